@@ -1,0 +1,8 @@
+"""What a Space runs: the same as `wordfold serve`."""
+
+import sys
+
+from demo.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["serve", *sys.argv[1:]]))

@@ -1,0 +1,128 @@
+"""The wordfold command: its arguments, and how it ends. demo.commands does the work."""
+
+import argparse
+import io
+import os
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+from demo import commands
+from demo.core.errors import Refusal, WordfoldError
+from demo.core.options import DEFAULT_MODEL
+from demo.core.settings import FIELDS
+from demo.terminal import harmless
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise Refusal(f"{message[:300]} (see {self.prog} --help)")
+
+
+def sizes(text: str) -> list[int]:
+    return [int(size) for size in text.split(",")]
+
+
+def _add_model_options(parser: argparse.ArgumentParser, merging: bool) -> None:
+    add = parser.add_argument_group("model").add_argument
+    add("--model", default=DEFAULT_MODEL, help="a Hub name or a folder (%(default)s)")
+    if merging:
+        add("--adapter", help="a folder, a folder of runs, or none (the shipped one, if any)")
+        add("--checkpoint", metavar="DIR", help="a fine-tuned grouped Qwen3, or a folder of runs")
+    add("--device", default="auto", help="auto, cpu, cuda or mps (%(default)s)")
+    add("--precision", default="auto", choices=("auto", "float32"), help="float32 is exact")
+
+
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("settings").add_argument
+    for name, spec in FIELDS.items():
+        flag, text = "--" + name.replace("_", "-"), spec.metadata["help"]
+        if spec.type is bool:
+            add(flag, action="store_true", default=None, help=text)
+        elif name == "groups":
+            add(flag, type=sizes, metavar="1,2,1", help=text)
+        else:
+            choices = spec.metadata.get("choices")
+            text += f": {', '.join(choices)}" if choices else ""
+            add(flag, type=type(spec.default), help=f"{text} ({spec.default!r})")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    about = "See what a language model saves, and loses, when its prompt is folded into groups."
+    parser = _Parser(prog="wordfold", description=about, allow_abbrev=False)
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, text: str, settings: bool = False, model: bool = True) -> Any:
+        sub = subparsers.add_parser(name, help=text, description=text, allow_abbrev=False)
+        if model:
+            _add_model_options(sub, merging=name != "train")
+        if settings:
+            _add_settings(sub)
+        return sub.add_argument
+
+    add = command("serve", "the page and its HTTP API")
+    add("--host", help="the address to listen on (127.0.0.1)")
+    add("--port", type=int, help="(the first free one from 7860)")
+    add("--open", action="store_true", help="open the page in a browser")
+
+    for name, text in (("run", "one comparison"), ("groups", "the groups alone")):
+        add = command(name, text, settings=True)
+        add("prompt", metavar="PROMPT", help="the text, or - for standard input")
+        add("--json", action="store_true", help="print the whole result")
+        if name == "run":
+            add("--verbose", action="store_true", help="print each step's logits and top five")
+
+    add = command("batch", "a comparison for each prompt of a file", settings=True)
+    add("file", type=Path, metavar="FILE", help="text, CSV, TSV, JSON or JSON Lines")
+    add("--out", type=Path, help="JSON Lines; the same command resumes it (standard output)")
+    add("--summary", type=Path, metavar="CSV", help="also write one short row for each result")
+
+    add = command("train", "train an adapter against the model's own answers")
+    add("files", type=Path, nargs="+", metavar="FILE", help="prompt files, which take turns")
+    add("--out", type=Path, default=Path("runs/adapter"), help="resumes if there (%(default)s)")
+    add("--steps", type=int, default=2000, help="in all, rounded up to 16s (%(default)s)")
+    add("--minutes", type=float, help="stop early after about this long")
+    add("--seed", type=int, default=0)
+
+    add = command("eval", "measure what grouping loses on a file of prompts")
+    add("file", type=Path, metavar="FILE", help="prompts, with an answer where there is one")
+    add("--compression", type=float, nargs="+", default=[1.25, 1.5], help="(%(default)s)")
+    add("--only", nargs="+", metavar="RULE[/MERGE]", help="such as attention/trained dropping")
+    add("--half", choices=("tune", "report"), help="one half of the file, split by passage")
+    add("--limit", type=int, help="a seeded sample of this many prompts")
+    add("--max-new-tokens", type=int, default=64, help="(%(default)s)")
+    add("--out", type=Path, help="keep each measurement here; the same command resumes it")
+    add("--json", action="store_true")
+
+    add = command("bench", "time Wordfold beside transformers and llama.cpp")
+    add("--only", nargs="+", metavar="WORK", help="of: one decode class groups prefill memory kl")
+    add("--repeats", type=int, default=3, help="of each timing (%(default)s)")
+    add("--visitors", type=int, default=30, help="in the class (%(default)s)")
+    add("--json", action="store_true")
+
+    add = command("export", "a saved result as a page or figures, or the static site", model=False)
+    add("result", type=Path, nargs="?", metavar="RESULT", help="a result saved as JSON")
+    add("--out", type=Path, help="a .html or .json file, or a folder for the page and figures")
+    add("--site", type=Path, metavar="DIR", help="write the examples and the lesson as a site")
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        args = build_parser().parse_args(arguments)
+        return commands.COMMANDS[args.command](args) or 0
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (WordfoldError, OSError, MemoryError) as error:
+        message = str(error) or "Out of memory."
+        print("wordfold:", harmless(message).replace("\n", " "), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,175 @@
+"""What each subcommand does. torch is imported late, so that a refusal comes at once."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+from demo import terminal
+from demo.core import limits
+from demo.core.conversation import Conversation
+from demo.core.errors import Refusal
+from demo.core.options import ModelOptions
+from demo.core.settings import FIELDS, Settings, check_number
+from demo.files.journal import as_line
+from demo.files.prompts import read_good_prompts, read_prompts
+from demo.files.storage import write_atomically
+from demo.files.summary import summarise, summary_csv
+from demo.files.untrusted import decode_text
+
+if TYPE_CHECKING:
+    from demo.core.service import Service
+
+
+def _options(args: Namespace) -> ModelOptions:
+    return ModelOptions(**{f.name: getattr(args, f.name, None) for f in fields(ModelOptions)})  # type: ignore[arg-type]
+
+
+def _settings(args: Namespace) -> dict[str, Any]:
+    given = {name: getattr(args, name) for name in FIELDS if getattr(args, name) is not None}
+    Settings.parse(given)
+    return given
+
+
+def _service(args: Namespace) -> "Service":
+    from demo.core.service import Service, load_folding
+
+    progress = terminal.Progress()
+
+    def news(message: str) -> None:
+        # Where no person watches, a refusal should be the only line.
+        if sys.stderr.isatty() or not message.startswith("Loading"):
+            progress(message)
+
+    return Service(load_folding(_options(args), news), threaded=False)
+
+
+def _prompt(args: Namespace) -> Conversation:
+    if args.prompt != "-":
+        return Conversation.parse(args.prompt)
+    most = 4 * limits.PROMPT_CHARACTERS + 4
+    data = sys.stdin.buffer.read(most + 1)
+    if len(data) > most:
+        raise Refusal(
+            f"The prompt is too long: the limits are {limits.PROMPT_CHARACTERS:,} characters "
+            f"and {limits.PROMPT_TOKENS:,} tokens."
+        )
+    return Conversation.parse(decode_text(data, "Standard input"))
+
+
+def _show(args: Namespace, data: Any, describe: Callable[[Any], str]) -> None:
+    print(json.dumps(data) if args.json else terminal.harmless(describe(data)))
+
+
+def serve(args: Namespace) -> None:
+    if args.port is not None:
+        check_number("--port", args.port, 1, 65535, whole=True)
+    from demo.ui.server import serve
+
+    serve(_options(args), args.host, args.port, args.open)
+
+
+def run(args: Namespace) -> None:
+    prompt, settings = _prompt(args), _settings(args)
+    result = _service(args).compare(prompt, settings).result()
+    _show(args, result, lambda result: terminal.describe_comparison(result, args.verbose))
+
+
+def groups(args: Namespace) -> None:
+    prompt, settings = _prompt(args), _settings(args)
+    _show(args, _service(args).groups(prompt, settings).result(), terminal.describe_groups)
+
+
+def batch(args: Namespace) -> int:
+    settings, rows = _settings(args), read_prompts(args.file)
+    if args.out and args.out.suffix.lower() == ".csv":
+        raise Refusal("--out takes JSON Lines; for a CSV, use --summary.")
+    if args.summary and args.summary.exists():
+        ours = args.summary.read_bytes().startswith(summary_csv([]))
+        if not (ours and args.out and args.out.exists()):
+            raise Refusal(f"{args.summary} exists and is never overwritten: choose another name.")
+    if args.out and args.summary and args.out.resolve() == args.summary.resolve():
+        raise Refusal("--out and --summary must be different files.")
+    from demo.batch import Batch
+
+    work, progress = Batch(_service(args), rows, settings), terminal.Progress()
+    summaries, failed = [], 0
+    for result in work.write(args.out, progress) if args.out else work.with_progress(0, progress):
+        if not args.out:
+            print(as_line(result).decode(), end="", flush=True)
+        if args.summary:
+            summaries.append(summarise(result))
+        if "error" in result:
+            failed += 1
+            print(terminal.harmless("Line {line}: {error}".format(**result)), file=sys.stderr)
+    if args.summary:
+        write_atomically(args.summary, summary_csv(summaries))
+    return 1 if failed else 0
+
+
+def train(args: Namespace) -> None:
+    check_number("--steps", args.steps, 1, 10**9, whole=True)
+    check_number("--seed", args.seed, 0, 2**32 - 1, whole=True)
+    if args.minutes is not None:
+        check_number("--minutes", args.minutes, 0.001, 10**6, whole=False)
+    rows = {path: read_good_prompts(path) for path in args.files}
+    from demo.core.hardware import choose_kernel
+    from demo.core.model import load_model
+    from demo.lab.student import differentiable
+    from demo.lab.train import train
+    from demo.lab.trainer import Recipe
+
+    progress = terminal.Progress()
+    kernel = differentiable(choose_kernel(args.device, args.precision))
+    model, recipe = load_model(args.model, kernel, progress), Recipe(seed=args.seed)
+    print(train(model, args.files, rows, args.out, recipe, args.steps, args.minutes, progress))
+
+
+def evaluate(args: Namespace) -> None:
+    for compression in args.compression:
+        Settings.parse({"compression": compression, "max_new_tokens": args.max_new_tokens})
+    if args.limit is not None:
+        check_number("--limit", args.limit, 1, limits.FILE_ROWS, whole=True)
+    if args.checkpoint:
+        raise Refusal("eval compares grouping rules, and a checkpoint takes only its own.")
+    rows = read_good_prompts(args.file)
+    from demo.lab import eval_report, evaluation
+
+    rows = evaluation.select(rows, args.half, args.limit)
+    service = _service(args)
+    conditions = evaluation.conditions(service.folding, args.compression, args.only)
+    measured = evaluation.measure(
+        service, rows, conditions, args.max_new_tokens, args.out, terminal.Progress()
+    )
+    about = {"file": args.file.name, "half": args.half, "max_new_tokens": args.max_new_tokens}
+    report = eval_report.report(measured, about | {"model": service.folding.describe()})
+    _show(args, report, eval_report.table)
+
+
+def bench(args: Namespace) -> None:
+    check_number("--repeats", args.repeats, 1, 100, whole=True)
+    check_number("--visitors", args.visitors, 1, limits.QUEUED_REQUESTS, whole=True)
+    if args.checkpoint:
+        raise Refusal("bench has no peer for a checkpoint; leave --checkpoint out.")
+    from demo.lab.bench.report import table
+    from demo.lab.bench.suite import bench
+
+    report = bench(_options(args), args.only, args.repeats, args.visitors, terminal.Progress())
+    _show(args, report, table)
+
+
+def export(args: Namespace) -> None:
+    if bool(args.site) == bool(args.result) or (args.site and args.out):
+        raise Refusal("Give export either a saved RESULT, or --site DIR.")
+    from demo.ui.export import export_result, export_site
+
+    for path in export_site(args.site) if args.site else export_result(args.result, args.out):
+        print(path, flush=True)
+
+
+COMMANDS: dict[str, Callable[[Namespace], int | None]] = {
+    **{command.__name__: command for command in (serve, run, groups, batch, train, bench, export)},
+    "eval": evaluate,
+}

@@ -1,0 +1,1 @@
+"""Prompt -> groups -> two answers -> measures. Imports neither Gradio nor Plotly."""

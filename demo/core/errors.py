@@ -1,0 +1,28 @@
+"""The failures that a user is told about, each in one line."""
+
+import reprlib
+
+
+class WordfoldError(Exception):
+    """A failure whose message names the cause and is safe to show to a visitor."""
+
+
+class Refusal(WordfoldError):
+    """The input can't be used as it is."""
+
+
+class Busy(WordfoldError):
+    """The queue is full; the same request may work later."""
+
+
+def quote(value: object) -> str:
+    """An untrusted value, short enough for a one-line message."""
+    if isinstance(value, int) and value.bit_length() > 128:
+        return "a huge number"
+    short = reprlib.Repr()
+    short.maxstring, short.maxlevel = 60, 2
+    return short.repr(value)
+
+
+def first_line(error: BaseException) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0]

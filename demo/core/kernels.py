@@ -1,0 +1,48 @@
+"""The matrix products that a model can run on. Each takes and returns float32."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+Linear = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    pack: Callable[[Tensor, Tensor | None], Linear]
+    weight_bytes: int
+    device: str = "cpu"
+    cache_dtype: torch.dtype = torch.float32
+
+
+def plain(device: str = "cpu", dtype: torch.dtype = torch.float32) -> Kernel:
+    def pack(weight: Tensor, bias: Tensor | None) -> Linear:
+        weight = weight.to(dtype).to(device)
+        bias = None if bias is None else bias.to(dtype).to(device)
+        return lambda x: F.linear(x.to(dtype), weight, bias).float()
+
+    return Kernel(str(dtype).removeprefix("torch."), pack, dtype.itemsize, device, dtype)
+
+
+def _pack_fbgemm(weight: Tensor, bias: Tensor | None) -> Linear:
+    ops = torch.ops.quantized
+    packed = ops.linear_prepack_fp16(weight.float(), None if bias is None else bias.float())
+    multiply = ops.linear_dynamic_fp16.default
+    return lambda x: multiply(x, packed)
+
+
+def pack_onednn(weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Linear:
+    ops = torch.ops.mkldnn
+    packed = ops._reorder_linear_weight(weight.to(dtype), 32)
+    bias = None if bias is None else bias.to(dtype)
+    return lambda x: ops._linear_pointwise(x.to(dtype), packed, bias, "none", [], "").float()
+
+
+# Stores float16 and computes in float32, so rows never disturb each other.
+FBGEMM = Kernel("float16, packed for FBGEMM", _pack_fbgemm, 2)
+ONEDNN = Kernel("bfloat16, packed for oneDNN", partial(pack_onednn, dtype=torch.bfloat16), 2)

@@ -1,0 +1,14 @@
+"""Which model to load, and how. Only whoever starts Wordfold chooses these, never a visitor."""
+
+from dataclasses import dataclass
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    model: str = DEFAULT_MODEL
+    adapter: str | None = None
+    checkpoint: str | None = None
+    device: str = "auto"
+    precision: str = "auto"

@@ -1,0 +1,1 @@
+"""Reads what users bring and writes what they keep. Needs no model."""

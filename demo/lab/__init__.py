@@ -1,0 +1,1 @@
+"""Training, evaluation, benchmarks and the recorded examples."""

@@ -1,0 +1,1 @@
+"""Times Wordfold beside its peers."""

@@ -1,0 +1,82 @@
+"""The real server in a process of its own, so that its memory can be read alone."""
+
+import json
+import subprocess
+import sys
+import threading
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+
+import psutil
+
+from demo.core.errors import WordfoldError
+from demo.core.options import ModelOptions
+
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class Server:
+    def __init__(self, options: ModelOptions) -> None:
+        command = [sys.executable, "-m", __name__, json.dumps(asdict(options))]
+        self.child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.process, self.peak_mb = psutil.Process(self.child.pid), 0.0
+        self._leaving = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._watcher.start()
+        assert self.child.stdout
+        self.url = self.child.stdout.readline().decode().strip()
+        if not self.url:
+            raise WordfoldError("The benchmark's server didn't start.")
+
+    def __enter__(self) -> "Server":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._leaving.set()
+        self._watcher.join()
+        self.child.communicate()
+
+    @property
+    def resident_mb(self) -> float:
+        return self.process.memory_info().rss / 1e6
+
+    def ask_together(self, prompts: list[str], steps: int) -> float:
+        """Seconds until the last answer. One that is lost, short or another's is an error."""
+
+        def ask(prompt: str) -> None:
+            body = json.dumps({"prompt": prompt, "settings": {"max_new_tokens": steps}}).encode()
+            with _DIRECT.open(self.url + "compare", body) as response:
+                result = json.load(response)
+            lengths = {len(result[lane]["steps"]) for lane in ("standard", "grouped", "following")}
+            if result["prompt"] != prompt or lengths != {steps} or result["timings"]["reused"]:
+                raise WordfoldError("The server didn't do a request's whole work.")
+
+        start = time.perf_counter()
+        with ThreadPoolExecutor(len(prompts)) as pool:
+            list(pool.map(ask, prompts))
+        return time.perf_counter() - start
+
+    def _watch(self) -> None:
+        while not self._leaving.wait(0.02) and self.child.poll() is None:
+            self.peak_mb = max(self.peak_mb, self.resident_mb)
+
+
+def _serve(options: ModelOptions) -> None:
+    from demo.lab.bench.workload import never_stop
+    from demo.ui.backend import Backend
+    from demo.ui.server import launch
+
+    backend = Backend(options, lambda _: None)
+    page, url = launch(backend, "127.0.0.1", None)
+    backend.load()
+    assert backend.service
+    never_stop(backend.service.folding.model)
+    print(url, flush=True)
+    sys.stdin.read()  # ends when the benchmark does, however that ends
+    page.close(verbose=False)
+
+
+if __name__ == "__main__":
+    _serve(ModelOptions(**json.loads(sys.argv[1])))

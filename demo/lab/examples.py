@@ -1,0 +1,79 @@
+"""Records the examples that the page opens on: `make examples`."""
+
+from typing import Any
+
+from demo.core.options import ModelOptions
+from demo.core.service import Service, load_folding
+from demo.core.settings import Settings
+from demo.core.sweep import sweep_point, sweep_settings
+from demo.files.storage import write_json
+from demo.paths import ASSETS
+from demo.terminal import Progress
+
+FOLDER = ASSETS / "examples"
+_LIGHTHOUSE = (
+    "The lighthouse on Skerry Point was built by Ingrid Halvorsen, who had lost her brother in a "
+    "storm. It is made of granite, and its lamp can be seen from the mainland on a clear night."
+    "\n\nQuestion: Who built the lighthouse?"
+)
+# name: (title, prompt, settings, the fact that a right answer holds)
+EXAMPLES: dict[str, tuple[str, str, dict[str, Any], str | None]] = {
+    "passage": ("A passage and a question", _LIGHTHOUSE, {}, "Ingrid Halvorsen"),
+    "too-far": ("Where grouping fails", _LIGHTHOUSE, {"compression": 2.5}, "Ingrid Halvorsen"),
+    "rare-words": ("Rare words", "Why does a hummingbird hover near honeysuckle?", {}, None),
+    "pronoun": (
+        "Who is “it”?",
+        "The cat chased the mouse because it was hungry. Who was hungry?",
+        {},
+        None,
+    ),
+    "code": (
+        "Code",
+        "What does this function return?\n\ndef total(prices):\n    return sum(p for p in prices if p > 0)",
+        {},
+        None,
+    ),
+    "arithmetic": (
+        "Arithmetic",
+        "There are 12 eggs in a box. If I use 5 of the eggs for a cake, how many eggs are left?",
+        {},
+        "7",
+    ),
+    "russian": ("Russian", "Анна живёт в Казани и работает врачом. Где живёт Анна?", {}, None),
+    "chinese": ("Chinese", "小明住在北京，他的妹妹住在上海。小明住在哪里？", {}, None),
+    "entropy-decoder": (
+        "The entropy decoder",
+        "List three things to take on a walk in the mountains.",
+        {"decoder": "entropy"},
+        None,
+    ),
+    "original-decoder": (
+        "The original decoder",
+        "List three things to take on a walk in the mountains.",
+        {"decoder": "entropy-original"},
+        None,
+    ),
+}
+_SWEPT = ("passage", "too-far")
+
+
+def record() -> None:
+    progress = Progress()
+    service = Service(load_folding(ModelOptions(), progress), threaded=False)
+    service.compare("Warm up.", {"max_new_tokens": 2}).result()
+    for old in FOLDER.glob("*.json"):
+        old.unlink()
+    for number, (name, (title, prompt, given, fact)) in enumerate(EXAMPLES.items(), 1):
+        progress(f"Recording {name}")
+        service.reuse.answers.clear()
+        result = service.compare(prompt, given).result()
+        if name in _SWEPT:
+            points = sweep_settings(Settings.parse(result["settings"]))
+            tickets = [service.compare(prompt, settings) for settings in points]
+            result["sweep"] = [sweep_point(ticket.result()) for ticket in tickets]
+        example = {"name": name, "title": title, "fact": fact, "result": result}
+        write_json(FOLDER / f"{number:02}-{name}.json", example, indent=None)
+
+
+if __name__ == "__main__":
+    record()

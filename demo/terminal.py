@@ -1,0 +1,93 @@
+"""Results and progress as plain text."""
+
+import re
+import sys
+import time
+from typing import Any
+
+Result = dict[str, Any]
+_MERGE = {
+    "trained": "trained merge",
+    "untrained": "untrained merge (a weighted mean, which damages answers)",
+    "checkpoint": "fine-tuned checkpoint",
+}
+
+
+class Progress:
+    """Writes to standard error. Lines that differ only in their numbers replace each other."""
+
+    def __init__(self) -> None:
+        self._kind, self._shown_at = "", 0.0
+
+    def __call__(self, message: str) -> None:
+        kind, live = re.sub("[0-9.,]+", "", message), sys.stderr.isatty()
+        same, last = kind == self._kind, re.search(r" ([0-9,]+) of \1\b", message)
+        if same and not last and time.monotonic() - self._shown_at < (0.1 if live else 2):
+            return
+        self._kind, self._shown_at = kind, time.monotonic()
+        erase = "\x1b[F\x1b[K" if same and live else ""
+        print(erase + harmless(message), file=sys.stderr, flush=True)
+
+
+def harmless(text: str) -> str:
+    """Text stays text: it can't move the cursor or recolour the terminal."""
+    return re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)
+
+
+def describe_groups(result: Result) -> str:
+    tokens, model, compression = result["tokens"], result["model"], result["compression"]
+    typed = [g for g in result["groups"] if any(tokens[i]["role"] == "user" for i in g["tokens"])]
+    chips = ("[" + "|".join(tokens[i]["text"] for i in group["tokens"]) + "]" for group in typed)
+    return "\n".join(
+        [
+            f"{model['name']}, {_MERGE[model['merge']]}",
+            "".join(chips).replace("\n", "↵").replace("\t", "⇥"),
+            "{tokens} tokens in {groups} groups: {ratio:.2f}×".format(**compression),
+            *result["notes"],
+        ]
+    )
+
+
+def describe_comparison(result: Result, verbose: bool) -> str:
+    standard, grouped = result["standard"], result["grouped"]
+    agreement, timings = result["agreement"], result["timings"]
+    parted = agreement["first_divergence"]
+    work = 1 - (grouped["prefill_positions"] / standard["prefill_positions"]) ** 2
+    lines = [describe_groups(result)]
+    for title, answer in (("From tokens", standard), ("From groups", grouped)):
+        cut = " (stopped at max_new_tokens)" if answer["stop"] == "length" else ""
+        score = f" (score {answer['score']})" if "score" in answer else ""
+        lines += ["", f"{title}{cut}{score}:", answer["text"]]
+    lines += [
+        "",
+        f"Saved: positions {standard['prefill_positions']} → {grouped['prefill_positions']}, "
+        f"cache {standard['cache_bytes'] / 1e6:.1f} → {grouped['cache_bytes'] / 1e6:.1f} MB, "
+        f"reading {timings['standard_prefill_s']:.2f} → "
+        f"{timings['grouping_s'] + timings['grouped_prefill_s']:.2f} s with grouping, "
+        f"attention work {work:.0%} (estimate)",
+        f"Lost: KL {agreement['kl']:.3f} bits a step, same top token {agreement['top1']:.0%}, "
+        + ("answers identical" if parted is None else f"answers part at step {parted}"),
+        f"{timings['total_s']:.1f} s in all, {timings['tokens_per_s']:.1f} tokens/s, "
+        f"peak memory {timings['peak_memory_mb']:.0f} MB",
+    ]
+    if verbose:
+        lines += ["", f"Parameters: {result['model']['parameters']:,}"]
+        for lane in ("standard", "grouped", "following"):
+            lines += ["", f"{lane} lane", *map(_describe_step, enumerate(result[lane]["steps"]))]
+    return "\n".join(lines)
+
+
+def _describe_step(numbered: tuple[int, dict[str, Any]]) -> str:
+    number, step = numbered
+    logits = " ".join(f"{name} {value:.2f}" for name, value in step["logits"].items())
+    top = ", ".join(f"{option['text']!r} {option['probability']:.3f}" for option in step["top"])
+    return (
+        f"{number:4} {step['label']!r}  entropy {step['entropy']:.2f}  logits {logits}  top {top}"
+    )
+
+
+def markdown_table(lines: list[list[str]]) -> str:
+    """The first line is the header."""
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    ruled = [lines[0], ["-" * width for width in widths], *lines[1:]]
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in ruled)

@@ -1,0 +1,1 @@
+"""Draws a result; computes nothing about the model."""

@@ -1,0 +1,144 @@
+"""The lesson. Every question's right answer is worked out from a recorded result."""
+
+from typing import Any
+
+Example = dict[str, Any]
+Question = dict[str, Any]
+
+
+def build_lesson(examples: list[Example]) -> list[Question]:
+    by_name = {example["name"]: example for example in examples}
+    steps = (
+        ("Tokens", "rare-words", "groups", _tokens),
+        ("Attention", "pronoun", "heatmap", _attention),
+        ("Groups", "passage", "groups", _groups),
+        ("Entropy", "passage", "entropy", _entropy),
+        ("The trade-off", "too-far", "answers", _trade_off),
+        ("The entropy decoder", "entropy-decoder", "branches", _decoder),
+    )
+    return [
+        {"title": title, "example": name, "view": view, **ask(by_name[name])}
+        for title, name, view, ask in steps
+    ]
+
+
+def _quoted(text: str) -> str:
+    return f"“{text.strip() or text}”".replace("\n", "↵")
+
+
+def _choices(right: str, *wrong: str) -> Question:
+    """In alphabetical order, so that an option's place gives nothing away."""
+    options = sorted({right, *wrong})
+    return {"options": options, "right": options.index(right)}
+
+
+def _tokens(example: Example) -> Question:
+    result = example["result"]
+    words, tokens = len(result["prompt"].split()), result["compression"]["tokens"]
+    pieces = " | ".join(t["text"].strip() for t in result["tokens"] if t["role"] == "user")
+    return {
+        "teach": "A language model doesn't read letters or words. It reads tokens: pieces of text "
+        "from a fixed list. A common word is one token; a rare one is built from several.",
+        "ask": f"{_quoted(result['prompt'])} has {words} words. How many tokens will it make?",
+        "options": [f"Fewer than {words}", f"Exactly {words}", f"More than {words}"],
+        "right": (tokens > words) + (tokens >= words),
+        "reveal": f"It makes {tokens} tokens: {pieces}. Each takes one position in the model, "
+        "and every position costs time and memory.",
+    }
+
+
+def _attention(example: Example) -> Question:
+    tokens, weights = example["result"]["tokens"], example["result"]["attention"]["weights"]
+    typed = [i for i, token in enumerate(tokens) if token["role"] == "user"]
+    where = {tokens[i]["text"].strip(): i for i in reversed(typed)}
+    share = {word: weights[where["it"]][where[word]] for word in ("cat", "mouse", "because")}
+    best = max(share, key=lambda word: share[word])
+    listed = ", ".join(f"{weight:.1%} to {_quoted(word)}" for word, weight in share.items())
+    return {
+        "teach": "Each token looks back at the tokens before it, and shares out 100% of its "
+        "attention among them and itself. The model does this in layer after layer; "
+        "here we watch only the first.",
+        "ask": "In “The cat chased the mouse because it was hungry”, which of these gets the "
+        "most attention from “it” in the first layer?",
+        **_choices(_quoted(best), *map(_quoted, share)),
+        "reveal": f"“it” gives {listed}. The first layer knows only the tokens and their places, "
+        "not yet the sentence's meaning. In the heatmap, find the row “it” and read along it.",
+    }
+
+
+def _groups(example: Example) -> Question:
+    result = example["result"]
+    tokens, counts = result["tokens"], result["compression"]
+    starts = {group["tokens"][0] for group in result["groups"]}
+    texts = [token["text"] if token["role"] == "user" else "" for token in tokens]
+    words = [
+        i for i in range(1, len(texts) - 1) if (texts[i - 1] + texts[i]).replace(" ", "").isalpha()
+    ]
+    pairs = {
+        i: f"{_quoted(texts[i - 1])} + {_quoted(texts[i])}"
+        for i in words
+        if texts[i - 1] and texts[i]
+    }
+    joined = next(i for i in pairs if i not in starts)
+    apart = sorted(
+        (i for i in pairs if i in starts), key=lambda i: -tokens[i]["id"] - tokens[i - 1]["id"]
+    )
+    return {
+        "teach": "To save positions, Wordfold folds some neighbouring tokens into one group. It "
+        "picks pairs where the second token attends to the first, and where little seems at risk.",
+        "ask": "In the story of the lighthouse, one of these pairs is folded. Which?",
+        **_choices(pairs[joined], pairs[apart[0]], pairs[apart[2]]),
+        "reveal": f"{pairs[joined]} became one group. In all, {counts['tokens']} tokens became "
+        f"{counts['groups']} groups. Point at any group to see why it starts where it does.",
+    }
+
+
+def _entropy(example: Example) -> Question:
+    answer = example["result"]["standard"]
+    steps = [step for step in answer["steps"] if step["text"].strip().isalpha()]
+    ranked = sorted(steps, key=lambda step: step["entropy"])
+    sure, unsure = ranked[0], ranked[-1]
+    return {
+        "teach": "The model writes one token at a time, giving every possible token a chance. "
+        "Entropy says how unsure it is, in bits: 0 is certain, 1 is like a coin toss, "
+        "2 is like one of four.",
+        "ask": f"The model answers {_quoted(answer['text'])} At which token was it least sure?",
+        **_choices(*(_quoted(step["text"]) for step in (unsure, sure, ranked[1]))),
+        "reveal": f"Its entropy was {unsure['entropy']:.2f} bits at {_quoted(unsure['text'])}, and "
+        f"{sure['entropy']:.2f} at {_quoted(sure['text'])}. The bars show how grouping changed "
+        "each step's entropy: up is less sure, down is surer.",
+    }
+
+
+def _trade_off(example: Example) -> Question:
+    result, fact = example["result"], example["fact"]
+    counts, kept = result["compression"], fact in result["grouped"]["text"]
+    return {
+        "teach": "Fewer positions mean less work. But a group must carry several tokens in the "
+        "room of one, and the more we fold, the more can get lost.",
+        "ask": f"Now the lighthouse story is folded hard, from {counts['tokens']} tokens into "
+        f"{counts['groups']} groups. Will the answer still name {fact}?",
+        "options": ["Yes", "No"],
+        "right": 0 if kept else 1,
+        "reveal": f"From groups the model says {_quoted(result['grouped']['text'])} "
+        "Compare what was saved with what was lost, under the two answers.",
+    }
+
+
+def _decoder(example: Example) -> Question:
+    steps = example["result"]["standard"]["steps"]
+    points = [step["candidates"] for step in steps if "candidates" in step]
+    changed = sum(not candidates[0]["chosen"] for candidates in points)
+    listed = ", ".join(f"{_quoted(c['text'])} ({c['probability']:.0%})" for c in points[0])
+    chosen = next(candidate for candidate in points[0] if candidate["chosen"])
+    return {
+        "teach": "Usually the model writes its likeliest token. At the start of each line, the "
+        "entropy decoder tries the top few instead, and keeps the one that adds the least "
+        "spread to the model's attention.",
+        "ask": f"An answer could begin with {listed}. Will the likeliest one win?",
+        "options": ["Yes", "No"],
+        "right": 0 if points[0][0]["chosen"] else 1,
+        "reveal": f"{_quoted(chosen['text'])} won. The decoder passed over the likeliest token at "
+        f"{changed} of this answer's {len(points)} branch points. It goes by attention, which "
+        "is no promise of a better answer.",
+    }

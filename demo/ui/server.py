@@ -1,0 +1,70 @@
+"""Starts the page and its API."""
+
+import sys
+import threading
+
+import gradio as gr
+from starlette.middleware import Middleware
+
+from demo import terminal
+from demo.core.errors import Refusal, first_line
+from demo.core.options import ModelOptions
+from demo.paths import ASSETS
+from demo.ui import bundle
+from demo.ui.api import THREADS, Api
+from demo.ui.backend import Backend, on_zero_gpu
+from demo.ui.guard import Guard
+from demo.ui.page import build_page
+from demo.ui.routes import page_routes
+
+
+def launch(
+    backend: Backend, host: str | None, port: int | None, open_browser: bool = False
+) -> tuple[gr.Blocks, str]:
+    api = Api(backend)
+    page = build_page(backend, api)
+    # The system's fonts: Gradio's default theme would fetch its own from another host.
+    theme = gr.themes.Base(
+        primary_hue="blue", neutral_hue="slate", font=["system-ui"], font_mono=["monospace"]
+    )
+    try:
+        _, url, _ = page.launch(
+            server_name=host,
+            server_port=port,
+            inbrowser=open_browser,
+            prevent_thread_lock=True,
+            quiet=True,
+            theme=theme,
+            head=f"<style>{bundle.styles()}</style>",
+            favicon_path=ASSETS / "web" / "icon.svg",
+            footer_links=["api", "settings"],
+            run_history=False,
+            ssr_mode=False,
+            enable_monitoring=False,
+            max_threads=THREADS,
+            state_session_capacity=500,
+            app_kwargs={
+                "routes": api.routes() + page_routes(backend),
+                "middleware": [Middleware(Guard)],
+            },
+        )
+    except OSError as error:
+        raise Refusal(f"Can't listen there; try another --port. {first_line(error)[:70]}") from None
+    return page, url
+
+
+def serve(options: ModelOptions, host: str | None, port: int | None, open_browser: bool) -> None:
+    backend = Backend(options, terminal.Progress())
+    if on_zero_gpu():
+        backend.load()  # ZeroGPU takes stock of the weights when the page launches
+    page, url = launch(backend, host, port, open_browser)
+    print(f"Wordfold is at {url}", file=sys.stderr, flush=True)
+    try:
+        if not backend.settled.is_set():
+            backend.load()
+        if backend.failure:
+            raise backend.failure
+        print("The model is ready", file=sys.stderr, flush=True)
+        threading.Event().wait()
+    finally:
+        page.close(verbose=False)
