@@ -80,6 +80,6 @@ class Batch:
             return ""
         folding = self.service.folding
         merge = folding.checkpoint and str(folding.checkpoint.folder.resolve())
-        facts = [row.conversation.messages(), self.settings | row.settings]
+        facts: list[Any] = [row.conversation.messages(), self.settings | row.settings]
         facts += [[folding.model.fingerprint, merge, folding.describe()["adapter"]]]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]

@@ -13,7 +13,7 @@ from demo.core import hardware, limits
 from demo.core.errors import Busy, WordfoldError
 from demo.core.jobs import Job, Result, Work
 from demo.core.network import Network
-from demo.core.passes import Chunk, Step, read_chunk, take_steps
+from demo.core.passes import Chunk, Output, Step, read_chunk, take_steps
 
 log = logging.getLogger("wordfold")
 _POSITIONS_BETWEEN_STEPS = 100  # of prompts, read before the answers in progress move again
@@ -167,7 +167,7 @@ class Engine:
         for steps in asked.values():
             for step in steps:
                 batches[step.cache.network].append(step)
-        outputs = {}
+        outputs: dict[int, Output] = {}
         try:
             for steps in batches.values():
                 outputs |= dict(zip(map(id, steps), take_steps(steps), strict=True))

@@ -14,7 +14,8 @@ from demo.core.grouping import Group, Starts
 from demo.core.heatmap import heatmap
 from demo.core.merge import Input, merged_input
 from demo.core.model import Model
-from demo.core.risk import CROWDING, describe_pairs
+from demo.core.pair_features import describe_pairs
+from demo.core.risk import CROWDING
 from demo.core.settings import Settings
 from demo.core.tokenizer import Prompt
 from demo.files.results import RESULT_FORMAT

@@ -22,9 +22,9 @@ def find_model(name: str, progress: Progress) -> Path:
         raise Refusal(f"There is no model folder {name}.")
     if cached := _cached(name):
         return cached
-    progress(f"Downloading {name}")
     # The config comes first, so that an unsupported model is refused before gigabytes move.
     read_config(_download(name, ["config.json"], progress), name)
+    progress(f"Downloading {name}")
     return _download(name, _FILES, progress)
 
 

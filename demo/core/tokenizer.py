@@ -106,7 +106,7 @@ class Tokenizer:
         text = self.alone(id_)
         if "\ufffd" not in text:
             return text
-        piece = self._full.id_to_token(id_)
+        piece = self._full.id_to_token(id_) or ""
         if any(letter not in _BYTE_OF for letter in piece):
             return text
         return bytes(_BYTE_OF[letter] for letter in piece).decode(errors="backslashreplace")

@@ -18,7 +18,7 @@ _LIGHTHOUSE = (
 )
 # name: (title, prompt, settings, the fact that a right answer holds)
 EXAMPLES: dict[str, tuple[str, str, dict[str, Any], str | None]] = {
-    "passage": ("A passage and a question", _LIGHTHOUSE, {}, "Ingrid Halvorsen"),
+    "passage": ("Passage and question", _LIGHTHOUSE, {}, "Ingrid Halvorsen"),
     "too-far": ("Where grouping fails", _LIGHTHOUSE, {"compression": 2.5}, "Ingrid Halvorsen"),
     "rare-words": ("Rare words", "Why does a hummingbird hover near honeysuckle?", {}, None),
     "pronoun": (
@@ -29,7 +29,8 @@ EXAMPLES: dict[str, tuple[str, str, dict[str, Any], str | None]] = {
     ),
     "code": (
         "Code",
-        "What does this function return?\n\ndef total(prices):\n    return sum(p for p in prices if p > 0)",
+        "What does this function return?\n\n"
+        "def total(prices):\n    return sum(p for p in prices if p > 0)",
         {},
         None,
     ),
@@ -42,13 +43,13 @@ EXAMPLES: dict[str, tuple[str, str, dict[str, Any], str | None]] = {
     "russian": ("Russian", "Анна живёт в Казани и работает врачом. Где живёт Анна?", {}, None),
     "chinese": ("Chinese", "小明住在北京，他的妹妹住在上海。小明住在哪里？", {}, None),
     "entropy-decoder": (
-        "The entropy decoder",
+        "Entropy decoder",
         "List three things to take on a walk in the mountains.",
         {"decoder": "entropy"},
         None,
     ),
     "original-decoder": (
-        "The original decoder",
+        "Original decoder",
         "List three things to take on a walk in the mountains.",
         {"decoder": "entropy-original"},
         None,

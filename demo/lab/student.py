@@ -46,7 +46,6 @@ def differentiable(kernel: Kernel) -> Kernel:
 class Attempt:
     loss: Tensor
     answer_kl: float  # in bits
-    weighted_kl: float  # the loss's KL term
     blame: Tensor  # for each merged group; filled in by the backward pass
 
 
@@ -62,10 +61,11 @@ def attempt(
     vectors = torch.cat([given.vectors[shared:], network.embed(shown.continuation).to(device)])
     positions = torch.cat([given.positions[shared:], torch.arange(len(ids), shown.cache.length)])
     value_weights = torch.full((len(positions),), VALUE_LOSS["unmerged"], device=device)
-    value_weights[len(given) - shared - 1 :] = VALUE_LOSS["answer"]
+    value_weights[-len(shown.hidden) :] = VALUE_LOSS["answer"]
     value_weights[given.merged - shared] = VALUE_LOSS["merged"]
     merged_groups = [group for group in groups if len(group.tokens) > 1]
-    blame = _Blame(merged_groups, given.merged, len(given) - shared - 1)
+    answer = slice(len(given) - shared - 1, len(given) - shared - 1 + shown.answer_steps)
+    blame = _Blame(merged_groups, given.merged, answer)
     value_losses = []
 
     def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -89,7 +89,7 @@ def attempt(
     kl = F.kl_div(guess, target, log_target=True, reduction="none").sum(-1)
     loss = kl @ shown.weights + torch.stack(value_losses).mean()
     answer_kl = float(kl.detach()[: shown.answer_steps].mean()) / math.log(2)
-    return Attempt(loss, answer_kl, float(kl.detach() @ shown.weights), blame.total)
+    return Attempt(loss, answer_kl, blame.total)
 
 
 class _Blame:
@@ -98,8 +98,8 @@ class _Blame:
     In each layer the group's key and value are swapped for the teacher's, one group at a time.
     """
 
-    def __init__(self, groups: list[Group], rows: Tensor, first_query: int) -> None:
-        self.rows, self.first_query = rows, first_query
+    def __init__(self, groups: list[Group], rows: Tensor, answer: slice) -> None:
+        self.rows, self.answer = rows, answer
         self.members = torch.tensor([i for g in groups for i in g.tokens], device=rows.device)
         sizes = torch.tensor([len(group.tokens) for group in groups], device=rows.device)
         self.group_of = F.one_hot(torch.repeat_interleave(sizes)).float()
@@ -107,10 +107,11 @@ class _Blame:
 
     def add(self, gradient: Tensor, seen: list[Tensor], keys: Tensor, values: Tensor) -> None:
         q, own_keys, own_values, out = seen
-        q = q[self.first_query :]
-        gradient = gradient[self.first_query :].reshape(q.shape)
-        baseline = (gradient * out[self.first_query :].view(q.shape)).sum(-1).T[..., None]
-        scores = attention_scores(q, own_keys)
+        q = q[self.answer]
+        gradient = gradient[self.answer].reshape(q.shape)
+        baseline = (gradient * out[self.answer].view(q.shape)).sum(-1).T[..., None]
+        later = len(out) - self.answer.stop  # the copied span, which the answer can't see
+        scores = attention_scores(q, own_keys[:, :-later])
         log_total = scores.logsumexp(-1, keepdim=True)
 
         def pull(of: Tensor) -> Tensor:

@@ -14,7 +14,8 @@ from demo.core import grouping
 from demo.core.adapter import Adapter
 from demo.core.grouping import Group
 from demo.core.model import Model
-from demo.core.risk import CROWDING, describe_pairs
+from demo.core.pair_features import describe_pairs
+from demo.core.risk import CROWDING
 from demo.core.settings import Settings
 from demo.core.tokenizer import Prompt
 from demo.lab.optimiser import muon_step
@@ -109,8 +110,8 @@ class Trainer:
             kls.append(tried.answer_kl)
             pairs = torch.tensor([i for tokens in merged for i in tokens[1:]])
             joins = torch.tensor([len(tokens) - 1 for tokens in merged])
-            # Relative to its prompt's loss: only the order of pairs within a prompt matters.
-            each = tried.blame.cpu() / joins**1.5 * len(pairs) / (tried.weighted_kl + 0.3)
+            # Damped by its prompt's loss: only the order of pairs within a prompt matters.
+            each = tried.blame.cpu() / joins**1.5 * len(pairs) / (tried.answer_kl + 1)
             self.blamed.append((ids[pairs], features[pairs], each.repeat_interleave(joins)))
         self.losses.append(sum(kls) / max(1, len(kls)))
         if kls:
@@ -139,6 +140,6 @@ class Trainer:
             return grouping.groups_from(starts)
         log_risk = self.average.risk(self.model.network.embed(ids), features)
         noise = torch.randn(len(ids)) * (5 if kind < 0.2 else 0.6)
-        scores = (shown.shares * (noise - log_risk).exp()).tolist()
+        scores = (shown.shares * (noise - 1.5 * log_risk).exp()).tolist()
         starts = grouping.by_score(prompt, settings, scores, ["apart"] * len(scores), CROWDING)
         return grouping.groups_from(starts)

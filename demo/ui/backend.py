@@ -5,6 +5,8 @@ import os
 import threading
 from typing import Any
 
+import torch
+
 from demo.core.errors import WordfoldError, first_line
 from demo.core.hub import Progress
 from demo.core.options import ModelOptions
@@ -30,6 +32,7 @@ class Backend:
             import spaces
 
             def forked(name: str, asked: Message) -> Stream:
+                torch.set_num_threads(1)  # OpenMP's threads don't survive a fork, and it would hang
                 yield from self._alone(name, asked)
 
             self._on_gpu = spaces.GPU(duration=_GPU_SECONDS)(forked)

@@ -49,7 +49,7 @@ def _markup(html: str, script: str | None = None) -> gr.HTML:
 def _channel(backend: Backend, name: str, at_once: int | None) -> None:
     """Carries one operation's messages as a growing log, of which Gradio sends only the new end.
 
-    These are Gradio events, not routes of our own, because ZeroGPU counts a visitor's quota on them.
+    These are Gradio events, not our own routes, because ZeroGPU counts a visitor's quota on them.
     """
 
     def relay(event: gr.EventData) -> Iterator[str]:

@@ -39,7 +39,7 @@ class AnswersView {
 
   sentence(result, parted) {
     if (!result.standard) return "Press Run to see both answers.";
-    const warning = result.model.merge === "untrained" ? " This merge is untrained: a plain average, which damages answers." : "";
+    const warning = result.model.merge === "untrained" ? " This merge is untrained: a weighted average, which damages answers." : "";
     if (parted === null) return result.agreement ? `The two answers are identical.${warning}` : "No difference so far.";
     const [one, other] = [result.standard, result.grouped].map(({ steps }) => (
       steps[parted] ? named(stepLabel(steps[parted])) : "nothing"

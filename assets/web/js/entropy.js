@@ -29,7 +29,7 @@ class EntropyView {
       ? "Grouping changed nothing at any step."
       : `Grouping made it less sure (bars up) at ${pairs.filter((pair) => pair.diff > 0).length} of ${count(pairs.length, "step")}. `
         + `The largest change is at ${named(stepLabel(before))}: ${Math.abs(diff).toFixed(2)} bits ${diff > 0 ? "less sure" : "surer"}.`)
-      + " The lines show how much each new token spreads the model's attention.");
+      + " The lines show how much each new token spreads the model's attention (the attention-entropy difference, in bits).");
     this.showTopFive("standard", most);
   }
 
@@ -61,8 +61,8 @@ class EntropyView {
         height: 400, hovermode: "x", dragmode: false, margin: { l: 64, r: 10, t: 8, b: 84 },
         legend: { orientation: "h", x: 0, y: 0.34, yanchor: "bottom" },
         xaxis: axis({ ...ticks(1, pairs.length, 0.75 * width - 60, label), tickangle: -90, anchor: "y2", range: [0.4, pairs.length + 0.6] }),
-        yaxis: axis({ title: { text: "← surer | less sure →<br>bits" }, domain: [0.47, 1], showgrid: true }),
-        yaxis2: axis({ title: { text: "attention<br>entropy diff." }, domain: [0, 0.33], showgrid: true }),
+        yaxis: axis({ title: { text: "← surer · less sure → (bits)", font: { size: 12 } }, domain: [0.47, 1], showgrid: true }),
+        yaxis2: axis({ title: { text: "attention spread", font: { size: 12 } }, domain: [0, 0.33], showgrid: true }),
       }),
     };
   }

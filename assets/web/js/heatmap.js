@@ -76,6 +76,7 @@ class HeatmapView {
       masked ? "The blank half is the future, which it can't see." : "This view is unmasked: tokens may look ahead too.",
       `Dots mark ${count(found.length, "relation")} above ${threshold}`
         + (found.length && block === 1 ? `; the strongest is ${text(found[0].source)} to ${text(found[0].target)}.` : "."),
+      !$("hide-template").checked && masked && "The first token is often a sink, where spare attention collects.",
       found.length > MOST_DOTS && `Only the strongest ${MOST_DOTS} are drawn.`,
       this.result.groups.some((group) => group.tokens.length > 1) && "Orange squares are folded groups.",
       block > 1 && `The prompt is long, so each cell is a block of ${block} × ${block} tokens and shows its strongest weight.`,

@@ -5,16 +5,14 @@ import subprocess
 import sys
 import threading
 import time
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
+import httpx
 import psutil
 
 from demo.core.errors import WordfoldError
 from demo.core.options import ModelOptions
-
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Server:
@@ -46,15 +44,15 @@ class Server:
         """Seconds until the last answer. One that is lost, short or another's is an error."""
 
         def ask(prompt: str) -> None:
-            body = json.dumps({"prompt": prompt, "settings": {"max_new_tokens": steps}}).encode()
-            with _DIRECT.open(self.url + "compare", body) as response:
-                result = json.load(response)
+            body = {"prompt": prompt, "settings": {"max_new_tokens": steps}}
+            result = client.post("compare", json=body).raise_for_status().json()
             lengths = {len(result[lane]["steps"]) for lane in ("standard", "grouped", "following")}
             if result["prompt"] != prompt or lengths != {steps} or result["timings"]["reused"]:
                 raise WordfoldError("The server didn't do a request's whole work.")
 
+        client = httpx.Client(base_url=self.url, trust_env=False, timeout=None)
         start = time.perf_counter()
-        with ThreadPoolExecutor(len(prompts)) as pool:
+        with client, ThreadPoolExecutor(len(prompts)) as pool:
             list(pool.map(ask, prompts))
         return time.perf_counter() - start
 

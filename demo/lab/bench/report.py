@@ -12,7 +12,8 @@ def _number(value: float) -> str:
 def table(report: dict[str, Any]) -> str:
     lines = [["Work", "", "Median", "Range", "First row is faster by"]]
     for figures in report["works"].values():
-        unit, rows = figures["unit"], []
+        unit = figures["unit"]
+        rows: list[list[str]] = []
         for name, timed in figures.get("timed", {}).items():
             spread = f"{_number(min(timed['samples']))}–{_number(max(timed['samples']))}"
             ratio = f"{timed['ratio']:.2f}×" if rows else ""

@@ -1,0 +1,65 @@
+import pytest
+import tiny
+from hypothesis import HealthCheck, settings
+
+from demo.cli import main
+from demo.core.options import ModelOptions
+from demo.core.service import Service
+from demo.ui.backend import Backend
+from demo.ui.server import launch
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    return tiny.make_model("qwen3", head_dim=16)
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(reference, tmp_path_factory):
+    return tiny.save(reference, tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def tiny_folding(tiny_folder):
+    return tiny.serve(tiny_folder).folding
+
+
+@pytest.fixture
+def service(tiny_folding):
+    return Service(tiny_folding, threaded=False)
+
+
+@pytest.fixture(scope="session")
+def server():
+    """The real server on the small model: its backend and its address."""
+    backend = Backend(ModelOptions(tiny.SMALL, device="cpu"), lambda _: None)
+    page, url = launch(backend, "127.0.0.1", None)
+    backend.load()
+    assert backend.service, backend.failure
+    yield backend, url
+    page.close(verbose=False)
+
+
+@pytest.fixture
+def small(server):
+    """SmolLM2-135M on the tuned path, with its shipped adapter."""
+    return Service(server[0].service.folding, threaded=False)
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,105 @@
+"""What ships: recorded examples that are still true, and a package that works when installed."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+import tiny
+import yaml
+
+from demo.core import adapter_store, limits
+from demo.core.options import DEFAULT_MODEL
+from demo.core.settings import Settings
+from demo.lab.examples import EXAMPLES
+from demo.ui import bundle
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_the_recorded_examples_are_not_stale():
+    """If this fails, run `make examples`."""
+    service, examples = tiny.serve(DEFAULT_MODEL), bundle.recorded()["examples"]
+    assert [example["name"] for example in examples] == list(EXAMPLES)
+    for example in examples:
+        (title, prompt, settings, fact), old = EXAMPLES[example["name"]], example["result"]
+        assert (example["title"], example["fact"], old["prompt"]) == (title, fact, prompt)
+        assert old["settings"] == Settings.parse(settings).as_json()
+        new = service.compare(prompt, settings | {"max_new_tokens": 2}).result()
+        assert new.keys() == old.keys() - {"sweep"}
+        assert new["model"]["adapter"] == old["model"]["adapter"]
+        assert [g["tokens"] for g in new["groups"]] == [g["tokens"] for g in old["groups"]]
+        for lane in ("standard", "grouped", "following"):
+            assert new[lane]["steps"][0].keys() == old[lane]["steps"][0].keys()
+            expected = tiny.column(old[lane]["steps"][:2])
+            assert tiny.column(new[lane]["steps"]) == pytest.approx(expected, abs=0.05)
+
+
+def test_the_examples_show_what_their_titles_promise():
+    by_name = {example["name"]: example for example in bundle.recorded()["examples"]}
+    for name, kept in (("passage", True), ("too-far", False)):
+        fact, result = by_name[name]["fact"], by_name[name]["result"]
+        assert fact in result["standard"]["text"] and (fact in result["grouped"]["text"]) == kept
+
+
+def test_the_shipped_evaluations_are_of_the_shipped_adapters():
+    assert bundle.evaluations()
+    for report in bundle.evaluations():
+        card = adapter_store.read_card(
+            adapter_store.SHIPPED / report["model"]["name"].split("/")[1]
+        )
+        assert card["sha256"].startswith(report["model"]["adapter"])
+
+
+def test_the_docs_state_every_limit():
+    stated = (ROOT / "docs" / "limits.md").read_text()
+    for name, value in vars(limits).items():
+        if name.isupper():
+            assert (f"{value // 10**6:,} MB" if "BYTES" in name else f"{value:,}") in stated, name
+
+
+def test_the_spaces_front_matter():
+    front = yaml.safe_load((ROOT / "README.md").read_text().split("---")[1])
+    assert f"gradio=={front['sdk_version']}" in (ROOT / "constraints.txt").read_text()
+    assert isinstance(front["python_version"], str) and len(front["short_description"]) <= 60
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_runs_and_serves_when_installed_elsewhere(source, tiny_folder, tmp_path):
+    def call(*command, **options):
+        return subprocess.run(
+            command, check=True, capture_output=True, **{"cwd": tmp_path} | options
+        )
+
+    copy = tmp_path / "copy"
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "runs", "build", "*.egg-info"))
+    if source == "wheel":
+        call(sys.executable, "-m", "build", "--wheel", copy)
+        [package] = copy.glob("dist/*.whl")
+    else:
+        for step in ("init", "add .", "-c user.name=t -c user.email=t@example.org commit -m t"):
+            call("git", *step.split(), cwd=copy)
+        package = f"git+{copy.as_uri()}"
+    call(sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", package)
+    shutil.rmtree(copy)
+    assert len(list(tmp_path.glob("site/demo/assets/adapters/*/adapter.safetensors"))) == 2
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "HF_HUB_OFFLINE": "1"}
+    wordfold = tmp_path / "site" / "bin" / "wordfold"
+    flags = ("--model", tiny_folder, "--max-new-tokens", "2", "--json")
+    assert json.loads(call(wordfold, "run", "the fox", *flags, env=environment).stdout)["agreement"]
+    command = [wordfold, "serve", "--model", tiny_folder]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE) as child:
+        try:
+            url = next(
+                m[0] for line in child.stderr if (m := re.search(r"http://\S+", line.decode()))
+            )
+            with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+                assert client.post("groups", json={"prompt": "the fox"}).json()["groups"]
+                assert "startLive" in client.get("page/wordfold.js").text
+        finally:
+            child.kill()

@@ -1,0 +1,84 @@
+"""Tiny random models, saved as transformers saves real ones."""
+
+import time
+
+import tokenizers
+import torch
+import transformers
+from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
+
+from demo.core.options import ModelOptions
+from demo.core.service import Service, load_folding
+
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+STORY = "The quick brown fox jumps over the lazy dog, and then it sleeps under the old tree."
+TEMPLATE = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "<|im_start|>assistant\n{% if enable_thinking is false %}<think>\n\n</think>\n\n{% endif %}"
+)
+
+
+def make_tokenizer(template=TEMPLATE):
+    backend = tokenizers.Tokenizer(models.BPE())
+    backend.normalizer = normalizers.NFC()
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(
+        vocab_size=310,
+        special_tokens=["<|endoftext|>", "<|im_start|>", "<|im_end|>"],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    backend.train_from_iterator([STORY, "user assistant system\n\n"], trainer)
+    backend.add_tokens(["<think>", "</think>"])
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=backend, eos_token="<|im_end|>", chat_template=template
+    )
+
+
+def make_model(kind, seed=0, **changes):
+    torch.manual_seed(seed)
+    sizes = {
+        "vocab_size": 312,
+        "hidden_size": 32,
+        "intermediate_size": 48,
+        "num_hidden_layers": 3,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+        "max_position_embeddings": 8192,
+        "initializer_range": 0.2,
+        "eos_token_id": 2,
+    }
+    config = transformers.AutoConfig.for_model(kind, **sizes | changes)
+    model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
+    with torch.no_grad():
+        for parameter in model.parameters():
+            if parameter.ndim == 1:  # norms start at one and biases at zero, which would hide bugs
+                parameter += 0.2 * torch.randn_like(parameter)
+    return model.eval()
+
+
+def save(model, folder, template=TEMPLATE, **options):
+    model.save_pretrained(folder, **options)
+    make_tokenizer(template).save_pretrained(folder)
+    return str(folder)
+
+
+def serve(model, threaded=False, **options):
+    options = {"precision": "float32", "device": "cpu"} | options
+    return Service(load_folding(ModelOptions(str(model), **options)), threaded)
+
+
+def ids_of(result):
+    return [token["id"] for token in result["tokens"]]
+
+
+def column(steps, name="entropy"):
+    return [step[name] for step in steps]
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
