@@ -77,6 +77,7 @@ def _channel(backend: Backend, name: str, at_once: int | None) -> None:
         trigger_mode="multiple",
         show_progress="hidden",
     )
+    running.then(None, js=f"() => {{ wordfold.channelClosed('{name}'); }}")
     running.failure(None, js=f"() => {{ wordfold.channelFailed('{name}'); }}")
     channel.stop(None, cancels=running, api_visibility="private")
 

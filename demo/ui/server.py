@@ -1,5 +1,6 @@
 """Starts the page and its API."""
 
+import os
 import sys
 import threading
 
@@ -21,6 +22,9 @@ from demo.ui.routes import page_routes
 def launch(
     backend: Backend, host: str | None, port: int | None, open_browser: bool = False
 ) -> tuple[gr.Blocks, str]:
+    # Gradio would otherwise rebuild a table of up to 10,000 past events after every keystroke.
+    os.environ.setdefault("GRADIO_ANALYTICS_CACHE_FREQUENCY", "1000000")
+    os.environ.setdefault("GRADIO_ANALYTICS_MAX_EVENTS", "500")
     api = Api(backend)
     page = build_page(backend, api)
     # The system's fonts: Gradio's default theme would fetch its own from another host.

@@ -13,7 +13,7 @@ class Channel {
   async call(request, onMessage = () => {}) {
     const id = String(++this.calls);
     if (this.current) this.cancel(false);
-    await this.cancelling;
+    await this.free;
     if (id !== String(this.calls)) return null;
     return new Promise((resolve, reject) => {
       this.current = { id, onMessage, resolve, reject, read: 0, result: true };
@@ -26,13 +26,16 @@ class Channel {
     if (!this.current) return;
     this.end().resolve(null);
     this.trigger("stop");
-    // Gradio's cancel takes every event that it finds running, so the next must not start yet.
-    this.cancelling = new Promise((resume) => setTimeout(resume, 400));
   }
 
+  // Gradio loses an event that starts while the last is still closing, so the next call waits.
   end() {
     const { current } = this;
     this.current = null;
+    this.free = new Promise((resume) => {
+      this.closed = () => setTimeout(resume);
+      setTimeout(resume, 1000);
+    });
     return current;
   }
 
@@ -55,6 +58,7 @@ wordfold.connect = (name, trigger, watch, props) => {
   watch("value", () => channels[name].receive(props.value));
 };
 
+wordfold.channelClosed = (name) => channels[name].closed?.();
 wordfold.channelFailed = (name) => channels[name].end()?.reject(new Error(LOST));
 
 async function ask(route, body) {
