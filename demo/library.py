@@ -8,6 +8,7 @@ from demo.core import limits
 from demo.core.options import DEFAULT_MODEL, ModelOptions
 from demo.files.results import open_result
 from demo.files.storage import read_bytes, write_json
+from demo.terminal import Progress
 
 Prompt = str | list[dict[str, str]]
 
@@ -35,7 +36,7 @@ class Wordfold:
         """`options` are adapter, checkpoint, device and precision, as on the command line."""
         from demo.core.service import Service, load_folding
 
-        self._service = Service(load_folding(ModelOptions(model, **options)))
+        self._service = Service(load_folding(ModelOptions(model, **options), Progress()))
 
     def compare(self, prompt: Prompt, **settings: Any) -> Result:
         return Result(self._service.compare(prompt, settings).result())

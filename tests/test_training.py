@@ -89,7 +89,7 @@ def test_an_adapter_is_checked_before_use(training, tiny_folder, tmp_path, cli):
 
 
 def test_the_shipped_adapters_are_small_and_whole():
-    folders = sorted(adapter_store.SHIPPED.iterdir())
+    folders = sorted(adapter_store.SHIPPED.glob("*/"))
     assert [folder.name for folder in folders] == ["SmolLM2-135M-Instruct", "SmolLM2-360M-Instruct"]
     for folder in folders:
         assert adapter_store.read_card(folder)["base_model"].endswith(folder.name)

@@ -38,6 +38,8 @@ def read_prompts(path: Path) -> list[Row | BadRow]:
 
 def parse_prompts(data: bytes, name: str, max_rows: int) -> list[Row | BadRow]:
     text = decode_text(data, name).replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    if fenced := re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.DOTALL):
+        text = fenced[1]  # as copied from a chat
     rows = [row_from(line, entry) for line, entry in islice(_entries(text, name), max_rows + 1)]
     if len(rows) > max_rows:
         raise Refusal(f"{name} has more rows than the limit of {max_rows:,}. Split it.")
@@ -64,7 +66,7 @@ def _entries(text: str, name: str) -> Entries:
     # A spreadsheet's "Unicode text" is a table in a .txt file.
     top = [re.split("[\t,;]", line) for _, line in islice(_lines(text), 5)]
     has_header = any(
-        column_name(cell.strip('"')) == "prompt" and (i == 0 or cells[1:]) and _are_names(cells)
+        column_name(cell) == "prompt" and (i == 0 or cells[1:]) and _are_names(cells)
         for i, cells in enumerate(top)
         for cell in cells
     )
@@ -132,7 +134,8 @@ def row_from(line: int, entry: Any) -> Row | BadRow:
         named = [(column_name(key), value) for key, value in entry.items() if value is not None]
         given = [value for key, value in named if key in ("prompt", "messages")]
         if len(given) != 1:
-            raise Refusal(f"A row needs one prompt or messages; it has {quote(list(entry))}.")
+            has = quote([key for key, _ in named])
+            raise Refusal(f"A row needs one prompt or messages; it has values for {has}.")
         answer, settings = dict(named).get("answer", []), dict(named).get("settings") or {}
         if not isinstance(settings, dict):
             raise Refusal(f"A row's settings must be a JSON object, not {quote(settings)}.")

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, zip_longest
 
 from demo.core import limits
 from demo.core.errors import Refusal, quote
@@ -19,7 +19,7 @@ Record = tuple[int, list[str] | Refusal]
 
 
 def column_name(cell: str) -> str:
-    return cell.strip().strip("\ufeff\u200b").casefold()
+    return cell.strip().strip('\ufeff\u200b"').casefold()
 
 
 def table_rows(text: str, name: str) -> Iterator[tuple[int, dict[str, str] | Refusal]]:
@@ -28,7 +28,9 @@ def table_rows(text: str, name: str) -> Iterator[tuple[int, dict[str, str] | Ref
     for wanted in ("prompt", "answer"):
         if names.count(wanted) > 1:
             raise Refusal(f"{name}, line {header_line}: two columns are named {wanted}.")
-    for line, cells in _records(text, delimiter, name, after=header_line):
+    # A prompt's own spaces are kept, unless the header shows that they belong to the separator.
+    spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
+    for line, cells in _records(text, delimiter, name, header_line, spaced):
         if isinstance(cells, Refusal):
             yield line, cells
         elif not "".join(cells).strip(_DELIMITERS + " \n\xa0") or cells == header != header[:1]:
@@ -42,7 +44,7 @@ def table_rows(text: str, name: str) -> Iterator[tuple[int, dict[str, str] | Ref
                 ),
             )
         else:
-            yield line, dict(zip(names, cells, strict=False))
+            yield line, dict(zip_longest(names, cells, fillvalue=""))
 
 
 def _find_header(text: str, name: str) -> tuple[int, list[str], str]:
@@ -62,8 +64,12 @@ def _find_header(text: str, name: str) -> tuple[int, list[str], str]:
     return min(found, key=lambda f: (sum(bool(cell.strip()) for cell in f[1]) == 1, f[0]))
 
 
-def _records(text: str, delimiter: str, name: str, after: int = 0) -> Iterator[Record]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True)
+def _records(
+    text: str, delimiter: str, name: str, after: int = 0, spaced: bool = False
+) -> Iterator[Record]:
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=spaced
+    )
     while True:
         line = reader.line_num + 1
         try:

@@ -29,8 +29,8 @@ def decode_text(data: bytes, name: str) -> str:
     if encoding is None and 0 in data:
         # UTF-16 without its mark: the zero bytes of Latin letters and line ends give the order.
         encoding = "utf-16-be" if data[::2].count(0) > data[1::2].count(0) else "utf-16-le"
-        if b"\0\n" not in data and b"\n\0" not in data and data.count(0) < len(data) / 4:
-            raise Refusal(f"{name} holds NUL bytes, so it is not a text file.")
+        if len(data) % 2 or data.count(0) <= data.count(b"\n") / 2 or data.count(0) == 1:
+            encoding = None  # a stray zero in UTF-8, which is refused below
     try:
         text = data.decode(encoding or "utf-8")
     except UnicodeDecodeError as error:

@@ -11,7 +11,7 @@ from demo.core.errors import WordfoldError, first_line
 from demo.core.hub import Progress
 from demo.core.options import ModelOptions
 from demo.core.service import Service, load_folding
-from demo.ui.operations import OPERATIONS, Message, Stream
+from demo.ui.operations import OPERATIONS, Message, Stream, check_same_model
 
 _GPU_SECONDS = 60
 
@@ -90,6 +90,7 @@ class Backend:
 
 def _guarded(service: Service, name: str, asked: Message) -> Stream:
     try:
+        check_same_model(service, asked.get("made_by"))
         yield from OPERATIONS[name](service, asked)
     except WordfoldError as error:
         yield _failed(error)

@@ -42,6 +42,14 @@ def _follow(ticket: Ticket, streaming: bool = False) -> Stream:
     yield {"result": result}
 
 
+def check_same_model(service: Service, made_by: object) -> None:
+    """A recorded or reopened result must not be mixed with another model's figures."""
+    own = service.folding.describe()
+    keys = ("name", "merge", "adapter")
+    if isinstance(made_by, dict) and any(made_by.get(key) != own[key] for key in keys):
+        raise Refusal("Another model or adapter made this result. Press Run first, then try again.")
+
+
 def groups(service: Service, asked: Message) -> Stream:
     return _follow(service.groups(asked.get("prompt"), asked.get("settings")))
 

@@ -20,7 +20,7 @@ def browser():
 def visit(browser, server):
     """Opens pages. Any console error, or any request to another host, fails the test."""
     problems, contexts = [], []
-    own = (server[1], "data:", "blob:", "file:", "about:")
+    own = ("http://127.0.0.1:", "data:", "blob:", "file:", "about:")
 
     def watch(message):
         # A refusal is a 400, which the browser logs by itself.

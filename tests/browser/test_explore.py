@@ -9,6 +9,9 @@ from playwright.sync_api import expect
 from browser import visitor
 from browser.visitor import chips, plot, run, type_prompt, wait_for_plot
 from demo.core import limits
+from demo.core.options import ModelOptions
+from demo.ui.backend import Backend
+from demo.ui.server import launch
 
 PROMPT = "Which of the planets is the closest to the sun?"
 ENDLESS = "Write a very long story about a dragon, in twenty chapters."
@@ -90,6 +93,12 @@ def test_any_layer_and_head_the_threshold_and_the_template(page, small):
     expect(page.locator("#wf-heatmap-says")).to_contain_text("unmasked")
 
 
+def test_a_recorded_result_is_not_mixed_with_another_models_attention(page):
+    page.select_option("#wf-layer", "3")
+    expect(page.locator("#wf-error")).to_contain_text("Another model")
+    expect(page.locator("#wf-layer")).to_have_value("0")
+
+
 def test_the_sweep_draws_at_full_width_once_opened(page):
     type_prompt(page, PROMPT)
     run(page, 3)
@@ -117,6 +126,19 @@ def test_stop_or_a_closed_tab_frees_the_rows(page, server, leave):
     [ticket] = server[0].service.engine.running
     leave(page)
     assert ticket.wait(60) and str(ticket.outcome) == "Stopped."
+
+
+def test_a_checkpoint_disables_what_would_change_its_input(visit):
+    options = ModelOptions(checkpoint="never loaded")
+    other, url = launch(Backend(options, print), "127.0.0.1", None)
+    page = visit(url)
+    page.get_by_role("button", name="More settings").click()
+    for name in ("compression", "rule", "system", "raw", "thinking"):
+        expect(page.locator(f"#wf-{name} :is(input, textarea)").first).to_be_disabled()
+    expect(page.locator("#wf-decoder input").first).to_be_enabled()
+    expect(page.locator("button.wf-cut")).to_have_count(0)
+    page.close()
+    other.close(verbose=False)
 
 
 def test_a_waiting_visitor_sees_their_place(page, server, monkeypatch):

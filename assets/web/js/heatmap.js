@@ -40,6 +40,7 @@ class HeatmapView {
     if (!current) return;
     say("cell", map ? "Point at a cell to read it. Drag to zoom in." : "That layer couldn't be computed.");
     this.map = map ?? this.map;
+    [$("layer").value, $("head").value] = [this.map.layer ?? 0, this.map.head ?? ""];
     this.update();
   }
 

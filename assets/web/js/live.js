@@ -32,9 +32,10 @@ class LivePage {
     }
   }
 
+  // For adding to the result on show, which only the model that made it may do.
   shownRequest(changes = {}) {
-    const { messages, prompt, settings } = this.viewer.result;
-    return { prompt: messages ?? prompt, settings: { ...settings, ...this.setup.fixed, ...changes } };
+    const { messages, prompt, settings, model } = this.viewer.result;
+    return { prompt: messages ?? prompt, settings: { ...settings, ...changes }, made_by: model };
   }
 
   // Whatever was under way was for a request that has now changed.
