@@ -148,9 +148,10 @@ class Folding:
         if not self.adapter:
             return grouping.by_score(prompt, settings, shares.tolist(), why)
         ids, features = describe_pairs(prompt, shares)
-        risks = self.adapter.module.risk(self.model.network.embed(ids), features).exp()
+        risks = self.adapter.module.risk.risks(ids, self.model.network.embed(ids), features)
+        risks /= risks[prompt.user.start : prompt.user.stop].median()
         why = [
-            f"{text}, and the estimated risk of joining them is {risk:.2g} (1 is average)"
+            f"{text}, and joining them is estimated to be {risk:.2f}× as risky as a typical pair"
             for text, risk in zip(why, risks.tolist(), strict=True)
         ]
         return grouping.by_score(prompt, settings, (shares / risks).tolist(), why, CROWDING)

@@ -24,6 +24,14 @@ class RiskModel(nn.Module):
         nn.init.zeros_(self.out.bias)
 
     def forward(self, embeddings: Tensor, features: Tensor) -> Tensor:
-        """Log risk, from `describe_pairs` with its ids embedded. 0 is an average pair."""
+        """Log of the expected blame, from `describe_pairs` with its ids embedded."""
         sketches = self.sketch(F.normalize(embeddings, dim=-1)).flatten(1)
         return self.out(F.silu(self.hidden(torch.cat([sketches, features], 1))))[:, 0]
+
+    def risks(self, ids: Tensor, embeddings: Tensor, features: Tensor) -> Tensor:
+        """Blame understates rare disasters, such as a garbled name.
+
+        So it is squared, and raised where even the commoner token of the pair is rare.
+        """
+        commoner = ids[:, AROUND.index(-1) : AROUND.index(0) + 1].amin(1)
+        return (2 * self(embeddings, features)).exp() * (commoner + 1) ** 0.4

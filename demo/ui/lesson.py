@@ -79,7 +79,7 @@ def _groups(example: Example) -> Question:
         for i in words
         if texts[i - 1] and texts[i]
     }
-    joined = next(i for i in pairs if i not in starts)
+    joined = next(i for i in pairs if i not in starts and {i - 1, i + 1} <= starts)
     apart = sorted(
         (i for i in pairs if i in starts), key=lambda i: -tokens[i]["id"] - tokens[i - 1]["id"]
     )

@@ -6,7 +6,8 @@ from playwright.sync_api import expect
 def type_prompt(page, text):
     page.locator("#wf-prompt textarea").fill(text)
     page.wait_for_function(
-        "text => [...document.querySelectorAll('.wf-token')].map(t => t.textContent).join('') === text",
+        "text => [...document.querySelectorAll('.wf-token')]"
+        ".map(token => token.textContent).join('') === text",
         arg=text,
     )
 

@@ -6,12 +6,13 @@ class SweepView {
     this.plot = new Plot("sweep", () => this.figure());
   }
 
-  // Figures for another model or adapter would mislead, so only matching ones are shown.
+  // The largest evaluation with a random control. Another model's or adapter's would mislead.
   get shipped() {
-    const { name, adapter } = this.result.model;
-    return this.evaluations.find(({ file, model }) => (
+    const { name, adapter, merge } = this.result.model;
+    return this.evaluations.filter(({ file, model, rows }) => (
       file === "xquad_en.jsonl" && model.name === name && (!adapter || model.adapter === adapter)
-    ));
+        && rows.some((row) => row.rule === "random" && row.merge === merge)
+    )).sort((a, b) => b.prompts - a.prompts)[0];
   }
 
   points(rule) {
