@@ -86,8 +86,8 @@ class Folding:
         if aims and len(user) / held < settings.compression - 1e-9:
             notes.append(
                 f"Reached {len(user) / held:.2f}×, short of the {settings.compression:g}× asked: "
-                f"digits and line breaks stay unmerged, and a group holds {settings.max_group} "
-                "tokens at most."
+                "no other pair can join. Digits and line breaks stay unmerged, and a group holds "
+                f"{settings.max_group} tokens at most."
             )
         if len(listed) == _MOST_RELATIONS:
             notes.append(f"Only the strongest {_MOST_RELATIONS:,} relations are listed.")

@@ -44,13 +44,13 @@ EXAMPLES: dict[str, tuple[str, str, dict[str, Any], str | None]] = {
     "chinese": ("Chinese", "小明住在北京，他的妹妹住在上海。小明住在哪里？", {}, None),
     "entropy-decoder": (
         "Entropy decoder",
-        "List three things to take on a walk in the mountains.",
+        "Write a short poem about the sea, in four lines.",
         {"decoder": "entropy"},
         None,
     ),
     "original-decoder": (
         "Original decoder",
-        "List three things to take on a walk in the mountains.",
+        "Write a short poem about the sea, in four lines.",
         {"decoder": "entropy-original"},
         None,
     ),

@@ -12,7 +12,7 @@ def build_lesson(examples: list[Example]) -> list[Question]:
         ("Tokens", "rare-words", "groups", _tokens),
         ("Attention", "pronoun", "heatmap", _attention),
         ("Groups", "passage", "groups", _groups),
-        ("Entropy", "passage", "entropy", _entropy),
+        ("Entropy", "pronoun", "entropy", _entropy),
         ("The trade-off", "too-far", "answers", _trade_off),
         ("The entropy decoder", "entropy-decoder", "branches", _decoder),
     )
@@ -43,7 +43,7 @@ def _tokens(example: Example) -> Question:
         "options": [f"Fewer than {words}", f"Exactly {words}", f"More than {words}"],
         "right": (tokens > words) + (tokens >= words),
         "reveal": f"It makes {tokens} tokens: {pieces}. Each takes one position in the model, "
-        "and every position costs time and memory.",
+        "and every position costs time and memory. (The colours below come in step 3.)",
     }
 
 
@@ -87,7 +87,7 @@ def _groups(example: Example) -> Question:
         "teach": "To save positions, Wordfold folds some neighbouring tokens into one group. It "
         "picks pairs where the second token attends to the first, and where little seems at risk.",
         "ask": "In the story of the lighthouse, one of these pairs is folded. Which?",
-        **_choices(pairs[joined], pairs[apart[0]], pairs[apart[2]]),
+        **_choices(pairs[joined], pairs[apart[0]], pairs[apart[len(apart) // 2]]),
         "reveal": f"{pairs[joined]} became one group. In all, {counts['tokens']} tokens became "
         f"{counts['groups']} groups. Point at any group to see why it starts where it does.",
     }
@@ -102,7 +102,8 @@ def _entropy(example: Example) -> Question:
         "teach": "The model writes one token at a time, giving every possible token a chance. "
         "Entropy says how unsure it is, in bits: 0 is certain, 1 is like a coin toss, "
         "2 is like one of four.",
-        "ask": f"The model answers {_quoted(answer['text'])} At which token was it least sure?",
+        "ask": f"Asked who was hungry, the model answers {_quoted(answer['text'])} "
+        "At which token was it least sure?",
         **_choices(*(_quoted(step["text"]) for step in (unsure, sure, ranked[1]))),
         "reveal": f"Its entropy was {unsure['entropy']:.2f} bits at {_quoted(unsure['text'])}, and "
         f"{sure['entropy']:.2f} at {_quoted(sure['text'])}. The bars show how grouping changed "
@@ -134,7 +135,7 @@ def _decoder(example: Example) -> Question:
     return {
         "teach": "Usually the model writes its likeliest token. At the start of each line, the "
         "entropy decoder tries the top few instead, and keeps the one that adds the least "
-        "spread to the model's attention.",
+        "spread to the model's attention. A very unlikely token can't win.",
         "ask": f"An answer could begin with {listed}. Will the likeliest one win?",
         "options": ["Yes", "No"],
         "right": 0 if points[0][0]["chosen"] else 1,

@@ -32,7 +32,7 @@ function visible(text, prose = false) {
 
 const spelled = (text) => text.split(UNSEEN).map((part, i) => (i % 2 ? markOf(part) : part)).join("");
 const named = (text) => (text ? `“${spelled(text.trim() || text)}”` : "a part of a character");
-const stepLabel = (step) => step.text || step.label || "";
+const stepLabel = (step) => step.text || (/^<.*>$/.test(step.label) ? "(end)" : "");
 const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.01 ? 1 : 0)}%`;
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const range = (start, end) => Array.from({ length: Math.max(0, end - start) }, (_, i) => start + i);
