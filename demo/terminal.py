@@ -17,14 +17,15 @@ class Progress:
     """Writes to standard error. Lines that differ only in their numbers replace each other."""
 
     def __init__(self) -> None:
-        self._kind, self._shown_at = "", 0.0
+        self._kind, self._shown, self._shown_at = "", "", 0.0
 
     def __call__(self, message: str) -> None:
         kind, live = re.sub("[0-9.,]+", "", message), sys.stderr.isatty()
         same, last = kind == self._kind, re.search(r" ([0-9,]+) of \1\b", message)
-        if same and not last and time.monotonic() - self._shown_at < (0.1 if live else 2):
+        too_soon = time.monotonic() - self._shown_at < (0.1 if live else 2)
+        if message == self._shown or (same and too_soon and not last):
             return
-        self._kind, self._shown_at = kind, time.monotonic()
+        self._kind, self._shown, self._shown_at = kind, message, time.monotonic()
         erase = "\x1b[F\x1b[K" if same and live else ""
         print(erase + harmless(message), file=sys.stderr, flush=True)
 
