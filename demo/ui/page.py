@@ -79,6 +79,7 @@ def _channel(backend: Backend, name: str, at_once: int | None) -> None:
     )
     running.then(None, js=f"() => {{ wordfold.channelClosed('{name}'); }}")
     running.failure(None, js=f"() => {{ wordfold.channelFailed('{name}'); }}")
+    channel.click(lambda: None, api_visibility="private", trigger_mode="multiple")  # see watchOver
     channel.stop(None, cancels=running, api_visibility="private")
 
 

@@ -18,7 +18,17 @@ class Channel {
     return new Promise((resolve, reject) => {
       this.current = { id, onMessage, resolve, reject, read: 0, result: true };
       this.trigger("submit", { ...request, call: id });
+      this.watchOver(this.current);
     });
+  }
+
+  // An event that starts just as Gradio closes its idle stream is never heard from, until some
+  // other event opens the stream again. So a silent call is followed by an empty event.
+  async watchOver(call) {
+    await new Promise((resume) => setTimeout(resume, 1000));
+    if (this.current !== call || call.read) return;
+    this.trigger("click");
+    this.watchOver(call);
   }
 
   cancel(andPending = true) {
@@ -28,7 +38,7 @@ class Channel {
     this.trigger("stop");
   }
 
-  // Gradio loses an event that starts while the last is still closing, so the next call waits.
+  // The next call waits for this event to close, so that neither overwrites the other's log.
   end() {
     const { current } = this;
     this.current = null;
