@@ -17,18 +17,24 @@ class Channel {
     if (id !== String(this.calls)) return null;
     return new Promise((resolve, reject) => {
       this.current = { id, onMessage, resolve, reject, read: 0, result: true };
-      this.trigger("submit", { ...request, call: id });
-      this.watchOver(this.current);
+      this.send(this.current, { ...request, call: id });
     });
   }
 
-  // An event that starts just as Gradio closes its idle stream is never heard from, until some
-  // other event opens the stream again. So a silent call is followed by an empty event.
-  async watchOver(call) {
-    await new Promise((resume) => setTimeout(resume, 1000));
-    if (this.current !== call || call.read) return;
-    this.trigger("click");
-    this.watchOver(call);
+  // Gradio can lose an event that starts just as another closes, so a silent call is sent again.
+  async send(call, request) {
+    const silentAfter = async (ms) => {
+      await new Promise((resume) => setTimeout(resume, ms));
+      return this.current === call && !call.read;
+    };
+    for (let patience = 2000; ; patience *= 2) {
+      this.trigger("submit", request);
+      if (!await silentAfter(patience)) return;
+      this.trigger("stop");
+      await silentAfter(400);
+      if (this.current !== call) return;
+      if (call.read) return this.end().reject(new Error(LOST)); // it woke too late, and is stopped
+    }
   }
 
   cancel(andPending = true) {
@@ -43,7 +49,7 @@ class Channel {
     const { current } = this;
     this.current = null;
     this.free = new Promise((resume) => {
-      this.closed = () => setTimeout(resume);
+      this.closed = () => setTimeout(resume, 300);
       setTimeout(resume, 1000);
     });
     return current;
