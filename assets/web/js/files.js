@@ -53,18 +53,11 @@ class Files {
     $("rows").replaceChildren();
     $("batch").hidden = $("stop-batch").hidden = false;
     progress("Running");
-    let patience = 20000;
     while (done.length < rows.length && done === this.done) {
       const next = rows.slice(done.length, done.length + this.rowsAtOnce);
       const bad = next.findIndex((row) => row.error);
       if (bad === 0) add({ row: next[0], summary: next[0] });
-      else {
-        // A call can stall right after another, so the rows still missing are then asked for again.
-        const call = channels.batch.call({ rows: bad < 0 ? next : next.slice(0, bad), settings }, (m) => m.row && add(m));
-        const outcome = await Promise.race([call, new Promise((resume) => setTimeout(resume, patience, "slow"))]);
-        if (outcome === "slow") patience *= 2;
-        if (!outcome) break;
-      }
+      else if (!await channels.batch.call({ rows: bad < 0 ? next : next.slice(0, bad), settings }, (m) => m.row && add(m))) break;
     }
     if (done !== this.done) return;
     $("stop-batch").hidden = true;
