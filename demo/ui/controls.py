@@ -20,6 +20,7 @@ _LABELS = {
     "system": "System message",
     "raw": "Raw prompt",
 }
+_MORE = '<div class="wf"><details id="wf-more"><summary>More settings</summary></details></div>'
 _FOLDED_AWAY = (
     ("rule", "max_group", "threshold", "max_new_tokens"),
     ("decoder", "candidates", "repetition_penalty", "seed"),
@@ -53,7 +54,9 @@ def build_controls(first: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Co
             with gr.Row():
                 run = gr.Button("Run", variant="primary", min_width=100, elem_id="wf-run")
                 stop = gr.Button("Stop", min_width=80, elem_id="wf-stop")
-    with gr.Accordion("More settings", open=False, elem_id="wf-settings"):
+    # Not gr.Accordion: it builds its controls on opening, then resets any that were just changed.
+    gr.HTML(_MORE, apply_default_css=False)
+    with gr.Column(elem_id="wf-settings"):
         for names in _FOLDED_AWAY:
             with gr.Row():
                 add(names)

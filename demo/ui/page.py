@@ -55,7 +55,6 @@ def _channel(backend: Backend, name: str, at_once: int | None) -> None:
     def relay(event: gr.EventData) -> Iterator[str]:
         asked = event._data if isinstance(event._data, dict) else {}
         log = _line({"call": str(asked.get("call"))[:32]})
-        yield log  # at once, so that the page knows that the call wasn't lost
         with closing(backend.stream(name, asked)) as stream:
             for message in stream:
                 log += _line(message) if message else ""

@@ -78,6 +78,19 @@ def test_groups_made_by_hand_run_and_travel_in_a_link(page, visit):
     assert other.locator("#wf-standard > span").count() == 3 and chips(other) == chips(page)
 
 
+def test_a_setting_changed_the_moment_its_panel_opens_is_kept(page):
+    page.evaluate("""() => {
+        document.querySelector("#wf-more summary").click();
+        const box = document.querySelector("#wf-max_new_tokens input[type=number]");
+        box.value = 2;
+        box.dispatchEvent(new Event("input", { bubbles: true }));
+    }""")
+    expect(page.locator("#wf-status")).to_contain_text("settings have changed")
+    page.click("#wf-run")
+    expect(page.locator("#wf-status")).to_contain_text("Done in")
+    assert page.locator("#wf-standard > span").count() == 2
+
+
 def test_any_layer_and_head_the_threshold_and_the_template(page, small):
     type_prompt(page, PROMPT)
     page.uncheck("#wf-hide-template")
@@ -132,7 +145,7 @@ def test_a_checkpoint_disables_what_would_change_its_input(visit):
     options = ModelOptions(checkpoint="never loaded")
     other, url = launch(Backend(options, print), "127.0.0.1", None)
     page = visit(url)
-    page.get_by_role("button", name="More settings").click()
+    page.click("#wf-more summary")
     for name in ("compression", "rule", "system", "raw", "thinking"):
         expect(page.locator(f"#wf-{name} :is(input, textarea)").first).to_be_disabled()
     expect(page.locator("#wf-decoder input").first).to_be_enabled()

@@ -57,10 +57,8 @@ def test_downloads_reopen_and_work_offline(page, visit, tmp_path):
         assert chips(page) == groups
 
 
-@pytest.mark.xfail(reason="Known fault: an upload sometimes stalls between calls", strict=False)
 def test_a_file_of_prompts_fills_a_table_whose_rows_open(page):
     set_number(page, "max_new_tokens", 2)
-    expect(page.locator("#wf-status")).to_contain_text("settings have changed")
     rows = "".join(f"{n};Count to {n}\r\n" for n in range(9))
     content = f"Title\r\nid;Prompt\r\n1;=2+2\r\n2;\r\n{rows}".encode("utf-16")
     page.click("#wf-files summary")

@@ -12,16 +12,18 @@ def type_prompt(page, text):
     )
 
 
-def set_number(page, name, value):
+def control(page, name):
     if not page.locator(f"#wf-{name}").is_visible():
-        page.get_by_role("button", name="More settings").click()
-    page.locator(f"#wf-{name} input[type=number]").fill(str(value))
+        page.click("#wf-more summary")
+    return page.locator(f"#wf-{name}")
+
+
+def set_number(page, name, value):
+    control(page, name).locator("input[type=number]").fill(str(value))
 
 
 def choose(page, name, value):
-    if not page.locator(f"#wf-{name}").is_visible():
-        page.get_by_role("button", name="More settings").click()
-    page.locator(f"#wf-{name}").get_by_label(value, exact=True).check()
+    control(page, name).get_by_label(value, exact=True).check()
 
 
 def run(page, steps=6):

@@ -17,24 +17,8 @@ class Channel {
     if (id !== String(this.calls)) return null;
     return new Promise((resolve, reject) => {
       this.current = { id, onMessage, resolve, reject, read: 0, result: true };
-      this.send(this.current, { ...request, call: id });
+      this.trigger("submit", { ...request, call: id });
     });
-  }
-
-  // Gradio can lose an event that starts just as another closes, so a silent call is sent again.
-  async send(call, request) {
-    const silentAfter = async (ms) => {
-      await new Promise((resume) => setTimeout(resume, ms));
-      return this.current === call && !call.read;
-    };
-    for (let patience = 2000; ; patience *= 2) {
-      this.trigger("submit", request);
-      if (!await silentAfter(patience)) return;
-      this.trigger("stop");
-      await silentAfter(400);
-      if (this.current !== call) return;
-      if (call.read) return this.end().reject(new Error(LOST)); // it woke too late, and is stopped
-    }
   }
 
   cancel(andPending = true) {
@@ -44,12 +28,13 @@ class Channel {
     this.trigger("stop");
   }
 
-  // The next call waits for this event to close, so that neither overwrites the other's log.
+  // The next call waits for this event to close, so that neither overwrites the other's log,
+  // and a moment more: Gradio then shuts its stream, and an event sent just before goes unheard.
   end() {
     const { current } = this;
     this.current = null;
     this.free = new Promise((resume) => {
-      this.closed = () => setTimeout(resume, 300);
+      this.closed = () => setTimeout(resume, 50);
       setTimeout(resume, 1000);
     });
     return current;
