@@ -12,6 +12,7 @@ from demo.core.errors import Refusal, WordfoldError
 from demo.core.hub import Progress
 from demo.core.jobs import Job, Result
 from demo.core.service import Service
+from demo.core.storage import write_atomically
 from demo.files.journal import Journal, as_line
 from demo.files.prompts import BadRow, Row
 
@@ -54,11 +55,8 @@ class Batch:
                 journal.append(result)
             if again:
                 redone = dict(zip(again, filter(None, self.results(again)), strict=True))
-                draft = path.with_name(f".{path.name}.partial")
-                with draft.open("wb") as file:
-                    records = enumerate(journal.records())
-                    file.writelines(as_line(redone.get(i, record)) for i, record in records)
-                draft.replace(path)
+                records = enumerate(journal.records())
+                write_atomically(path, (as_line(redone.get(i, record)) for i, record in records))
         with Journal(path, "line") as journal:
             yield from journal.records()
 

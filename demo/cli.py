@@ -83,6 +83,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--steps", type=int, default=2000, help="in all, rounded up to 16s (%(default)s)")
     add("--minutes", type=float, help="stop early after about this long")
     add("--seed", type=int, default=0)
+    add("--start", metavar="DIR", help="an adapter to train further (a new one)")
 
     add = command("eval", "measure what grouping loses on a file of prompts")
     add("file", type=Path, metavar="FILE", help="prompts, with an answer where there is one")

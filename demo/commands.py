@@ -13,11 +13,11 @@ from demo.core.conversation import Conversation
 from demo.core.errors import Refusal
 from demo.core.options import ModelOptions
 from demo.core.settings import FIELDS, Settings, check_number
+from demo.core.storage import write_atomically
+from demo.core.untrusted import decode_text
 from demo.files.journal import as_line
 from demo.files.prompts import read_good_prompts, read_prompts
-from demo.files.storage import write_atomically
 from demo.files.summary import summarise, summary_csv
-from demo.files.untrusted import decode_text
 
 if TYPE_CHECKING:
     from demo.core.service import Service
@@ -43,7 +43,7 @@ def _service(args: Namespace) -> "Service":
         if sys.stderr.isatty() or not message.startswith("Loading"):
             progress(message)
 
-    return Service(load_folding(_options(args), news), threaded=False)
+    return Service(load_folding(_options(args), news))
 
 
 def _prompt(args: Namespace) -> Conversation:
@@ -115,6 +115,7 @@ def train(args: Namespace) -> None:
     if args.minutes is not None:
         check_number("--minutes", args.minutes, 0.001, 10**6, whole=False)
     rows = {path: read_good_prompts(path) for path in args.files}
+    from demo.core.adapter_store import find_adapter
     from demo.core.hardware import choose_kernel
     from demo.core.model import load_model
     from demo.lab.student import differentiable
@@ -123,8 +124,11 @@ def train(args: Namespace) -> None:
 
     progress = terminal.Progress()
     kernel = differentiable(choose_kernel(args.device, args.precision))
-    model, recipe = load_model(args.model, kernel, progress), Recipe(seed=args.seed)
-    print(train(model, args.files, rows, args.out, recipe, args.steps, args.minutes, progress))
+    model = load_model(args.model, kernel, progress)
+    start = find_adapter(args.start or "none", model)
+    recipe = Recipe(seed=args.seed, rank=start.module.rank if start else Recipe.rank)
+    budget = args.steps, args.minutes
+    print(train(model, args.files, rows, args.out, recipe, *budget, progress, start))
 
 
 def evaluate(args: Namespace) -> None:

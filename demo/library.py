@@ -6,8 +6,8 @@ from typing import Any
 
 from demo.core import limits
 from demo.core.options import DEFAULT_MODEL, ModelOptions
+from demo.core.storage import read_bytes, write_json
 from demo.files.results import open_result
-from demo.files.storage import read_bytes, write_json
 from demo.terminal import Progress
 
 Prompt = str | list[dict[str, str]]

@@ -1,5 +1,6 @@
 """Requests share the engine without touching each other."""
 
+import threading
 import weakref
 
 import pytest
@@ -59,6 +60,38 @@ def test_a_result_does_not_depend_on_its_batch(service, batches):
         assert_same(result, alone(service, *request))
 
 
+def test_a_crowd_on_a_core_each_gets_the_same_results(service, monkeypatch):
+    threads, take_steps, cores = set(), engine.take_steps, torch.get_num_threads()
+
+    def note_thread(steps):
+        threads.add((threading.current_thread().name, torch.get_num_threads()))
+        return take_steps(steps)
+
+    monkeypatch.setattr(engine, "take_steps", note_thread)
+    asked = [
+        (tiny.STORY[: 9 + 3 * n], SHORT | {"decoder": DECODERS[n % 4], "max_new_tokens": 20 + n})
+        for n in range(2 * engine.CROWD)
+    ]
+    crowded = engine.Engine(two_cores=True)
+    tickets = [crowded.submit(job) for job in [service.comparison(*each) for each in asked]]
+    crowded.submit(service.comparison("the fox", {"max_new_tokens": 500})).cancel()
+    together = [ticket.result() for ticket in tickets]
+    assert threads == {("engine", 1), ("engine helper", 1), ("engine", cores)}
+    for result, request in zip(together, asked, strict=True):
+        assert_same(result, alone(service, *request))
+    assert not crowded.running
+
+
+def test_the_engine_starts_again_after_resting(service):
+    def resting():
+        return "engine" not in {thread.name for thread in threading.enumerate()}
+
+    threaded = Service(service.folding)
+    first = threaded.groups("the fox").result()
+    tiny.wait_until(resting)
+    assert threaded.groups("the fox").result() == first
+
+
 @pytest.mark.parametrize("decoder", ["greedy", "sample", "entropy"])
 def test_the_standard_lane_is_reused_and_marked(decoder, service, batches):
     first = service.compare(tiny.STORY, SHORT | {"decoder": decoder}).result()
@@ -110,6 +143,15 @@ def test_cancelling_frees_the_rows_at_the_next_pass(service):
     ticket.cancel()
     service.engine.tick()
     assert not service.engine.running and not any(cache() for cache in caches)
+
+
+def test_cancelling_ends_a_chunk_at_the_next_layer(service, monkeypatch):
+    ticket, layers = service.compare(tiny.STORY, SHORT), service.folding.model.network.layers
+    project, reached = layers[1].project, []
+    monkeypatch.setattr(layers[1], "project", lambda *a: ticket.cancel() or project(*a))
+    monkeypatch.setattr(layers[2], "project", reached.append)
+    ticket.wait()
+    assert str(ticket.outcome) == "Stopped." and not reached
 
 
 def test_the_queue_and_the_cache_are_bounded(service, monkeypatch):

@@ -8,6 +8,7 @@ import zlib
 from pathlib import Path
 
 import pytest
+import tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -39,6 +40,14 @@ def test_a_format_1_link_opens_whole():
     opened = open_link((STORED / "link-1.txt").read_text().strip())
     assert opened["prompt"] == "Fold me, 雨"
     assert Settings.parse(opened["settings"]) == Settings(groups=(2, 1), seed=7, decoder="sample")
+
+
+def test_a_format_1_adapter_still_groups_and_answers_as_it_did():
+    then = json.loads((STORED / "adapter-1.json").read_bytes())
+    service = tiny.serve(tiny.SMALL, adapter=str(STORED / "adapter-1"))
+    now = service.compare(then["prompt"], then["settings"]).result()
+    assert [group["text"] for group in now["groups"]] == then["groups"]
+    assert now["agreement"]["kl_steps"] == pytest.approx(then["kl_steps"], abs=1e-3)
 
 
 def test_a_newer_format_says_so():

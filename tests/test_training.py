@@ -13,7 +13,7 @@ import torch
 from demo.core import adapter_store, hardware, kernels
 from demo.core.errors import Refusal
 from demo.files.prompts import row_from
-from demo.lab import eval_report, evaluation
+from demo.lab import eval_report, evaluation, questions
 from demo.lab.student import differentiable
 
 WORDS = tiny.STORY.split()
@@ -60,6 +60,31 @@ def test_a_time_budget_stops_early_and_another_run_is_not_overwritten(training, 
     assert status == 0 and out.strip().endswith("step-16")
     status, _, err = cli(*command[3:], folder / "brief", "--seed", 1)
     assert status == 2 and "different recipe" in err
+
+
+def test_a_run_can_start_from_an_adapter(training, cli):
+    folder, command = training
+    further = (*command[3:], folder / "further", "--steps", 16)
+    assert cli(*further, "--start", folder / "whole")[0] == 0
+    first, second = (
+        adapter_store.read_card(folder / run) for run in ("whole/step-96", "further/step-16")
+    )
+    assert second["started_from"] == first and second["sha256"] != first["sha256"]
+    losses = [card["results"]["training_kl_bits_first"] for card in (first, second)]
+    assert losses[1] < losses[0]  # on the same prompts
+    status, _, err = cli(*further)
+    assert status == 2 and "different starting adapter" in err
+
+
+def test_questions_are_put_after_their_passage():
+    passage = " ".join(
+        f"The {name} ferry leaves the harbour at dawn and reaches the island before noon."
+        for name in ("Anna", "Berta", "Clara", "Dora")
+    )
+    written = list(questions.questions([f"Question: Which is first?\nContext: {passage}", "Hi."]))
+    assert len(written) == 2 and all(text.startswith(f"{passage}\n") for text in written)
+    assert written[0].endswith("Which is first?")
+    assert written[1].endswith("?") and all(w in passage for w in written[1][:-1].split()[-3:])
 
 
 def test_packed_products_have_the_right_gradient():

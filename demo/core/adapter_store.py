@@ -11,13 +11,13 @@ import safetensors.torch
 from demo.core import limits
 from demo.core.adapter import Adapter
 from demo.core.errors import Refusal, first_line
+from demo.core.formats import ADAPTER_FORMAT, check_format
 from demo.core.model import Model
 from demo.core.runs import latest_run
-from demo.files.storage import read_bytes, write_atomically, write_json
-from demo.files.untrusted import check_format, decode_text, parse_json
+from demo.core.storage import read_bytes, write_atomically, write_json
+from demo.core.untrusted import decode_text, parse_json
 from demo.paths import ASSETS
 
-FORMAT = 1
 CARD, WEIGHTS = "adapter.json", "adapter.safetensors"
 SHIPPED = ASSETS / "adapters"
 
@@ -34,7 +34,7 @@ def save_adapter(folder: Path, adapter: Adapter, model: Model, facts: dict[str, 
     tensors = {name: value.half().cpu() for name, value in adapter.state_dict().items()}
     data = safetensors.torch.save(tensors)
     card = {
-        "format": FORMAT,
+        "format": ADAPTER_FORMAT,
         "base_model": model.name,
         "base_revision": model.revision,
         "base_fingerprint": model.fingerprint,
@@ -64,7 +64,7 @@ def find_adapter(choice: str | None, model: Model) -> StoredAdapter | None:
 def read_card(folder: Path) -> dict[str, Any]:
     what = f"The adapter {folder}"
     card = parse_json(decode_text(read_bytes(folder / CARD, limits.RESULT_BYTES), what), what)
-    check_format(card, FORMAT, what)
+    check_format(card, ADAPTER_FORMAT, what)
     kinds = {"base_model": str, "base_fingerprint": str, "sha256": str, "rank": int}
     for key, kind in kinds.items():
         if not isinstance(card.get(key), kind) or (kind is int and not 0 < card[key] <= 1024):

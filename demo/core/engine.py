@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import math
 import threading
 import time
 from collections import defaultdict
@@ -9,63 +10,27 @@ from typing import Any
 
 import torch
 
-from demo.core import hardware, limits
+from demo.core import cores, hardware, limits
 from demo.core.errors import Busy, WordfoldError
-from demo.core.jobs import Job, Result, Work
+from demo.core.jobs import Job, Result
 from demo.core.network import Network
 from demo.core.passes import Chunk, Output, Step, read_chunk, take_steps
+from demo.core.ticket import Ticket
 
 log = logging.getLogger("wordfold")
-_POSITIONS_BETWEEN_STEPS = 100  # of prompts, read before the answers in progress move again
-_POSITIONS_PER_SECOND_WAITED = 100  # short prompts go first, but a long one's turn does come
-
-
-class Ticket:
-    """A submitted job. Leaving its `with` block frees its rows."""
-
-    def __init__(self, engine: "Engine", job: Job) -> None:
-        self.engine, self.job = engine, job
-        self.routine = job.run()
-        self.work: Work | None = None
-        self.due = job.positions + _POSITIONS_PER_SECOND_WAITED * time.monotonic()
-        self.cancelled = False
-        self.outcome: Result | WordfoldError | None = None
-        self.finished = threading.Event()
-
-    def __enter__(self) -> "Ticket":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.cancel()
-
-    def cancel(self) -> None:
-        self.cancelled = True
-
-    def wait(self, timeout: float | None = None) -> bool:
-        if self.engine.threaded:
-            return self.finished.wait(timeout)
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        while not self.finished.is_set() and time.monotonic() < deadline:
-            self.engine.tick()
-        return self.finished.is_set()
-
-    def result(self) -> Result:
-        with self:
-            self.wait()
-        if isinstance(self.outcome, WordfoldError):
-            raise self.outcome
-        assert self.outcome is not None
-        return self.outcome
+CROWD = 8  # jobs, from which two cores do more with a pass each than with one between them
+_POSITIONS_BETWEEN_STEPS = 100  # of prompts, read by each thread before the answers move again
 
 
 class Engine:
     """Unthreaded, whoever waits on a ticket drives the loop, as a forked GPU worker must."""
 
-    def __init__(self, threaded: bool = True) -> None:
-        self.threaded = threaded
+    def __init__(self, threaded: bool = True, two_cores: bool = False) -> None:
+        self.threaded, self._two_cores = threaded, two_cores
         self.waiting: list[Ticket] = []
         self.running: list[Ticket] = []
-        self._changed = threading.Condition()
+        self._changed = threading.Condition()  # guards the two lists, and is never held for long
+        self._turn = threading.Lock()  # passes may overlap, but the jobs' own code never does
         self._positions_read = 0
         self._closed = False
         self._thread: threading.Thread | None = None
@@ -92,47 +57,71 @@ class Engine:
             return self.waiting.index(ticket) + 1 if ticket in self.waiting else 0
 
     def close(self) -> None:
-        atexit.unregister(self.close)
         with self._changed:
-            self._closed = True
+            self._closed, thread = True, self._thread
             self._changed.notify()
-        if self._thread:
-            self._thread.join()
+        if thread:
+            thread.join()
         for ticket in self.waiting + self.running:
             self._finish(ticket, WordfoldError("Wordfold is shutting down."))
 
     @torch.inference_mode()
-    def tick(self) -> None:
-        """One forward pass at most."""
+    def tick(self, sharing: int = 1) -> None:
+        """One forward pass at most, by one of the `sharing` threads that are ticking."""
+        with self._turn:
+            tickets = self._choose(sharing)
+            for ticket in tickets:
+                ticket.in_pass, ticket.last_pass = True, time.monotonic()
+        if not tickets:
+            return
+        reading = isinstance(tickets[0].work, Chunk)
+        outcomes = [_read(tickets[0], sharing)] if reading else _step(tickets)
+        with self._turn:
+            for ticket, outcome in zip(tickets, outcomes, strict=True):
+                ticket.in_pass = False
+                if isinstance(outcome, WordfoldError):
+                    self._finish(ticket, outcome)
+                else:
+                    self._resume(ticket, outcome)
+
+    def _loop(self) -> None:
+        """Ends after an idle second; the next job starts it again."""
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self.waiting or self.running or self._closed, 1)
+                if self._closed or not (self.waiting or self.running):
+                    self._thread = None
+                    atexit.unregister(self.close)
+                    break
+            if self._is_crowded():
+                cores.on_each_core(lambda: self.tick(sharing=2), self._is_crowded)
+            else:
+                self.tick()
+        hardware.release_free_memory()
+
+    def _is_crowded(self) -> bool:
+        return self._two_cores and len(self.running) >= CROWD and not self._closed
+
+    def _choose(self, sharing: int) -> list[Ticket]:
+        """Drop and admit jobs, then pick the next pass: one job's chunk, or many jobs' steps."""
         for ticket in self.waiting + self.running:
-            if ticket.cancelled:
+            if ticket.cancelled and not ticket.in_pass:
                 self._finish(ticket, WordfoldError("Stopped."))
         if ticket_to_start := self._admit():
             self._resume(ticket_to_start, None)
             if ticket_to_start.job.cache_bytes:
-                return
-        reading = [t for t in self.running if isinstance(t.work, Chunk)]
-        stepping = [t for t in self.running if isinstance(t.work, list)]
-        if reading and not (stepping and self._positions_read >= _POSITIONS_BETWEEN_STEPS):
-            self._read(min(reading, key=lambda ticket: ticket.due))
-        elif stepping:
-            self._positions_read = 0
-            self._step(stepping)
-
-    def _loop(self) -> None:
-        while True:
-            with self._changed:
-                busy = self._changed.wait_for(self._has_work, timeout=1)
-            if not busy:
-                hardware.release_free_memory()
-                with self._changed:
-                    self._changed.wait_for(self._has_work)
-            if self._closed:
-                return
-            self.tick()
-
-    def _has_work(self) -> bool:
-        return bool(self.waiting or self.running or self._closed)
+                return []
+        free = [ticket for ticket in self.running if not ticket.in_pass]
+        reading = [(t, t.work) for t in free if isinstance(t.work, Chunk)]
+        stepping = [t for t in free if isinstance(t.work, list)]
+        step_is_due = self._positions_read >= sharing * _POSITIONS_BETWEEN_STEPS
+        if reading and not (stepping and step_is_due):
+            ticket, chunk = min(reading, key=lambda pair: pair[0].due)
+            self._positions_read += len(chunk.vectors)
+            return [ticket]
+        self._positions_read = 0
+        stepping.sort(key=lambda ticket: ticket.last_pass)
+        return stepping[: math.ceil(len(self.running) / sharing)]
 
     def _admit(self) -> Ticket | None:
         with self._changed:
@@ -150,41 +139,6 @@ class Engine:
             self.running.append(ticket)
             return ticket
 
-    def _read(self, ticket: Ticket) -> None:
-        assert isinstance(ticket.work, Chunk)
-        self._positions_read += len(ticket.work.vectors)
-        try:
-            output = read_chunk(ticket.work)
-        except Exception as error:
-            self._finish(ticket, _explained(error))
-        else:
-            self._resume(ticket, output)
-
-    def _step(self, tickets: list[Ticket]) -> None:
-        asked = {t: t.work for t in tickets if isinstance(t.work, list)}
-        batches: dict[Network, list[Step]] = defaultdict(list)
-        lengths = {step.cache: step.cache.length for steps in asked.values() for step in steps}
-        for steps in asked.values():
-            for step in steps:
-                batches[step.cache.network].append(step)
-        outputs: dict[int, Output] = {}
-        try:
-            for steps in batches.values():
-                outputs |= dict(zip(map(id, steps), take_steps(steps), strict=True))
-        except Exception as error:
-            if len(tickets) == 1:
-                return self._finish(tickets[0], _explained(error))
-            for cache, length in lengths.items():
-                cache.length = length
-        else:
-            for ticket, steps in asked.items():
-                self._resume(ticket, [outputs[id(step)] for step in steps])
-            return None
-        # Tried one by one, only the request at fault fails.
-        for ticket in tickets:
-            self._step([ticket])
-        return None
-
     def _resume(self, ticket: Ticket, outputs: Any) -> None:
         try:
             ticket.work = ticket.routine.send(outputs)
@@ -199,6 +153,37 @@ class Engine:
         with self._changed:
             (self.running if ticket in self.running else self.waiting).remove(ticket)
         ticket.finished.set()
+
+
+def _read(ticket: Ticket, sharing: int) -> Output | WordfoldError:
+    assert isinstance(ticket.work, Chunk)
+    try:
+        output = read_chunk(ticket.work, lambda: ticket.cancelled)
+    except Exception as error:
+        return _explained(error)
+    output.seconds /= sharing  # so that a time on one core compares with one on both
+    return output
+
+
+def _step(tickets: list[Ticket]) -> list[list[Output] | WordfoldError]:
+    asked = [ticket.work for ticket in tickets if isinstance(ticket.work, list)]
+    lengths = {step.cache: step.cache.length for steps in asked for step in steps}
+    batches: dict[Network, list[Step]] = defaultdict(list)
+    for steps in asked:
+        for step in steps:
+            batches[step.cache.network].append(step)
+    outputs: dict[int, Output] = {}
+    try:
+        for steps in batches.values():
+            outputs |= dict(zip(map(id, steps), take_steps(steps), strict=True))
+        return [[outputs[id(step)] for step in steps] for steps in asked]
+    except Exception as error:
+        if len(tickets) == 1:
+            return [_explained(error)]
+    for cache, length in lengths.items():
+        cache.length = length
+    # Tried one by one, only the request at fault fails.
+    return [_step([ticket])[0] for ticket in tickets]
 
 
 def _explained(error: Exception) -> WordfoldError:

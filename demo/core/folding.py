@@ -10,6 +10,7 @@ from demo.core.adapter_store import StoredAdapter
 from demo.core.checkpoint import Checkpoint
 from demo.core.conversation import Conversation
 from demo.core.errors import Refusal
+from demo.core.formats import RESULT_FORMAT
 from demo.core.grouping import Group, Starts
 from demo.core.heatmap import heatmap
 from demo.core.merge import Input, merged_input
@@ -18,7 +19,6 @@ from demo.core.pair_features import describe_pairs
 from demo.core.risk import CROWDING
 from demo.core.settings import Settings
 from demo.core.tokenizer import Prompt
-from demo.files.results import RESULT_FORMAT
 
 _MOST_RELATIONS = 50_000
 

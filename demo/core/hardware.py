@@ -1,18 +1,16 @@
-"""Chooses the device, the thread count and the kernel, and reads the memory in use."""
+"""Chooses the device and the kernel, and reads the memory in use."""
 
 import ctypes
 import math
-import os
 import sys
 import time
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 import psutil
 import torch
 
-from demo.core import kernels
+from demo.core import cores, kernels
 from demo.core.errors import Refusal, quote
 from demo.core.kernels import Kernel
 
@@ -24,7 +22,7 @@ def choose_kernel(device: str, precision: str) -> Kernel:
     if precision not in ("auto", "float32"):
         raise Refusal(f"precision must be auto or float32, not {quote(precision)}.")
     device = _choose_device(device)
-    _limit_threads()
+    cores.limit_threads()
     if precision == "float32":
         return kernels.plain(device)
     if device == "cpu":
@@ -57,17 +55,6 @@ def _choose_device(device: str) -> str:
     if device not in usable + numbered:
         raise Refusal(f"There is no device {quote(device)} here; use {' or '.join(usable)}.")
     return device
-
-
-def _limit_threads() -> None:
-    """A container sees all of its host's cores but may use only a few."""
-    allowed = [torch.get_num_threads()]
-    with suppress(KeyError, ValueError):
-        allowed.append(math.ceil(float(os.environ["CPU_CORES"])))
-    with suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        allowed.append(math.ceil(int(quota) / int(period)))
-    torch.set_num_threads(max(1, min(allowed)))
 
 
 @cache

@@ -20,7 +20,11 @@ def rotation_at(arch: Architecture, positions: Tensor, device: str) -> Rotation:
 
 
 def rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
-    return F.rms_norm(x, x.shape[-1:], weight, eps)
+    if not x.is_cpu:
+        return F.rms_norm(x, x.shape[-1:], weight, eps)
+    # torch has no fused form for the CPU, and this takes half the operations of its own.
+    width, length = x.shape[-1], torch.linalg.vector_norm(x, dim=-1, keepdim=True)
+    return x * torch.addcmul(torch.tensor(eps), length, length, value=1 / width).rsqrt_() * weight
 
 
 class Layer:

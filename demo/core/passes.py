@@ -1,6 +1,7 @@
 """The two kinds of forward pass: a chunk of one prompt, or one step of many unequal rows."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -8,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from demo.core.cache import Cache
+from demo.core.errors import WordfoldError
 from demo.core.network import Correction
 
 
@@ -65,13 +67,15 @@ def attend_causally(q: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     return out[0].transpose(0, 1).reshape(count, -1)
 
 
-def read_chunk(chunk: Chunk) -> Output:
+def read_chunk(chunk: Chunk, stopped: Callable[[], bool] = lambda: False) -> Output:
     start = time.perf_counter()
     cache, scores = chunk.cache, None
     begin, end = cache.length, cache.length + len(chunk.vectors)
 
     def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         nonlocal scores
+        if stopped():
+            raise WordfoldError("Stopped.")
         keys, values = cache.store[layer, :, :, :end]
         keys[:, begin:], values[:, begin:] = k.transpose(0, 1), v.transpose(0, 1)
         if layer == chunk.watch:

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from demo.core import hardware, limits
+from demo.core import cores, hardware, limits
 from demo.core.adapter_store import find_adapter
 from demo.core.checkpoint import Checkpoint
 from demo.core.comparison import Comparison
-from demo.core.engine import Engine, Ticket
+from demo.core.engine import Engine
 from demo.core.errors import Refusal, WordfoldError
 from demo.core.folding import Folding
 from demo.core.hub import Progress
@@ -17,13 +17,17 @@ from demo.core.model import load_model
 from demo.core.options import ModelOptions
 from demo.core.reuse import Reuse
 from demo.core.settings import check_number
+from demo.core.ticket import Ticket
 
 
 class Service:
     """Each request is checked at once, then queued; its ticket gives the result."""
 
     def __init__(self, folding: Folding, threaded: bool = True) -> None:
-        self.folding, self.engine, self.reuse = folding, Engine(threaded), Reuse()
+        self.folding, self.reuse = folding, Reuse()
+        self.engine = Engine(threaded, cores.has_two_cores(folding.model.network.device))
+        if threaded:
+            cores.release_threads()
 
     def comparison(self, prompt: object, settings: object = None) -> Comparison:
         return Comparison(self.folding, self.folding.request(prompt, settings), self.reuse)

@@ -66,17 +66,6 @@ def parse_json(text: str, what: str) -> Any:
     raise too_deep
 
 
-def check_format(stored: Any, supported: int, what: str) -> None:
-    version = stored.get("format") if isinstance(stored, dict) else None
-    if type(version) is not int or version < 1:
-        raise Refusal(f"{what} is not one of Wordfold's: it has no format number.")
-    if version > supported:
-        raise Refusal(
-            f"{what} is in a newer format ({quote(version)}) than this Wordfold reads "
-            f"({supported}). Update Wordfold."
-        )
-
-
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:

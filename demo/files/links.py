@@ -8,10 +8,9 @@ from typing import Any
 from demo.core import limits
 from demo.core.conversation import Conversation
 from demo.core.errors import Refusal
+from demo.core.formats import LINK_FORMAT, check_format
 from demo.core.settings import Settings
-from demo.files.untrusted import check_format, decode_text, parse_json
-
-LINK_FORMAT = 1
+from demo.core.untrusted import decode_text, parse_json
 
 
 def make_link(prompt: object, settings: object) -> str:

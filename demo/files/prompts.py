@@ -11,9 +11,9 @@ from typing import Any
 from demo.core import limits
 from demo.core.conversation import Conversation
 from demo.core.errors import Refusal, quote
-from demo.files.storage import read_bytes
+from demo.core.storage import read_bytes
+from demo.core.untrusted import decode_text, parse_json
 from demo.files.tables import column_name, table_rows
-from demo.files.untrusted import decode_text, parse_json
 
 Entries = Iterator[tuple[int, Any]]
 

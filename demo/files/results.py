@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from demo.core import limits
 from demo.core.conversation import Conversation
 from demo.core.errors import Refusal, quote
+from demo.core.formats import RESULT_FORMAT, check_format
 from demo.core.settings import Settings
-from demo.files.untrusted import check_format, decode_text, parse_json
+from demo.core.untrusted import decode_text, parse_json
 
-RESULT_FORMAT = 1
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 

@@ -5,8 +5,8 @@ from typing import Any
 from demo.core.options import ModelOptions
 from demo.core.service import Service, load_folding
 from demo.core.settings import Settings
+from demo.core.storage import write_json
 from demo.core.sweep import sweep_point, sweep_settings
-from demo.files.storage import write_json
 from demo.paths import ASSETS
 from demo.terminal import Progress
 

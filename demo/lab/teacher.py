@@ -8,6 +8,7 @@ from torch import Tensor
 
 from demo.core.cache import Cache
 from demo.core.model import Model
+from demo.core.pair_features import describe_pairs
 from demo.core.passes import Chunk, Step, attend_causally, read_chunk, take_steps
 from demo.core.relations import mean_attention, neighbour_shares
 from demo.core.tokenizer import Prompt
@@ -22,6 +23,7 @@ _COPY_LEAD_IN = 3  # nobody can guess where a quotation starts
 class Demonstration:
     prompt: Prompt
     shares: Tensor
+    pairs: tuple[Tensor, Tensor]  # as `describe_pairs` gives them
     continuation: list[int]  # the model's own answer, then a span copied from the prompt
     hidden: Tensor  # before each token of the continuation, and after the last
     weights: Tensor  # of each row of `hidden` in the loss
@@ -79,9 +81,11 @@ def _add_copied_span(
     copy_weights[: len(gap) + _COPY_LEAD_IN - 1] = 0
     weights = torch.cat([torch.full((len(states),), 1 / max(len(states), 16)), copy_weights])
     attention = mean_attention(model.first_layer, network.embed(prompt.ids), causal=True)
+    shares = neighbour_shares(attention)
     return Demonstration(
         prompt=prompt,
-        shares=neighbour_shares(attention),
+        shares=shares,
+        pairs=describe_pairs(prompt, shares),
         continuation=answer + span,
         hidden=torch.cat([torch.stack(states).to(network.device), copied]),
         weights=weights.to(network.device),

@@ -14,14 +14,14 @@ from typing import Any
 
 import torch
 
-from demo.core.adapter_store import save_adapter
+from demo.core.adapter_store import StoredAdapter, read_card, save_adapter
 from demo.core.errors import Refusal
 from demo.core.hub import Progress
 from demo.core.model import Model
 from demo.core.settings import Settings
+from demo.core.storage import write_atomically
 from demo.core.tokenizer import Prompt
 from demo.files.prompts import Row
-from demo.files.storage import write_atomically
 from demo.lab.trainer import Recipe, Trainer
 
 LONGEST_PROMPT = 256  # tokens, with the template; a longer one costs more and teaches little more
@@ -37,24 +37,31 @@ def train(
     steps: int,
     minutes: float | None,
     progress: Progress,
+    start: StoredAdapter | None = None,
 ) -> Path:
     """Train in whole rounds, to `steps` in all or for `minutes`; returns the adapter's folder."""
     deadline = time.monotonic() + 60 * minutes if minutes else float("inf")
     pools = {path: _usable_prompts(model, path, rows[path], progress) for path in rows}
     data = [_describe(path, len(pool), files.count(path)) for path, pool in pools.items()]
-    identity = {"model": model.fingerprint, "data": data, "recipe": asdict(recipe)}
+    identity = {
+        "model": model.fingerprint,
+        "data": data,
+        "recipe": asdict(recipe),
+        "starting adapter": start.digest if start else None,
+    }
     # Files take turns, so that a small one counts as much as a large one.
     turns = {path: _shuffled_forever(pool, recipe.seed) for path, pool in pools.items()}
-    trainer = Trainer(model, (next(turns[path]) for path in itertools.cycle(files)), recipe)
+    prompts = (next(turns[path]) for path in itertools.cycle(files))
+    trainer = Trainer(model, prompts, recipe, start.module if start else None)
     seconds = _resume(trainer, out, identity)
     if trainer.steps:
         progress(f"Resuming {out} at step {trainer.steps}")
     while trainer.steps < steps:
-        start = time.monotonic()
+        began = time.monotonic()
         for _ in trainer.run_round():
             recent = statistics.fmean(trainer.losses[-64:])
             progress(f"Step {trainer.steps} of {steps}: KL {recent:.3f} bits")
-        took = time.monotonic() - start
+        took = time.monotonic() - began
         seconds += took
         buffer = io.BytesIO()
         torch.save({"identity": identity, "seconds": seconds, **trainer.state()}, buffer)
@@ -69,6 +76,8 @@ def train(
         "training_minutes": seconds / 60,
     }
     facts = {"data": data, "recipe": asdict(recipe), "steps": trainer.steps, "results": results}
+    if start:
+        facts["started_from"] = read_card(start.folder)
     save_adapter(folder, trainer.average, model, facts)
     return folder
 
@@ -104,7 +113,7 @@ def _resume(trainer: Trainer, out: Path, identity: dict[str, Any]) -> float:
     except Exception as error:
         raise Refusal(f"{out / _STATE} is damaged; choose another --out.") from error
     for key, value in identity.items():
-        if state["identity"][key] != value:
+        if state["identity"].get(key) != value:
             raise Refusal(f"{out} holds a run with a different {key}; choose another --out.")
     trainer.restore(state)
     return float(state["seconds"])

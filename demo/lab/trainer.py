@@ -14,7 +14,6 @@ from demo.core import grouping
 from demo.core.adapter import Adapter
 from demo.core.grouping import Group
 from demo.core.model import Model
-from demo.core.pair_features import describe_pairs
 from demo.core.risk import CROWDING
 from demo.core.settings import Settings
 from demo.core.tokenizer import Prompt
@@ -28,6 +27,7 @@ _PASSES = 2  # over a round's demonstrations, each time with other groups
 _WARM_UP_STEPS = 5
 _FULL_RATE_STEPS = 150  # then the rate falls with the square root of the step
 _REFIT_ROUNDS = 2
+_ROUNDS_TO_REPLACE_RISK = 16
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,16 @@ class Recipe:
 
 
 class Trainer:
-    def __init__(self, model: Model, prompts: Iterator[Prompt], recipe: Recipe) -> None:
+    def __init__(
+        self, model: Model, prompts: Iterator[Prompt], recipe: Recipe, start: Adapter | None = None
+    ) -> None:
         self.model, self.prompts, self.recipe = model, prompts, recipe
         torch.manual_seed(recipe.seed)
         self.live = Adapter(model.network.arch, recipe.rank).place(model.network.device)
+        if start:
+            self.live.load_state_dict(start.state_dict())
+        # A risk model that came with the start is better than one fitted to a few rounds.
+        self._first_refit = _ROUNDS_TO_REPLACE_RISK if start else 0
         # The running average is what ships: it smooths the last steps, so any stop is good.
         self.average = copy.deepcopy(self.live).requires_grad_(False)
         own = dict(self.live.named_parameters(recurse=False))
@@ -91,7 +97,7 @@ class Trainer:
         for start in range(0, len(shown), _PROMPTS_PER_STEP):
             self._step(shown[start : start + _PROMPTS_PER_STEP], rng)
             yield
-        if self.blamed and (number + 1) % _REFIT_ROUNDS == 0:
+        if self.blamed and number + 1 >= self._first_refit and (number + 1) % _REFIT_ROUNDS == 0:
             ids, features, blame = (torch.cat(part) for part in zip(*self.blamed, strict=True))
             self.blamed = [(ids, features, blame)]
             self.average.risk = fit_risk(self.model.network, ids, features, blame)
@@ -100,8 +106,8 @@ class Trainer:
         self.live.zero_grad()
         kls = []
         for shown in batch:
-            ids, features = describe_pairs(shown.prompt, shown.shares)
-            groups = self._draw_groups(shown, ids, features, rng)
+            ids, features = shown.pairs
+            groups = self._draw_groups(shown, rng)
             merged = [group.tokens for group in groups if len(group.tokens) > 1]
             if not merged:
                 continue
@@ -128,9 +134,7 @@ class Trainer:
             self.average.get_parameter(name).lerp_(parameter.detach(), pace)
 
     @torch.no_grad()
-    def _draw_groups(
-        self, shown: Demonstration, ids: Tensor, features: Tensor, rng: random.Random
-    ) -> list[Group]:
+    def _draw_groups(self, shown: Demonstration, rng: random.Random) -> list[Group]:
         """Mostly the default rule with noise, which also tries pairs that look risky."""
         prompt, kind = shown.prompt, rng.random()
         settings = Settings(compression=rng.triangular(1.15, 2, 1.3))
@@ -138,6 +142,7 @@ class Trainer:
             fixed = grouping.frame(prompt)
             starts = grouping.by_words(prompt, self.model.tokenizer, fixed, settings.max_group)
             return grouping.groups_from(starts)
+        ids, features = shown.pairs
         log_risk = self.average.risk(self.model.network.embed(ids), features)
         noise = torch.randn(len(ids)) * (5 if kind < 0.2 else 0.6)
         scores = (shown.shares * (noise - 1.5 * log_risk).exp()).tolist()

@@ -1,5 +1,6 @@
 """The model behind the page. It loads in the background, so that the page shows at once."""
 
+import gc
 import logging
 import os
 import threading
@@ -49,6 +50,7 @@ class Backend:
         except Exception as error:
             logging.getLogger("wordfold").exception("Loading failed")
             self.failure = WordfoldError(f"The model didn't load: {first_line(error)}")
+        gc.freeze()  # or every full collection would walk all that the libraries imported
         self.settled.set()
 
     def status(self) -> dict[str, Any]:

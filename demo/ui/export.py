@@ -8,8 +8,8 @@ from typing import Any
 
 from demo.core import limits
 from demo.core.errors import Refusal
+from demo.core.storage import read_bytes, write_atomically
 from demo.files.results import open_result
-from demo.files.storage import read_bytes, write_atomically
 from demo.ui import bundle
 from demo.ui.figures import draw_figures
 

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from demo.core import limits
 from demo.core.errors import Refusal
-from demo.files.untrusted import decode_text, parse_json
+from demo.core.untrusted import decode_text, parse_json
 
 Handler = Callable[[Request], Awaitable[Response]]
 _FILE_ROUTES = {

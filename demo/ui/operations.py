@@ -8,11 +8,11 @@ from functools import partial
 from typing import Any
 
 from demo.batch import Batch
-from demo.core.engine import Ticket
 from demo.core.errors import Refusal, WordfoldError
 from demo.core.service import Service
 from demo.core.settings import Settings, check_number
 from demo.core.sweep import sweep_point, sweep_settings
+from demo.core.ticket import Ticket
 from demo.files.prompts import row_from
 from demo.files.summary import summarise
 
