@@ -79,8 +79,8 @@ class Suite:
         classes = [
             [self.prompts.make(60) for _ in range(self.visitors)] for _ in range(self.repeats)
         ]
-        # Serial time is a plain sum over equal prompts, so each repeat times a share and scales it.
-        share = -(-self.visitors // self.repeats)
+        # Serial time is a plain sum over equal prompts, so each repeat times a few and scales it.
+        share = min(self.visitors, 4)
         with Server(self.options) as server:
             server.ask_together([self.prompts.make(20)], 4)
             runners = {"Wordfold": lambda n: server.ask_together(classes[n], 48)}

@@ -13,6 +13,7 @@ from transformers.utils import logging
 
 Pair = tuple[Tensor, Tensor]  # a prompt's token vectors and its group vectors
 Style = Callable[[Any, list[Pair], int], None]
+_CLOSE_CALL = 1.5
 
 
 def _padded(model: Any, rows: list[Tensor]) -> dict[str, Tensor]:
@@ -61,8 +62,14 @@ class TransformersPeer:
         return time.perf_counter() - start
 
     def better_dtype(self, style: Style, pairs: list[Pair], steps: int) -> str:
-        """By a pilot of the same work at an eighth of the size: the slower can be far slower."""
+        """By a pilot at an eighth of the size, since the slower can be far slower.
+
+        Short prompts favour bfloat16, so a close call is made again on whole prompts.
+        """
         small = [(a[: len(a) // 8], b[: len(b) // 8]) for a, b in pairs[:8]]
         for dtype in self.models:
             self.seconds(style, dtype, [(small[0][0][:2], small[0][1][:2])], 2)
-        return min(self.models, key=lambda dtype: self.seconds(style, dtype, small, steps // 8))
+        took = {dtype: self.seconds(style, dtype, small, steps // 8) for dtype in self.models}
+        if max(took.values()) < _CLOSE_CALL * min(took.values()):
+            took = {dtype: self.seconds(style, dtype, pairs[:4], steps) for dtype in self.models}
+        return min(took, key=took.__getitem__)
