@@ -27,7 +27,7 @@ _PASSES = 2  # over a round's demonstrations, each time with other groups
 _WARM_UP_STEPS = 5
 _FULL_RATE_STEPS = 150  # then the rate falls with the square root of the step
 _REFIT_ROUNDS = 2
-_ROUNDS_TO_REPLACE_RISK = 16
+_ROUNDS_TO_REPLACE_RISK = 10
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class Trainer:
         self.live = Adapter(model.network.arch, recipe.rank).place(model.network.device)
         if start:
             self.live.load_state_dict(start.state_dict())
+        self._start_risk = start.risk if start else None
         # A risk model that came with the start is better than one fitted to a few rounds.
         self._first_refit = _ROUNDS_TO_REPLACE_RISK if start else 0
         # The running average is what ships: it smooths the last steps, so any stop is good.
@@ -100,7 +101,7 @@ class Trainer:
         if self.blamed and number + 1 >= self._first_refit and (number + 1) % _REFIT_ROUNDS == 0:
             ids, features, blame = (torch.cat(part) for part in zip(*self.blamed, strict=True))
             self.blamed = [(ids, features, blame)]
-            self.average.risk = fit_risk(self.model.network, ids, features, blame)
+            self.average.risk = fit_risk(self.model.network, ids, features, blame, self._start_risk)
 
     def _step(self, batch: list[Demonstration], rng: random.Random) -> None:
         self.live.zero_grad()
