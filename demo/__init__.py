@@ -1,6 +1,5 @@
-"""Wordfold: what a language model saves, and loses, when its prompt is folded into groups."""
+"""Wordfold's page, command line and teaching material, on top of the `wordfold` library."""
 
-from demo.core.errors import WordfoldError
-from demo.library import Result, Wordfold
+from wordfold import Result, Wordfold, WordfoldError
 
 __all__ = ["Result", "Wordfold", "WordfoldError"]

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from demo import commands
-from demo.core.errors import Refusal, WordfoldError
-from demo.core.options import DEFAULT_MODEL
-from demo.core.settings import FIELDS
-from demo.terminal import harmless
+from wordfold.base.console import harmless
+from wordfold.base.errors import Refusal, WordfoldError
+from wordfold.schema.options import DEFAULT_MODEL
+from wordfold.schema.settings import FIELDS
 
 
 class _Parser(argparse.ArgumentParser):

@@ -8,19 +8,20 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from demo import terminal
-from demo.core import limits
-from demo.core.conversation import Conversation
-from demo.core.errors import Refusal
-from demo.core.options import ModelOptions
-from demo.core.settings import FIELDS, Settings, check_number
-from demo.core.storage import write_atomically
-from demo.core.untrusted import decode_text
-from demo.files.journal import as_line
-from demo.files.prompts import read_good_prompts, read_prompts
-from demo.files.summary import summarise, summary_csv
+from wordfold.base import limits
+from wordfold.base.console import ProgressLine, harmless
+from wordfold.base.errors import Refusal
+from wordfold.base.storage import write_atomically
+from wordfold.base.untrusted import decode_text
+from wordfold.files.journal import as_line
+from wordfold.files.prompts import read_good_prompts, read_prompts
+from wordfold.files.summary import summarise, summary_csv
+from wordfold.schema.conversation import Conversation
+from wordfold.schema.options import ModelOptions
+from wordfold.schema.settings import FIELDS, Settings, check_number
 
 if TYPE_CHECKING:
-    from demo.core.service import Service
+    from wordfold.compare.service import Service
 
 
 def _options(args: Namespace) -> ModelOptions:
@@ -34,9 +35,9 @@ def _settings(args: Namespace) -> dict[str, Any]:
 
 
 def _service(args: Namespace) -> "Service":
-    from demo.core.service import Service, load_folding
+    from wordfold.compare.service import Service, load_folding
 
-    progress = terminal.Progress()
+    progress = ProgressLine()
 
     def news(message: str) -> None:
         # Where no person watches, a refusal should be the only line.
@@ -60,13 +61,13 @@ def _prompt(args: Namespace) -> Conversation:
 
 
 def _show(args: Namespace, data: Any, describe: Callable[[Any], str]) -> None:
-    print(json.dumps(data) if args.json else terminal.harmless(describe(data)))
+    print(json.dumps(data) if args.json else harmless(describe(data)))
 
 
 def serve(args: Namespace) -> None:
     if args.port is not None:
         check_number("--port", args.port, 1, 65535, whole=True)
-    from demo.ui.server import serve
+    from demo.server.launch import serve
 
     serve(_options(args), args.host, args.port, args.open)
 
@@ -92,9 +93,9 @@ def batch(args: Namespace) -> int:
             raise Refusal(f"{args.summary} exists and is never overwritten: choose another name.")
     if args.out and args.summary and args.out.resolve() == args.summary.resolve():
         raise Refusal("--out and --summary must be different files.")
-    from demo.batch import Batch
+    from wordfold.compare.batch import Batch
 
-    work, progress = Batch(_service(args), rows, settings), terminal.Progress()
+    work, progress = Batch(_service(args), rows, settings), ProgressLine()
     summaries, failed = [], 0
     for result in work.write(args.out, progress) if args.out else work.with_progress(0, progress):
         if not args.out:
@@ -103,7 +104,7 @@ def batch(args: Namespace) -> int:
             summaries.append(summarise(result))
         if "error" in result:
             failed += 1
-            print(terminal.harmless("Line {line}: {error}".format(**result)), file=sys.stderr)
+            print(harmless("Line {line}: {error}".format(**result)), file=sys.stderr)
     if args.summary:
         write_atomically(args.summary, summary_csv(summaries))
     return 1 if failed else 0
@@ -115,14 +116,14 @@ def train(args: Namespace) -> None:
     if args.minutes is not None:
         check_number("--minutes", args.minutes, 0.001, 10**6, whole=False)
     rows = {path: read_good_prompts(path) for path in args.files}
-    from demo.core.adapter_store import find_adapter
-    from demo.core.hardware import choose_kernel
-    from demo.core.model import load_model
-    from demo.lab.student import differentiable
-    from demo.lab.train import train
-    from demo.lab.trainer import Recipe
+    from wordfold.merging.store import find_adapter
+    from wordfold.model.hardware import choose_kernel
+    from wordfold.model.model import load_model
+    from wordfold.training.run import train
+    from wordfold.training.student import differentiable
+    from wordfold.training.trainer import Recipe
 
-    progress = terminal.Progress()
+    progress = ProgressLine()
     kernel = differentiable(choose_kernel(args.device, args.precision))
     model = load_model(args.model, kernel, progress)
     start = find_adapter(args.start or "none", model)
@@ -139,13 +140,14 @@ def evaluate(args: Namespace) -> None:
     if args.checkpoint:
         raise Refusal("eval compares grouping rules, and a checkpoint takes only its own.")
     rows = read_good_prompts(args.file)
-    from demo.lab import eval_report, evaluation
+    from wordfold.evaluation import measure as evaluation
+    from wordfold.evaluation import report as eval_report
 
     rows = evaluation.select(rows, args.half, args.limit)
     service = _service(args)
     conditions = evaluation.conditions(service.folding, args.compression, args.only)
     measured = evaluation.measure(
-        service, rows, conditions, args.max_new_tokens, args.out, terminal.Progress()
+        service, rows, conditions, args.max_new_tokens, args.out, ProgressLine()
     )
     about = {"file": args.file.name, "half": args.half, "max_new_tokens": args.max_new_tokens}
     report = eval_report.report(measured, about | {"model": service.folding.describe()})
@@ -160,14 +162,15 @@ def bench(args: Namespace) -> None:
     from demo.lab.bench.report import table
     from demo.lab.bench.suite import bench
 
-    report = bench(_options(args), args.only, args.repeats, args.visitors, terminal.Progress())
+    report = bench(_options(args), args.only, args.repeats, args.visitors, ProgressLine())
     _show(args, report, table)
 
 
 def export(args: Namespace) -> None:
     if bool(args.site) == bool(args.result) or (args.site and args.out):
         raise Refusal("Give export either a saved RESULT, or --site DIR.")
-    from demo.ui.export import export_result, export_site
+    from demo.teaching.site import export_site
+    from wordfold.report.export import export_result
 
     for path in export_site(args.site) if args.site else export_result(args.result, args.out):
         print(path, flush=True)

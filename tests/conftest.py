@@ -3,10 +3,10 @@ import tiny
 from hypothesis import HealthCheck, settings
 
 from demo.cli import main
-from demo.core.options import ModelOptions
-from demo.core.service import Service
-from demo.ui.backend import Backend
-from demo.ui.server import launch
+from demo.server.backend import Backend
+from demo.server.launch import launch
+from wordfold.compare.service import Service
+from wordfold.schema.options import ModelOptions
 
 settings.register_profile(
     "seeded",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from demo.ui.figures import find_browser
+from wordfold.report.figures import find_browser
 
 
 def browser_path():

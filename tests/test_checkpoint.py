@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 from torch import nn
 from transformers.models.qwen3.modeling_qwen3 import Qwen3RMSNorm
 
-from demo.core.errors import Refusal
+from wordfold.base.errors import Refusal
 
 PROMPT = "\nThe quick fox sleeps,  under [x] trees"
 TEXT = (

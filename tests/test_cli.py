@@ -13,7 +13,7 @@ import tiny
 from huggingface_hub import errors
 
 from demo import Wordfold
-from demo.core import hub
+from wordfold.model import hub
 
 MESSY = 'Week 3;\r\n\r\nId;PROMPT\r\n1;"the\r\nfox"\r\n;\r\n2;\r\n3;=1+1\r\n4;a lazy dog\r\n'
 
@@ -139,5 +139,6 @@ def test_bench_prints_ratios_and_the_limit(cli, tiny_folder):
 
 
 def test_the_core_imports_no_page_library():
-    code = "import sys, demo.core.service; sys.exit(bool({'gradio', 'plotly'} & set(sys.modules)))"
+    code = "import sys, wordfold.compare.service\n"
+    code += "sys.exit(bool({'gradio', 'plotly'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -7,10 +7,11 @@ import pytest
 import tiny
 import torch
 
-from demo.core import engine, limits
-from demo.core.errors import Busy, WordfoldError
-from demo.core.service import Service
-from demo.core.settings import DECODERS
+from wordfold.base import limits
+from wordfold.base.errors import Busy, WordfoldError
+from wordfold.compare.service import Service
+from wordfold.engine import loop as engine
+from wordfold.schema.settings import DECODERS
 
 SHORT = {"max_new_tokens": 12, "compression": 1.5}
 

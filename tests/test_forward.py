@@ -9,13 +9,13 @@ import tiny
 import torch
 import transformers
 
-from demo.core import hardware, kernels
-from demo.core.cache import Cache
-from demo.core.errors import Refusal
-from demo.core.folding import Folding
-from demo.core.model import load_model
-from demo.core.passes import Chunk, Step, read_chunk, take_steps
-from demo.core.service import Service
+from wordfold.base.errors import Refusal
+from wordfold.compare.folding import Folding
+from wordfold.compare.service import Service
+from wordfold.model import hardware, kernels
+from wordfold.model.cache import Cache
+from wordfold.model.model import load_model
+from wordfold.model.passes import Chunk, Step, read_chunk, take_steps
 
 ROPE = {"rope_theta": 500.0, "factor": 4.0}
 LLAMA3 = {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}

@@ -6,10 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from demo.core import grouping, relations
-from demo.core.errors import Refusal
-from demo.core.settings import RULES, Settings
-from demo.core.tokenizer import Prompt, Token
+from wordfold.base.errors import Refusal
+from wordfold.grouping import groups as grouping
+from wordfold.grouping import relations
+from wordfold.model.tokenizer import Prompt, Token
+from wordfold.schema.settings import RULES, Settings
 
 AWKWARD = ["<|im_end|>", "<think>", "\n", "  ", "\t", "\r\n", "e\u0301", "🪐", "\x04", "12", " the"]
 TEXTS = st.lists(st.text(max_size=6) | st.sampled_from(AWKWARD), max_size=12).map("".join)

@@ -7,10 +7,10 @@ import tiny
 import torch
 import transformers
 
-from demo.core import decoders, measures
-from demo.core.errors import WordfoldError
-from demo.core.measures import Distribution
-from demo.core.settings import Settings
+from wordfold.base.errors import WordfoldError
+from wordfold.decoding import decoders, measures
+from wordfold.decoding.measures import Distribution
+from wordfold.schema.settings import Settings
 
 
 def logs(*chances):

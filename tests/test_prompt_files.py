@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from demo.core.errors import Refusal
-from demo.files.prompts import BadRow, parse_prompts
+from wordfold.base.errors import Refusal
+from wordfold.files.prompts import BadRow, parse_prompts
 
 PROMPTS = ["Héllo, world; again", 'Say "hi"\n\ntwice ', "=1+1", "雨 007"]
 LINES = [prompt for prompt in PROMPTS if "\n" not in prompt]

@@ -11,9 +11,9 @@ import tiny
 from gradio_client import Client
 from gradio_client.exceptions import AppError
 
-from demo.core.options import ModelOptions
 from demo.lab.load import run_class
-from demo.ui.backend import Backend
+from demo.server.backend import Backend
+from wordfold.schema.options import ModelOptions
 
 
 @pytest.fixture

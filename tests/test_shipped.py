@@ -13,18 +13,20 @@ import pytest
 import tiny
 import yaml
 
-from demo.core import adapter_store, limits
-from demo.core.options import DEFAULT_MODEL
-from demo.core.settings import Settings
-from demo.lab.examples import EXAMPLES
-from demo.ui import bundle
+from demo.teaching.examples import EXAMPLES
+from demo.teaching.site import recorded
+from wordfold.base import limits
+from wordfold.merging import store as adapter_store
+from wordfold.report import bundle
+from wordfold.schema.options import DEFAULT_MODEL
+from wordfold.schema.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 
 
 def test_the_recorded_examples_are_not_stale():
     """If this fails, run `make examples`."""
-    service, examples = tiny.serve(DEFAULT_MODEL), bundle.recorded()["examples"]
+    service, examples = tiny.serve(DEFAULT_MODEL), recorded()["examples"]
     assert [example["name"] for example in examples] == list(EXAMPLES)
     for example in examples:
         (title, prompt, settings, fact), old = EXAMPLES[example["name"]], example["result"]
@@ -41,7 +43,7 @@ def test_the_recorded_examples_are_not_stale():
 
 
 def test_the_examples_show_what_their_titles_promise():
-    by_name = {example["name"]: example for example in bundle.recorded()["examples"]}
+    by_name = {example["name"]: example for example in recorded()["examples"]}
     for name, kept in (("passage", True), ("too-far", False)):
         fact, result = by_name[name]["fact"], by_name[name]["result"]
         assert fact in result["standard"]["text"] and (fact in result["grouped"]["text"]) == kept
@@ -87,7 +89,7 @@ def test_it_runs_and_serves_when_installed_elsewhere(source, tiny_folder, tmp_pa
         package = f"git+{copy.as_uri()}"
     call(sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", package)
     shutil.rmtree(copy)
-    assert len(list(tmp_path.glob("site/demo/assets/adapters/*/adapter.safetensors"))) == 2
+    assert len(list(tmp_path.glob("site/wordfold/assets/adapters/*/adapter.safetensors"))) == 2
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "HF_HUB_OFFLINE": "1"}
     wordfold = tmp_path / "site" / "bin" / "wordfold"
     flags = ("--model", tiny_folder, "--max-new-tokens", "2", "--json")

@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from demo import Result
-from demo.core.errors import Refusal
-from demo.core.settings import FIELDS, Settings
-from demo.files.links import make_link, open_link
-from demo.files.results import open_result
+from wordfold.base.errors import Refusal
+from wordfold.files.links import make_link, open_link
+from wordfold.files.results import open_result
+from wordfold.schema.settings import FIELDS, Settings
 
 STORED = Path(__file__).parent / "stored"  # written by a release; never regenerate these
 SAVED = json.loads((STORED / "result-1.json").read_bytes())

@@ -10,11 +10,14 @@ import pytest
 import tiny
 import torch
 
-from demo.core import adapter_store, hardware, kernels
-from demo.core.errors import Refusal
-from demo.files.prompts import row_from
-from demo.lab import eval_report, evaluation, questions
-from demo.lab.student import differentiable
+from demo.lab import questions
+from wordfold.base.errors import Refusal
+from wordfold.evaluation import measure as evaluation
+from wordfold.evaluation import report as eval_report
+from wordfold.files.prompts import row_from
+from wordfold.merging import store as adapter_store
+from wordfold.model import hardware, kernels
+from wordfold.training.student import differentiable
 
 WORDS = tiny.STORY.split()
 PROMPTS = [" ".join(WORDS[n % 5 :] + WORDS[: n % 7]) for n in range(16)]

@@ -7,8 +7,8 @@ import torch
 import transformers
 from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
 
-from demo.core.options import ModelOptions
-from demo.core.service import Service, load_folding
+from wordfold.compare.service import Service, load_folding
+from wordfold.schema.options import ModelOptions
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STORY = "The quick brown fox jumps over the lazy dog, and then it sleeps under the old tree."

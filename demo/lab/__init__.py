@@ -1,1 +1,1 @@
-"""Training, evaluation, benchmarks and the recorded examples."""
+"""The benchmark, and scripts for trying a server and writing prompts."""

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from demo.files.prompts import read_good_prompts
+from wordfold.files.prompts import read_good_prompts
 
 _PASSAGE_CHARACTERS = range(250, 1000)
 _ASKED = re.compile(r'^Question: "?(.+?)"?$', re.MULTILINE)

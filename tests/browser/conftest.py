@@ -2,7 +2,7 @@ import pytest
 from ensure_browser import browser_path
 from playwright.sync_api import expect, sync_playwright
 
-from demo.ui.figures import QUIET_FLAGS
+from wordfold.report.figures import QUIET_FLAGS
 
 expect.set_options(timeout=60_000)
 

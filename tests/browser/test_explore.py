@@ -8,10 +8,10 @@ from playwright.sync_api import expect
 
 from browser import visitor
 from browser.visitor import chips, plot, run, type_prompt, wait_for_plot
-from demo.core import limits
-from demo.core.options import ModelOptions
-from demo.ui.backend import Backend
-from demo.ui.server import launch
+from demo.server.backend import Backend
+from demo.server.launch import launch
+from wordfold.base import limits
+from wordfold.schema.options import ModelOptions
 
 PROMPT = "Which of the planets is the closest to the sun?"
 ENDLESS = "Write a very long story about a dragon, in twenty chapters."

@@ -10,14 +10,14 @@ from playwright.sync_api import expect
 
 from browser.visitor import chips, download, run, set_number, type_prompt
 from demo import Result
-from demo.ui import bundle
+from demo.teaching.site import recorded
 
 HOSTILE = "Is </script><b>1</b> < 2 & {{x}}?"
 
 
 def take_the_lesson(page):
     page.click("#wf-start-lesson")
-    for step in bundle.recorded()["lesson"]:
+    for step in recorded()["lesson"]:
         expect(page.locator("#wf-lesson h2")).to_contain_text(step["title"])
         expect(page.locator(f"#wf-{step['view']}")).to_be_hidden()
         page.locator(".wf-option").nth(step["right"]).press("Enter")
@@ -32,7 +32,7 @@ def test_the_examples_and_the_lesson_work_while_the_model_loads(visit, server, m
     monkeypatch.setattr(server[0], "settled", threading.Event())
     page = visit()
     expect(page.locator("#wf-loading")).to_contain_text("Loading the model")
-    for example in bundle.recorded()["examples"]:
+    for example in recorded()["examples"]:
         page.get_by_role("button", name=example["title"], exact=True).click()
         expect(page.locator("#wf-prompt textarea")).to_have_value(example["result"]["prompt"])
         assert page.locator("#wf-grouped").text_content() == example["result"]["grouped"]["text"]

@@ -11,8 +11,8 @@ from dataclasses import asdict
 import httpx
 import psutil
 
-from demo.core.errors import WordfoldError
-from demo.core.options import ModelOptions
+from wordfold.base.errors import WordfoldError
+from wordfold.schema.options import ModelOptions
 
 
 class Server:
@@ -63,8 +63,8 @@ class Server:
 
 def _serve(options: ModelOptions) -> None:
     from demo.lab.bench.workload import never_stop
-    from demo.ui.backend import Backend
-    from demo.ui.server import launch
+    from demo.server.backend import Backend
+    from demo.server.launch import launch
 
     backend = Backend(options, lambda _: None)
     page, url = launch(backend, "127.0.0.1", None)

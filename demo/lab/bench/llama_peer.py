@@ -8,9 +8,9 @@ from pathlib import Path
 
 from safetensors.torch import load_file
 
-from demo.core.architecture import Architecture
-from demo.core.errors import WordfoldError
-from demo.core.weights import Weights
+from wordfold.base.errors import WordfoldError
+from wordfold.model.architecture import Architecture
+from wordfold.model.weights import Weights
 
 _PROGRAM = "llama-batched-bench"
 

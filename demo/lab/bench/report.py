@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from demo.terminal import markdown_table
+from wordfold.base.console import markdown_table
 
 
 def _number(value: float) -> str:

@@ -13,20 +13,21 @@ from typing import Any
 
 import torch
 
-from demo.core.cache import Cache
-from demo.core.errors import Refusal
-from demo.core.hub import Progress, find_model
-from demo.core.jobs import chunks
-from demo.core.measures import Distribution
-from demo.core.merge import token_input
-from demo.core.network import Network
-from demo.core.options import ModelOptions
-from demo.core.passes import Step, read_chunk, take_steps
-from demo.core.service import Service, load_folding
 from demo.lab.bench import llama_peer
 from demo.lab.bench.http_server import Server
 from demo.lab.bench.transformers_peer import Pair, TransformersPeer, batched, serial
 from demo.lab.bench.workload import Prompts, never_stop
+from wordfold.base.console import Progress
+from wordfold.base.errors import Refusal
+from wordfold.compare.service import Service, load_folding
+from wordfold.decoding.measures import Distribution
+from wordfold.engine.jobs import chunks
+from wordfold.merging.merge import token_input
+from wordfold.model.cache import Cache
+from wordfold.model.hub import find_model
+from wordfold.model.network import Network
+from wordfold.model.passes import Step, read_chunk, take_steps
+from wordfold.schema.options import ModelOptions
 
 Figures = dict[str, Any]
 WORKS = ("one", "decode", "class", "groups", "prefill", "memory", "kl")

@@ -3,7 +3,7 @@
 import random
 from dataclasses import replace
 
-from demo.core.model import Model
+from wordfold.model.model import Model
 
 _SENTENCES = (
     "The ferry leaves the harbour at dawn and reaches the island before noon.",

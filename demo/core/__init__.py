@@ -1,1 +1,0 @@
-"""Prompt -> groups -> two answers -> measures. Imports neither Gradio nor Plotly."""

@@ -1,1 +1,0 @@
-"""Reads what users bring and writes what they keep. Needs no model."""

@@ -1,0 +1,1 @@
+"""The Gradio page and the HTTP API. Computes nothing about the model."""

@@ -1,0 +1,92 @@
+"""The Gradio controls for a request, made from the one definition of the settings."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import gradio as gr
+from gradio.components import Component
+
+from wordfold.schema.settings import FIELDS
+
+_FINE_STEPS = ("threshold", "top_p")
+_LABELS = {
+    "compression": "Compression",
+    "rule": "Grouping rule",
+    "max_group": "Largest group",
+    "threshold": "Relation threshold",
+    "max_new_tokens": "Answer length",
+    "top_k": "Top-k",
+    "top_p": "Top-p",
+    "system": "System message",
+    "raw": "Raw prompt",
+}
+_MORE = '<div class="wf"><details id="wf-more"><summary>More settings</summary></details></div>'
+_FOLDED_AWAY = (
+    ("rule", "max_group", "threshold", "max_new_tokens"),
+    ("decoder", "candidates", "repetition_penalty", "seed"),
+    ("temperature", "top_k", "top_p"),
+    ("system", "raw", "thinking"),
+)
+
+
+def build_controls(first: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Component]:
+    """`first` is the result that the page opens on; `fixed` settings are disabled."""
+
+    def add(names: Iterable[str]) -> None:
+        for name in names:
+            value = fixed.get(name, FIELDS[name].default)
+            controls[name] = _control(name, value, interactive=name not in fixed)
+
+    controls: dict[str, Component] = {}
+    with gr.Row(elem_id="wf-ask"):
+        controls["prompt"] = gr.Textbox(
+            first["prompt"],
+            label="Prompt",
+            placeholder="Type anything. The groups follow as you type.",
+            lines=4,
+            max_lines=10,
+            scale=5,
+            min_width=280,
+            elem_id="wf-prompt",
+        )
+        with gr.Column(scale=2, min_width=260):
+            add(["compression"])
+            with gr.Row():
+                run = gr.Button("Run", variant="primary", min_width=100, elem_id="wf-run")
+                stop = gr.Button("Stop", min_width=80, elem_id="wf-stop")
+    # Not gr.Accordion: it builds its controls on opening, then resets any that were just changed.
+    gr.HTML(_MORE, apply_default_css=False)
+    with gr.Column(elem_id="wf-settings"):
+        for names in _FOLDED_AWAY:
+            with gr.Row():
+                add(names)
+    inputs = list(controls.values())
+    run.click(None, inputs, js="(...values) => { wordfold.run(values); }")
+    stop.click(None, js="() => { wordfold.stop(); }")
+    gr.on(
+        [control.change for control in inputs],  # type: ignore[attr-defined]
+        None,
+        inputs,
+        js="(...values) => { wordfold.controlsChanged(values); }",
+    )
+    return controls
+
+
+def _control(name: str, value: Any, interactive: bool) -> Component:
+    spec = FIELDS[name]
+    help_text = spec.metadata["help"]
+    common: dict[str, Any] = {
+        "value": value,
+        "label": _LABELS.get(name, name.replace("_", " ").capitalize()),
+        "info": help_text[0].upper() + help_text[1:],
+        "interactive": interactive,
+        "elem_id": f"wf-{name}",
+    }
+    if "choices" in spec.metadata:
+        return gr.Radio(spec.metadata["choices"], **common)
+    if name in ("seed", "top_k"):
+        return gr.Number(precision=0, **common)
+    if "range" in spec.metadata:
+        step = 1 if spec.type is int else 0.01 if name in _FINE_STEPS else 0.05
+        return gr.Slider(*spec.metadata["range"], step=step, **common)
+    return gr.Checkbox(**common) if spec.type is bool else gr.Textbox(scale=2, **common)

@@ -1,0 +1,74 @@
+"""Starts the page and its API."""
+
+import os
+import sys
+import threading
+
+import gradio as gr
+from starlette.middleware import Middleware
+
+from demo.server.api import THREADS, Api
+from demo.server.backend import Backend, on_zero_gpu
+from demo.server.guard import Guard
+from demo.server.page import build_page
+from demo.server.routes import page_routes
+from wordfold.base.console import ProgressLine
+from wordfold.base.errors import Refusal, first_line
+from wordfold.base.paths import ASSETS
+from wordfold.report import bundle
+from wordfold.schema.options import ModelOptions
+
+
+def launch(
+    backend: Backend, host: str | None, port: int | None, open_browser: bool = False
+) -> tuple[gr.Blocks, str]:
+    # Gradio would otherwise rebuild a table of up to 10,000 past events after every keystroke.
+    os.environ.setdefault("GRADIO_ANALYTICS_CACHE_FREQUENCY", "1000000")
+    os.environ.setdefault("GRADIO_ANALYTICS_MAX_EVENTS", "500")
+    api = Api(backend)
+    page = build_page(backend, api)
+    # The system's fonts: Gradio's default theme would fetch its own from another host.
+    theme = gr.themes.Base(
+        primary_hue="blue", neutral_hue="slate", font=["system-ui"], font_mono=["monospace"]
+    )
+    try:
+        _, url, _ = page.launch(
+            server_name=host,
+            server_port=port,
+            inbrowser=open_browser,
+            prevent_thread_lock=True,
+            quiet=True,
+            theme=theme,
+            head=f"<style>{bundle.styles()}</style>",
+            favicon_path=ASSETS / "web" / "icon.svg",
+            footer_links=["api", "settings"],
+            run_history=False,
+            ssr_mode=False,
+            enable_monitoring=False,
+            max_threads=THREADS,
+            state_session_capacity=500,
+            app_kwargs={
+                "routes": api.routes() + page_routes(backend),
+                "middleware": [Middleware(Guard)],
+            },
+        )
+    except OSError as error:
+        raise Refusal(f"Can't listen there; try another --port. {first_line(error)[:70]}") from None
+    return page, url
+
+
+def serve(options: ModelOptions, host: str | None, port: int | None, open_browser: bool) -> None:
+    backend = Backend(options, ProgressLine())
+    if on_zero_gpu():
+        backend.load()  # ZeroGPU takes stock of the weights when the page launches
+    page, url = launch(backend, host, port, open_browser)
+    print(f"Wordfold is at {url}", file=sys.stderr, flush=True)
+    try:
+        if not backend.settled.is_set():
+            backend.load()
+        if backend.failure:
+            raise backend.failure
+        print("The model is ready", file=sys.stderr, flush=True)
+        threading.Event().wait()
+    finally:
+        page.close(verbose=False)

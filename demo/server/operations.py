@@ -1,0 +1,98 @@
+"""What the page and the API can ask of the model, each as a stream of small messages.
+
+A stream yields None when it has no news, so that its reader can leave; closing it frees the rows.
+"""
+
+from collections.abc import Callable, Generator
+from functools import partial
+from typing import Any
+
+from wordfold.base.errors import Refusal, WordfoldError
+from wordfold.compare.batch import Batch
+from wordfold.compare.service import Service
+from wordfold.compare.sweep import sweep_point, sweep_settings
+from wordfold.engine.ticket import Ticket
+from wordfold.files.prompts import row_from
+from wordfold.files.summary import summarise
+from wordfold.schema.settings import Settings, check_number
+
+Message = dict[str, Any]
+Stream = Generator[Message | None, None, None]
+LANES = ("standard", "grouped", "following")
+ROWS_AT_ONCE = 8
+
+
+def _follow(ticket: Ticket, streaming: bool = False) -> Stream:
+    engine, place, sent = ticket.engine, 0, None
+    with ticket:
+        # Each message costs the engine's thread some time, so a full class gets fewer.
+        while not ticket.wait(min(0.4, 0.1 + 0.02 * len(engine.running))):
+            news: Message = {}
+            if place != (place := engine.place(ticket)):
+                news["place"] = place
+            if streaming and (so_far := ticket.job.snapshot()):
+                steps = {lane: so_far.pop(lane)["steps"] for lane in LANES}
+                if sent is None:
+                    news["folded"], sent = so_far, dict.fromkeys(LANES, 0)
+                if any(steps[lane][sent[lane] :] for lane in LANES):
+                    news["steps"] = {lane: steps[lane][sent[lane] :] for lane in LANES}
+                    sent = {lane: len(steps[lane]) for lane in LANES}
+            yield news or None
+        result = ticket.result()
+    yield {"result": result}
+
+
+def check_same_model(service: Service, made_by: object) -> None:
+    """A recorded or reopened result must not be mixed with another model's figures."""
+    own = service.folding.describe()
+    keys = ("name", "merge", "adapter")
+    if isinstance(made_by, dict) and any(made_by.get(key) != own[key] for key in keys):
+        raise Refusal("Another model or adapter made this result. Press Run first, then try again.")
+
+
+def groups(service: Service, asked: Message) -> Stream:
+    return _follow(service.groups(asked.get("prompt"), asked.get("settings")))
+
+
+def compare(service: Service, asked: Message) -> Stream:
+    return _follow(service.compare(asked.get("prompt"), asked.get("settings")))
+
+
+def run(service: Service, asked: Message) -> Stream:
+    return _follow(service.compare(asked.get("prompt"), asked.get("settings")), streaming=True)
+
+
+def attention(service: Service, asked: Message) -> Stream:
+    return _follow(service.attention(*map(asked.get, ("prompt", "settings", "layer", "head"))))
+
+
+def sweep(service: Service, asked: Message) -> Stream:
+    """This prompt's KL at each compression, by attention and at random."""
+    if service.folding.checkpoint:
+        raise Refusal("A checkpoint takes only its own groups, so there is nothing to sweep.")
+    prompt, settings = asked.get("prompt"), Settings.parse(asked.get("settings"))
+    jobs = [partial(service.comparison, prompt, each) for each in sweep_settings(settings)]
+    # The first goes alone, so that the rest reuse its standard answer.
+    for some in (jobs[:1], jobs[1:]):
+        for outcome in service.in_order(some):
+            if isinstance(outcome, WordfoldError):
+                raise outcome
+            yield outcome and {"point": sweep_point(outcome)}
+
+
+def batch(service: Service, asked: Message) -> Stream:
+    given, settings = asked.get("rows"), asked.get("settings") or {}
+    if not isinstance(given, list) or len(given) > ROWS_AT_ONCE:
+        raise Refusal(f"rows must be a list of at most {ROWS_AT_ONCE} rows.")
+    if not all(isinstance(row, dict) for row in given):
+        raise Refusal("Each row must be an object.")
+    Settings.parse(settings)
+    lines = [check_number("line", row.get("line"), 1, 10**9, whole=True) for row in given]
+    rows = list(map(row_from, lines, given))
+    for result in Batch(service, rows, settings).results(range(len(rows))):
+        yield result and {"row": result, "summary": summarise(result)}
+
+
+OPERATIONS: dict[str, Callable[[Service, Message], Stream]] = {
+    operation.__name__: operation for operation in (groups, compare, run, attention, sweep, batch)
+}

@@ -1,0 +1,87 @@
+"""The Gradio page: controls, the places where the views draw, and a channel for each operation."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing
+
+import gradio as gr
+
+from demo.server.api import Api
+from demo.server.backend import Backend
+from demo.server.controls import build_controls
+from demo.server.operations import ROWS_AT_ONCE
+from demo.teaching.site import recorded
+from wordfold.base import limits
+from wordfold.merging.checkpoint import FIXED_SETTINGS
+from wordfold.report import bundle
+from wordfold.schema.settings import Settings
+
+# How many of each may run at once. The engine has its own queue for single requests.
+_CHANNELS = {"groups": None, "run": None, "attention": None, "sweep": 4, "batch": 4}
+
+
+def build_page(backend: Backend, api: Api) -> gr.Blocks:
+    fixed = FIXED_SETTINGS if backend.options.checkpoint else {}
+    with gr.Blocks(title="Wordfold", analytics_enabled=False, fill_width=True) as page:
+        _markup(bundle.markup("top"))
+        controls = build_controls(recorded()["examples"][0]["result"], fixed)
+        setup = {
+            "controls": list(controls),
+            "fixed": fixed,
+            "defaults": Settings().as_json(),
+            "thinkingDefaults": Settings.parse({"thinking": True}).as_json(),
+            "rowsAtOnce": ROWS_AT_ONCE,
+            "limits": {name: value for name, value in vars(limits).items() if name.isupper()},
+        }
+        for name, at_once in _CHANNELS.items():
+            _channel(backend, name, at_once)
+        start = f"wordfold.startLive({json.dumps(setup)}, () => trigger('select'));"
+        views = _markup(bundle.markup("views") + bundle.markup("files"), start)
+        views.select(None, None, list(controls.values()), js="() => wordfold.controlValues()")
+        api.add_gradio_endpoints()
+    return page.queue(api_open=False, max_size=4 * limits.QUEUED_REQUESTS)
+
+
+def _markup(html: str, script: str | None = None) -> gr.HTML:
+    head = '<script src="page/wordfold.js"></script>'
+    return gr.HTML(html, js_on_load=script, head=head, apply_default_css=False)
+
+
+def _channel(backend: Backend, name: str, at_once: int | None) -> None:
+    """Carries one operation's messages as a growing log, of which Gradio sends only the new end.
+
+    These are Gradio events, not our own routes, because ZeroGPU counts a visitor's quota on them.
+    """
+
+    def relay(event: gr.EventData) -> Iterator[str]:
+        asked = event._data if isinstance(event._data, dict) else {}
+        log = _line({"call": str(asked.get("call"))[:32]})
+        with closing(backend.stream(name, asked)) as stream:
+            for message in stream:
+                log += _line(message) if message else ""
+                yield log
+        yield log + _line({"done": True})
+
+    channel = gr.HTML(
+        "",
+        html_template="<i></i>",
+        head='<script src="page/wordfold.js"></script>',
+        js_on_load=f"wordfold.connect('{name}', trigger, watch, props);",
+        elem_classes="wf-channel",
+    )
+    running = channel.submit(
+        relay,
+        outputs=channel,
+        api_visibility="private",
+        concurrency_limit=at_once,
+        concurrency_id=name,
+        trigger_mode="multiple",
+        show_progress="hidden",
+    )
+    running.then(None, js=f"() => {{ wordfold.channelClosed('{name}'); }}")
+    running.failure(None, js=f"() => {{ wordfold.channelFailed('{name}'); }}")
+    channel.stop(None, cancels=running, api_visibility="private")
+
+
+def _line(message: dict[str, object]) -> str:
+    return bundle.inert_json(message) + "\n"

@@ -1,0 +1,94 @@
+"""The page's own routes for files and links. They need no model and store nothing."""
+
+import json
+from functools import cache
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from demo.server.backend import Backend
+from demo.server.guard import Handler, json_body, refusing
+from wordfold.base import limits
+from wordfold.base.errors import Refusal
+from wordfold.files.links import make_link, open_link
+from wordfold.files.prompts import BadRow, Row, parse_prompts
+from wordfold.files.results import open_result
+from wordfold.files.summary import summary_csv
+from wordfold.report import bundle
+from wordfold.report.export import result_page
+
+
+def _json(value: Any) -> Response:
+    return Response(json.dumps(value), media_type="application/json")
+
+
+def _file_name(request: Request) -> str:
+    return request.query_params.get("name", "The file")[-100:]
+
+
+async def _open(request: Request) -> Response:
+    return _json(await run_in_threadpool(open_result, await request.body(), _file_name(request)))
+
+
+async def _export(request: Request) -> Response:
+    result = await run_in_threadpool(open_result, await request.body(), "The result")
+    return Response(result_page(result), media_type="application/octet-stream")
+
+
+async def _rows(request: Request) -> Response:
+    data, name = await request.body(), _file_name(request)
+    rows = await run_in_threadpool(parse_prompts, data, name, limits.UPLOAD_ROWS)
+    return _json([_row_as_json(row) for row in rows])
+
+
+def _row_as_json(row: Row | BadRow) -> dict[str, Any]:
+    if isinstance(row, BadRow):
+        return vars(row)
+    return {"line": row.line, "messages": row.conversation.messages(), "settings": row.settings}
+
+
+async def _summary(request: Request) -> Response:
+    rows = (await json_body(request)).get("rows")
+    if not isinstance(rows, list) or not all(isinstance(r, dict) for r in rows):
+        raise Refusal("rows must be a list of objects.")
+    if len(rows) > limits.UPLOAD_ROWS:
+        raise Refusal(f"There are more rows than the limit of {limits.UPLOAD_ROWS}.")
+    return Response(summary_csv(rows), media_type="text/csv")
+
+
+async def _make_link(request: Request) -> Response:
+    asked = await json_body(request)
+    return _json(make_link(asked.get("prompt"), asked.get("settings")))
+
+
+async def _open_link(request: Request) -> Response:
+    return _json(open_link((await json_body(request)).get("payload")))
+
+
+def page_routes(backend: Backend) -> list[Route]:
+    posted: dict[str, Handler] = {
+        "open": _open,
+        "export": _export,
+        "rows": _rows,
+        "summary": _summary,
+        "make-link": _make_link,
+        "open-link": _open_link,
+    }
+    script = cache(lambda: bundle.script(bundle.LIVE).encode())
+    recorded = cache(lambda: json.dumps(recorded()).encode())
+    plotly = cache(lambda: bundle.plotly().encode())
+    kept = {"Cache-Control": "max-age=86400"}
+
+    async def status(_: Request) -> Response:
+        return _json(backend.status())
+
+    return [
+        *(Route(f"/page/{name}", refusing(how), methods=["POST"]) for name, how in posted.items()),
+        Route("/page/status", status),
+        Route("/page/recorded", lambda _: Response(recorded(), media_type="application/json")),
+        Route("/page/wordfold.js", lambda _: Response(script(), media_type="text/javascript")),
+        Route("/page/plotly.js", lambda _: Response(plotly(), 200, kept, "text/javascript")),
+    ]

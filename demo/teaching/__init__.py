@@ -1,0 +1,1 @@
+"""The recorded examples, the lesson and the static site."""

@@ -1,0 +1,80 @@
+"""Records the examples that the page opens on: `make examples`."""
+
+from typing import Any
+
+from wordfold.base.console import ProgressLine
+from wordfold.base.paths import ASSETS
+from wordfold.base.storage import write_json
+from wordfold.compare.service import Service, load_folding
+from wordfold.compare.sweep import sweep_point, sweep_settings
+from wordfold.schema.options import ModelOptions
+from wordfold.schema.settings import Settings
+
+FOLDER = ASSETS / "examples"
+_LIGHTHOUSE = (
+    "The lighthouse on Skerry Point was built by Ingrid Halvorsen, who had lost her brother in a "
+    "storm. It is made of granite, and its lamp can be seen from the mainland on a clear night."
+    "\n\nQuestion: Who built the lighthouse?"
+)
+# name: (title, prompt, settings, the fact that a right answer holds)
+EXAMPLES: dict[str, tuple[str, str, dict[str, Any], str | None]] = {
+    "passage": ("Passage and question", _LIGHTHOUSE, {}, "Ingrid Halvorsen"),
+    "too-far": ("Where grouping fails", _LIGHTHOUSE, {"compression": 2.5}, "Ingrid Halvorsen"),
+    "rare-words": ("Rare words", "Why does a hummingbird hover near honeysuckle?", {}, None),
+    "pronoun": (
+        "Who is “it”?",
+        "The cat chased the mouse because it was hungry. Who was hungry?",
+        {},
+        None,
+    ),
+    "code": (
+        "Code",
+        "What does this function return?\n\n"
+        "def total(prices):\n    return sum(p for p in prices if p > 0)",
+        {},
+        None,
+    ),
+    "arithmetic": (
+        "Arithmetic",
+        "There are 12 eggs in a box. If I use 5 of the eggs for a cake, how many eggs are left?",
+        {},
+        "7",
+    ),
+    "russian": ("Russian", "Анна живёт в Казани и работает врачом. Где живёт Анна?", {}, None),
+    "chinese": ("Chinese", "小明住在北京，他的妹妹住在上海。小明住在哪里？", {}, None),
+    "entropy-decoder": (
+        "Entropy decoder",
+        "Write a short poem about the sea, in four lines.",
+        {"decoder": "entropy"},
+        None,
+    ),
+    "original-decoder": (
+        "Original decoder",
+        "Write a short poem about the sea, in four lines.",
+        {"decoder": "entropy-original"},
+        None,
+    ),
+}
+_SWEPT = ("passage", "too-far")
+
+
+def record() -> None:
+    progress = ProgressLine()
+    service = Service(load_folding(ModelOptions(), progress), threaded=False)
+    service.compare("Warm up.", {"max_new_tokens": 2}).result()
+    for old in FOLDER.glob("*.json"):
+        old.unlink()
+    for number, (name, (title, prompt, given, fact)) in enumerate(EXAMPLES.items(), 1):
+        progress(f"Recording {name}")
+        service.reuse.answers.clear()
+        result = service.compare(prompt, given).result()
+        if name in _SWEPT:
+            points = sweep_settings(Settings.parse(result["settings"]))
+            tickets = [service.compare(prompt, settings) for settings in points]
+            result["sweep"] = [sweep_point(ticket.result()) for ticket in tickets]
+        example = {"name": name, "title": title, "fact": fact, "result": result}
+        write_json(FOLDER / f"{number:02}-{name}.json", example, indent=None)
+
+
+if __name__ == "__main__":
+    record()

@@ -1,0 +1,44 @@
+"""The recorded examples and the lesson, for the live page and as a static site."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from demo.teaching.lesson import build_lesson
+from wordfold.base.paths import ASSETS
+from wordfold.base.storage import write_atomically
+from wordfold.report import bundle
+from wordfold.report.export import whole_page
+
+_SPACE_CARD = """---
+title: Wordfold
+sdk: static
+app_file: index.html
+short_description: What a model loses when its prompt is folded
+---
+
+Wordfold's recorded examples and its lesson, as one static page.
+"""
+
+
+@cache
+def recorded() -> dict[str, Any]:
+    examples = [json.loads(path.read_bytes()) for path in sorted(ASSETS.glob("examples/*.json"))]
+    return {
+        "examples": examples,
+        "lesson": build_lesson(examples),
+        "evaluations": bundle.evaluations(),
+    }
+
+
+def export_site(folder: Path) -> Iterator[Path]:
+    markup = bundle.markup("top") + bundle.markup("saved-prompt") + bundle.markup("views")
+    write_atomically(
+        folder / "index.html", whole_page(markup, bundle.SITE, "startSite", recorded())
+    )
+    yield folder / "index.html"
+    if not (folder / "README.md").exists():
+        write_atomically(folder / "README.md", _SPACE_CARD)
+        yield folder / "README.md"

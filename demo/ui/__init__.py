@@ -1,1 +1,0 @@
-"""Draws a result; computes nothing about the model."""

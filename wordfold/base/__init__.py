@@ -1,0 +1,1 @@
+"""Errors, limits, stored formats and atomic writes: what every other folder needs."""

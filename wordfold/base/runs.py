@@ -1,0 +1,27 @@
+"""Picks the latest run from a folder of runs."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from wordfold.base.errors import Refusal
+
+
+def latest_run(folder: Path, is_complete: Callable[[Path], bool], age_of: str, kind: str) -> Path:
+    """`folder` if it is a run itself; otherwise the latest complete run inside it.
+
+    Runs named alike but for their numbers (step-9, step-10, dates) go by those numbers, because
+    copying a folder scrambles file times. Others go by when their file `age_of` was written.
+    """
+    if not folder.is_dir():
+        raise Refusal(f"There is no {kind} folder {folder}.")
+    if (folder / age_of).exists():
+        return folder
+    runs = [path.parent for path in folder.rglob(age_of)]
+    runs = [run for run in runs if not run.name.startswith(".") and is_complete(run)]
+    if not runs:
+        raise Refusal(f"{folder} holds no complete {kind}.")
+    names = {run: str(run.relative_to(folder)) for run in runs}
+    if len({re.sub("[0-9]+", "0", name) for name in names.values()}) == 1:
+        return max(runs, key=lambda run: [int(n) for n in re.findall("[0-9]+", names[run])])
+    return max(runs, key=lambda run: (run / age_of).stat().st_mtime)

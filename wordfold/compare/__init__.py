@@ -1,0 +1,1 @@
+"""The jobs: groups, a comparison, a sweep and a batch, behind one service."""

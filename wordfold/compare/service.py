@@ -1,0 +1,90 @@
+"""The one core behind the page, the HTTP API and the command line."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from wordfold.base import limits
+from wordfold.base.console import Progress
+from wordfold.base.errors import Refusal, WordfoldError
+from wordfold.compare.comparison import Comparison
+from wordfold.compare.folding import Folding
+from wordfold.compare.reuse import Reuse
+from wordfold.engine.jobs import AttentionMap, Grouping, Job, Result
+from wordfold.engine.loop import Engine
+from wordfold.engine.ticket import Ticket
+from wordfold.merging.checkpoint import Checkpoint
+from wordfold.merging.store import find_adapter
+from wordfold.model import cores, hardware
+from wordfold.model.model import load_model
+from wordfold.schema.options import ModelOptions
+from wordfold.schema.settings import check_number
+
+
+class Service:
+    """Each request is checked at once, then queued; its ticket gives the result."""
+
+    def __init__(self, folding: Folding, threaded: bool = True) -> None:
+        self.folding, self.reuse = folding, Reuse()
+        self.engine = Engine(threaded, cores.has_two_cores(folding.model.network.device))
+        if threaded:
+            cores.release_threads()
+
+    def comparison(self, prompt: object, settings: object = None) -> Comparison:
+        return Comparison(self.folding, self.folding.request(prompt, settings), self.reuse)
+
+    def compare(self, prompt: object, settings: object = None) -> Ticket:
+        return self.engine.submit(self.comparison(prompt, settings))
+
+    def groups(self, prompt: object, settings: object = None) -> Ticket:
+        return self.engine.submit(Grouping(self.folding, self.folding.request(prompt, settings)))
+
+    def attention(self, prompt: object, settings: object, layer: Any, head: Any) -> Ticket:
+        arch = self.folding.model.network.arch
+        layer = check_number("layer", layer, 0, arch.layers - 1, whole=True)
+        head = None if head is None else check_number("head", head, 0, arch.heads - 1, whole=True)
+        request = self.folding.request(prompt, settings)
+        return self.engine.submit(AttentionMap(self.folding, request, layer, head))
+
+    def in_order(
+        self, makers: Iterable[Callable[[], Job]], at_once: int = limits.RUNNING_REQUESTS
+    ) -> Iterator[Result | WordfoldError | None]:
+        """Run many jobs side by side, and yield each outcome in order.
+
+        While waiting it yields None now and then, so that the caller can leave.
+        """
+        window: deque[Ticket | WordfoldError] = deque()
+        remaining = iter(makers)
+        try:
+            while True:
+                while len(window) < at_once and (make := next(remaining, None)):
+                    try:
+                        window.append(self.engine.submit(make()))
+                    except WordfoldError as error:
+                        window.append(error)
+                if not window:
+                    return
+                first = window[0]
+                while isinstance(first, Ticket) and not first.wait(0.2):
+                    yield None
+                window.popleft()
+                yield first.outcome if isinstance(first, Ticket) else first
+        finally:
+            for ticket in window:
+                if isinstance(ticket, Ticket):
+                    ticket.cancel()
+
+
+def load_folding(options: ModelOptions, progress: Progress = lambda _: None) -> Folding:
+    if options.checkpoint and options.adapter not in (None, "none"):
+        raise Refusal("--adapter can't be used with --checkpoint: it would change its input.")
+    kernel = hardware.choose_kernel(options.device, options.precision)
+    model = load_model(options.model, kernel, progress)
+    if options.checkpoint:
+        checkpoint = Checkpoint(options.checkpoint, model)
+        progress(f"Using the checkpoint {checkpoint.folder}")
+        return Folding(model, checkpoint=checkpoint)
+    adapter = find_adapter(options.adapter, model)
+    if adapter and options.adapter:
+        progress(f"Using the adapter {adapter.folder}")
+    return Folding(model, adapter)

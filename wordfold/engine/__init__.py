@@ -1,0 +1,1 @@
+"""Runs many jobs in shared passes. Knows nothing of the method."""

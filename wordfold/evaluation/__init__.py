@@ -1,0 +1,1 @@
+"""Measures what grouping loses on a file of prompts."""

@@ -1,0 +1,1 @@
+"""Prompt files in; results, links and summaries out. Needs no model."""

@@ -1,0 +1,63 @@
+"""A JSON Lines file that grows a record at a time, and that a run after a kill can carry on."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from wordfold.base.errors import Refusal
+
+
+def as_line(record: dict[str, Any]) -> bytes:
+    # ASCII, because some readers of JSON Lines also break lines at U+2028.
+    return json.dumps(record).encode() + b"\n"
+
+
+class Journal:
+    def __init__(self, path: Path, first_key: str) -> None:
+        """Every record starts with `first_key`, which tells our own torn line from other text."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.path, self._opening = path, f'{{"{first_key}": '.encode()
+        self._file = path.open("a+b")
+        self._torn_at: int | None = None
+        if sys.platform != "win32":
+            import fcntl
+
+            try:
+                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise Refusal(f"Another run is writing {path}.") from None
+
+    def __enter__(self) -> "Journal":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def foreign(self) -> Refusal:
+        return Refusal(
+            f"{self.path} holds other results (another file, model or settings), "
+            "and they are never overwritten. Choose another --out."
+        )
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        self._file.seek(0)
+        for line in self._file:
+            if line[: len(self._opening)] != self._opening[: len(line)]:
+                raise self.foreign()
+            if not line.endswith(b"\n"):
+                self._torn_at = self._file.tell() - len(line)
+                return
+            try:
+                yield json.loads(line)
+            except (ValueError, RecursionError):
+                raise self.foreign() from None
+
+    def append(self, record: dict[str, Any]) -> None:
+        """Call `records` first: it finds the line that a kill tore."""
+        if self._torn_at is not None:
+            self._file.truncate(self._torn_at)
+            self._torn_at = None
+        self._file.write(as_line(record))
+        self._file.flush()

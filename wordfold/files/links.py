@@ -1,0 +1,43 @@
+"""A link's payload holds the whole request, so the server stores nothing."""
+
+import base64
+import json
+import zlib
+from typing import Any
+
+from wordfold.base import limits
+from wordfold.base.errors import Refusal
+from wordfold.base.formats import LINK_FORMAT, check_format
+from wordfold.base.untrusted import decode_text, parse_json
+from wordfold.schema.conversation import Conversation
+from wordfold.schema.settings import Settings
+
+
+def make_link(prompt: object, settings: object) -> str:
+    """Every setting is written out, so that a later change of defaults can't change a link."""
+    text = json.dumps({"format": LINK_FORMAT, **_checked(prompt, settings)}, ensure_ascii=False)
+    payload = base64.urlsafe_b64encode(zlib.compress(text.encode(), 9)).decode().rstrip("=")
+    if len(payload) > limits.LINK_CHARACTERS:
+        raise Refusal("This prompt is too long for a link. Download the result instead.")
+    return payload
+
+
+def open_link(payload: object) -> dict[str, Any]:
+    damaged = Refusal("The link is damaged or cut short. Ask for the whole link again.")
+    if not isinstance(payload, str) or len(payload) > limits.LINK_CHARACTERS:
+        raise damaged
+    inflater = zlib.decompressobj()
+    try:
+        data = inflater.decompress(base64.urlsafe_b64decode(payload + "=="), limits.REQUEST_BYTES)
+    except (ValueError, zlib.error):
+        raise damaged from None
+    if not inflater.eof:
+        raise damaged
+    stored = parse_json(decode_text(data, "The link"), "The link")
+    check_format(stored, LINK_FORMAT, "The link")
+    return _checked(stored.get("prompt"), stored.get("settings"))
+
+
+def _checked(prompt: object, settings: object) -> dict[str, Any]:
+    Conversation.parse(prompt)
+    return {"prompt": prompt, "settings": Settings.parse(settings).as_json()}

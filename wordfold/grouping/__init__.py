@@ -1,0 +1,1 @@
+"""Which tokens go together: attention relations, and one file for each rule."""

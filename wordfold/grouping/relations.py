@@ -1,0 +1,68 @@
+"""The first layer's attention: all that grouping needs, at a sliver of a full pass's cost."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from wordfold.model.layer import Layer, rotation_at
+from wordfold.model.passes import attention_scores
+
+_ROWS_AT_ONCE = 128
+_SHARE_WINDOW = 8
+
+
+def _head_rows(layer: Layer, x: Tensor, causal: bool) -> Iterator[tuple[Tensor, Tensor]]:
+    """Every head's weights for a few tokens at a time, with the values that they weigh."""
+    q, k, v = layer.project(x, rotation_at(layer.arch, torch.arange(len(x)), "cpu"))
+    keys = k.transpose(0, 1).contiguous()
+    for start in range(0, len(x), _ROWS_AT_ONCE):
+        end = start + _ROWS_AT_ONCE
+        seen = keys[:, :end] if causal else keys
+        yield attention_scores(q[start:end], seen, causal).softmax(-1), v
+
+
+def mean_attention(layer: Layer, x: Tensor, causal: bool) -> Tensor:
+    """[tokens, tokens], averaged over heads."""
+    mean, row = torch.zeros(len(x), len(x)), 0
+    for weights, _ in _head_rows(layer, x, causal):
+        _, rows, columns = weights.shape
+        mean[row : row + rows, :columns] = weights.mean(0)
+        row += rows
+    return mean
+
+
+def unmasked_outputs(layer: Layer, x: Tensor) -> Tensor:
+    """The attention block's output for each token when it may also look ahead."""
+    outputs = []
+    for weights, v in _head_rows(layer, x, causal=False):
+        values = v.transpose(0, 1).repeat_interleave(len(weights) // v.shape[1], 0)
+        outputs.append((weights @ values).transpose(0, 1).flatten(1))
+    return layer.out(torch.cat(outputs))
+
+
+def related(attention: Tensor, threshold: float) -> Tensor:
+    return (attention > threshold).fill_diagonal_(False)
+
+
+def list_relations(attention: Tensor, threshold: float, most: int) -> list[dict[str, Any]]:
+    """Every relation or, past `most`, the strongest."""
+    pairs = related(attention, threshold).nonzero()
+    weights = attention[pairs[:, 0], pairs[:, 1]]
+    if len(pairs) > most:
+        strongest = weights.topk(most).indices.sort().values
+        pairs, weights = pairs[strongest], weights[strongest]
+    return [
+        {"source": source, "target": target, "weight": weight}
+        for (source, target), weight in zip(pairs.tolist(), weights.tolist(), strict=True)
+    ]
+
+
+def neighbour_shares(attention: Tensor) -> Tensor:
+    """For each token, the part of its nearby attention that goes to the token just before it."""
+    nearby, previous = torch.zeros(2, len(attention))
+    for back in range(min(_SHARE_WINDOW, len(attention))):
+        nearby[back:] += attention.diagonal(-back)
+    previous[1:] = attention.diagonal(-1)
+    return previous / nearby.clamp_min(1e-30)

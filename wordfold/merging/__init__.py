@@ -1,0 +1,1 @@
+"""How a group becomes one position: the mean, the adapters and a checkpoint."""

@@ -1,0 +1,1 @@
+"""A frozen language model: its files, its tokenizer and its forward passes."""

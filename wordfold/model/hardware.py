@@ -1,0 +1,91 @@
+"""Chooses the device and the kernel, and reads the memory in use."""
+
+import ctypes
+import math
+import sys
+import time
+from contextlib import suppress
+from functools import cache
+
+import psutil
+import torch
+
+from wordfold.base.errors import Refusal, quote
+from wordfold.model import cores, kernels
+from wordfold.model.kernels import Kernel
+
+# A later kernel must win clearly, so that timing noise doesn't change the choice between starts.
+_CLEAR_WIN = 0.75
+
+
+def choose_kernel(device: str, precision: str) -> Kernel:
+    if precision not in ("auto", "float32"):
+        raise Refusal(f"precision must be auto or float32, not {quote(precision)}.")
+    device = _choose_device(device)
+    cores.limit_threads()
+    if precision == "float32":
+        return kernels.plain(device)
+    if device == "cpu":
+        return _fastest_cpu_kernel()
+    return kernels.plain(device, torch.float16 if device == "mps" else torch.bfloat16)
+
+
+def memory_mb(device: str) -> dict[str, float]:
+    used = {"peak_memory_mb": psutil.Process().memory_info().rss / 1e6}
+    if device.startswith("cuda"):
+        used["peak_gpu_memory_mb"] = torch.cuda.max_memory_allocated(device) / 1e6
+    elif device == "mps":
+        used["peak_gpu_memory_mb"] = torch.mps.driver_allocated_memory() / 1e6
+    return used
+
+
+def release_free_memory() -> None:
+    """glibc keeps freed caches for itself unless it is asked to hand them back."""
+    if sys.platform == "linux":
+        with suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
+
+
+def _choose_device(device: str) -> str:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    usable = [name for name, there in present.items() if there] + ["cpu"]
+    if device == "auto":
+        return usable[0]
+    numbered = [f"cuda:{n}" for n in range(torch.cuda.device_count())]
+    if device not in usable + numbered:
+        raise Refusal(f"There is no device {quote(device)} here; use {' or '.join(usable)}.")
+    return device
+
+
+@cache
+def _fastest_cpu_kernel() -> Kernel:
+    """Packed weights halve the memory, so plain float32 is only for CPUs that can't run them."""
+    best, best_seconds = kernels.plain(), math.inf
+    for kernel in (kernels.FBGEMM, kernels.ONEDNN):
+        seconds = probe(kernel)
+        if seconds < _CLEAR_WIN * best_seconds:
+            best, best_seconds = kernel, seconds
+    return best
+
+
+def probe(kernel: Kernel) -> float:
+    """One matrix's time in a typical comparison; infinite if the kernel fails here or is wrong."""
+    generator = torch.Generator().manual_seed(0)
+    weight = torch.randn(4096, 1024, generator=generator) / 32
+    seconds = 0.0
+    try:
+        linear = kernel.pack(weight, None)
+        for rows, uses in ((2, 64), (128, 3)):
+            x = torch.randn(rows, 1024, generator=generator)
+            if not torch.allclose(linear(x), x @ weight.T, atol=0.05):
+                return math.inf
+            seconds += uses * min(_seconds(linear, x) for _ in range(5))
+    except (RuntimeError, AttributeError):
+        return math.inf
+    return seconds
+
+
+def _seconds(linear: kernels.Linear, x: torch.Tensor) -> float:
+    start = time.perf_counter()
+    linear(x)
+    return time.perf_counter() - start

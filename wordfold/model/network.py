@@ -1,0 +1,60 @@
+"""The frozen model: embeddings, layers and head. It holds no state of any request."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from wordfold.model.architecture import Architecture
+from wordfold.model.kernels import Kernel
+from wordfold.model.layer import Layer, rms_norm, rotation_at
+from wordfold.model.weights import Weights
+
+# (layer, queries, keys, values) -> [positions, heads * head_dim]. The caller decides who sees whom.
+Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
+
+
+class Correction(Protocol):
+    def __call__(self, layer: int, x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """The corrected input of a layer, and what to do to its fused projection."""
+
+
+class Network:
+    def __init__(self, arch: Architecture, weights: Weights, kernel: Kernel) -> None:
+        self.arch, self.kernel, self.device = arch, kernel, kernel.device
+        table = (arch.vocabulary, arch.width)
+        # Looked up on the CPU, so that grouping never needs a GPU.
+        self.embeddings = weights.read("model.embed_tokens.weight", *table)
+        has_head = "lm_head.weight" in weights or not arch.tied_head
+        head = weights.read("lm_head.weight", *table) if has_head else self.embeddings
+        self.head = kernel.pack(head, None)
+        self.layers = [Layer(arch, weights, index, kernel) for index in range(arch.layers)]
+        self.final_norm = weights.read("model.norm.weight", arch.width).float().to(self.device)
+
+    def embed(self, ids: Sequence[int] | Tensor) -> Tensor:
+        return self.embeddings[torch.as_tensor(ids, dtype=torch.long)].float()
+
+    def forward(
+        self,
+        x: Tensor,
+        positions: Tensor,
+        attend: Attend,
+        correction: Correction | None = None,
+        depth: int | None = None,
+        keep: slice = slice(None),
+    ) -> Tensor:
+        """Hidden states after `depth` layers (all, by default), at the positions in `keep`."""
+        x = x.to(self.device)
+        rotation = rotation_at(self.arch, positions, self.device)
+        layers = self.layers[:depth]
+        for index, layer in enumerate(layers):
+            x, adjust = correction(index, x) if correction else (x, None)
+            attended = attend(index, *layer.project(x, rotation, adjust))
+            if layer is layers[-1]:
+                x, attended = x[keep], attended[keep]
+            x = layer.finish(x, attended)
+        return x
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        return self.head(rms_norm(hidden, self.final_norm, self.arch.norm_eps))

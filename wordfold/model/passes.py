@@ -1,0 +1,127 @@
+"""The two kinds of forward pass: a chunk of one prompt, or one step of many unequal rows."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from wordfold.base.errors import WordfoldError
+from wordfold.model.cache import Cache
+from wordfold.model.network import Correction
+
+
+@dataclass
+class Chunk:
+    """Prompt positions to append to a cache."""
+
+    cache: Cache
+    vectors: Tensor
+    positions: Tensor
+    correction: Correction | None = None
+    watch: int | None = None  # stop at this layer, and return its attention scores
+
+
+@dataclass
+class Step:
+    """One token for one row. A trial leaves the cache as it was, so several may share it."""
+
+    cache: Cache
+    token: int
+    position: int
+    trial: bool = False
+
+
+@dataclass
+class Output:
+    hidden: Tensor  # of the last position
+    logits: Tensor | None  # a step's only: most chunks need none
+    scores: Tensor | None  # attention before softmax, [heads, queries, keys]
+    seconds: float
+
+
+def attention_scores(q: Tensor, keys: Tensor, causal: bool = True) -> Tensor:
+    """[heads, queries, keys] from q [queries, heads, d] and keys [kv_heads, keys, d].
+
+    The queries are those of the last keys.
+    """
+    count, heads, head_dim = q.shape
+    grouped = (q.float() * head_dim**-0.5).transpose(0, 1).reshape(len(keys), -1, head_dim)
+    scores = (grouped @ keys.float().mT).view(heads, count, -1)
+    if causal and count > 1:
+        future = torch.ones(count, count, dtype=torch.bool, device=q.device).triu(1)
+        scores[:, :, -count:].masked_fill_(future, -torch.inf)
+    return scores
+
+
+def attend_causally(q: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """Fused attention, with shapes as in `attention_scores`; returns [queries, heads * d]."""
+    count, total = len(q), keys.shape[1]
+    seen = torch.ones(count, total, dtype=torch.bool, device=q.device).tril(total - count)
+    queries = q.to(keys.dtype).transpose(0, 1)
+    out = F.scaled_dot_product_attention(
+        queries[None], keys[None], values[None], attn_mask=seen, enable_gqa=True
+    )
+    return out[0].transpose(0, 1).reshape(count, -1)
+
+
+def read_chunk(chunk: Chunk, stopped: Callable[[], bool] = lambda: False) -> Output:
+    start = time.perf_counter()
+    cache, scores = chunk.cache, None
+    begin, end = cache.length, cache.length + len(chunk.vectors)
+
+    def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        nonlocal scores
+        if stopped():
+            raise WordfoldError("Stopped.")
+        keys, values = cache.store[layer, :, :, :end]
+        keys[:, begin:], values[:, begin:] = k.transpose(0, 1), v.transpose(0, 1)
+        if layer == chunk.watch:
+            scores = attention_scores(q, keys).cpu()
+        return attend_causally(q, keys, values)
+
+    depth = None if chunk.watch is None else chunk.watch + 1
+    hidden = cache.network.forward(
+        chunk.vectors, chunk.positions, attend, chunk.correction, depth, keep=slice(-1, None)
+    )
+    hidden = hidden[0].cpu()  # waits for a GPU, so that the time is true
+    cache.length = end
+    return Output(hidden, None, scores, time.perf_counter() - start)
+
+
+def take_steps(steps: list[Step]) -> list[Output]:
+    """Rows share every matrix product; each attends to its own cache, so none is padded."""
+    start = time.perf_counter()
+    network = steps[0].cache.network
+    arch, dtype = network.arch, network.kernel.cache_dtype
+    rows = [_views(step.cache) for step in steps]
+    scores: list[Tensor] = []
+
+    def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        # The heads that share a key head pass as that many queries, which reads the cache once.
+        queries = q.to(dtype).reshape(len(q), 1, arch.kv_heads, -1, arch.head_dim).unbind()
+        fresh = torch.stack([k, v], 1).unbind()
+        out = []
+        for query, new, (slots, keys, values) in zip(queries, fresh, rows, strict=True):
+            slots[layer].copy_(new)
+            out.append(F.scaled_dot_product_attention(query, keys[layer], values[layer]))
+            if layer == arch.layers // 2:
+                scores.append(attention_scores(query.reshape(1, arch.heads, -1), keys[layer][0]))
+        return torch.cat(out).reshape(len(q), -1)
+
+    positions = torch.tensor([step.position for step in steps])
+    hidden = network.forward(network.embed([step.token for step in steps]), positions, attend)
+    logits = network.logits(hidden).cpu()
+    for step in steps:
+        step.cache.length += not step.trial
+    seconds = time.perf_counter() - start
+    parts = zip(hidden.cpu(), logits, scores, strict=True)
+    return [Output(h.clone(), row, seen.cpu(), seconds) for h, row, seen in parts]
+
+
+def _views(cache: Cache) -> tuple[tuple[Tensor, ...], ...]:
+    """Each layer's free slot, keys and values. Slicing once a step beats slicing in every layer."""
+    seen = cache.store[:, :, :, : cache.length + 1]
+    return seen[:, :, :, -1].unbind(), seen[:, :1].unbind(), seen[:, 1:].unbind()

@@ -1,0 +1,183 @@
+"""Text to tokens and back. Typed text never becomes a control token."""
+
+import json
+import re
+import uuid
+from dataclasses import dataclass
+from itertools import accumulate, groupby
+from pathlib import Path
+
+import tokenizers
+from transformers import AutoTokenizer
+from transformers.convert_slow_tokenizer import bytes_to_unicode
+
+from wordfold.base.errors import Refusal, first_line
+from wordfold.schema.conversation import Conversation
+from wordfold.schema.settings import Settings
+
+Span = tuple[int, int]
+_BYTE_OF = {letter: byte for byte, letter in bytes_to_unicode().items()}
+
+
+@dataclass(frozen=True)
+class Token:
+    id: int
+    text: str
+    role: str  # "user" or "template"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    conversation: Conversation
+    tokens: list[Token]
+    notes: list[str]
+
+    @property
+    def ids(self) -> list[int]:
+        return [token.id for token in self.tokens]
+
+    @property
+    def user(self) -> range:
+        """The user's tokens, which are always one unbroken run."""
+        indexes = [i for i, token in enumerate(self.tokens) if token.role == "user"]
+        return range(indexes[0], indexes[-1] + 1)
+
+
+class Tokenizer:
+    def __init__(self, folder: Path, name: str) -> None:
+        try:
+            self._source = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            spec = json.loads(self._source.backend_tokenizer.to_str())
+        except Exception as error:
+            raise Refusal(
+                f"The tokenizer of {name} is missing or damaged ({first_line(error)[:80]}): "
+                f"delete {folder} and download the model again."
+            ) from error
+        # Private copies: no truncation, no trimmed offsets, and no shared switch to flip.
+        spec |= {"post_processor": None, "truncation": None, "padding": None}
+        self._full = tokenizers.Tokenizer.from_str(json.dumps(spec))
+        self._plain = tokenizers.Tokenizer.from_str(json.dumps(spec | {"added_tokens": []}))
+        self.control_ids = frozenset(token["id"] for token in spec["added_tokens"])
+        self.end_id: int | None = self._source.eos_token_id
+        bos = self._source.bos_token_id
+        self._raw_start = [bos] if self._source("a")["input_ids"][:1] == [bos] else []
+        if not self.plain_ids("a"):
+            raise Refusal(f"The model {name} has no tokenizer files in {folder}.")
+
+    def encode(
+        self, conversation: Conversation, settings: Settings, template: str | None = None
+    ) -> Prompt:
+        """Tokenise the templated text as one string, as transformers would."""
+        template = template or self._source.chat_template
+        notes = []
+        if conversation.later_turns:
+            notes.append("The turns after the last user turn were not shown to the model.")
+        if not template and not settings.raw:
+            notes.append("This model has no chat template, so the prompt runs raw.")
+        if settings.thinking and (settings.raw or "enable_thinking" not in str(template)):
+            notes.append("The thinking switch does nothing here: no chat template offers it.")
+        if template and not settings.raw:
+            text, typed = self._render(conversation, settings, template)
+            tokens = []
+        elif conversation.history or settings.system:
+            raise Refusal("A raw prompt can't have a system message or earlier turns.")
+        else:
+            text, typed = conversation.prompt, [(0, len(conversation.prompt))]
+            tokens = [Token(id_, self.decode([id_]), "template") for id_ in self._raw_start]
+        tokens += _slice(text, self._pieces(text, typed), typed[-1])
+        if not any(token.role == "user" for token in tokens):
+            raise Refusal("This model has no token for any character of the prompt.")
+        return Prompt(conversation, tokens, notes + self._unreadable(text))
+
+    def plain_ids(self, text: str) -> list[int]:
+        return list(self._plain.encode(text).ids)
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self._full.decode(ids, skip_special_tokens=False))
+
+    def alone(self, id_: int) -> str:
+        """One token's text, with the leading space that some decoders strip."""
+        text = self.decode([id_])
+        spaced = (self._full.id_to_token(id_) or "").startswith("▁") and not text.startswith(" ")
+        return " " + text if spaced else text
+
+    def label(self, id_: int) -> str:
+        """As `alone`, but the bytes of a part of a character are spelled out."""
+        text = self.alone(id_)
+        if "\ufffd" not in text:
+            return text
+        piece = self._full.id_to_token(id_) or ""
+        if any(letter not in _BYTE_OF for letter in piece):
+            return text
+        return bytes(_BYTE_OF[letter] for letter in piece).decode(errors="backslashreplace")
+
+    def _render(
+        self, conversation: Conversation, settings: Settings, template: str
+    ) -> tuple[str, list[Span]]:
+        """The templated text, and where typed text lies in it; the prompt's span is last."""
+        messages = conversation.messages()
+        if settings.system:
+            if messages[0]["role"] == "system":
+                raise Refusal("The messages have a system turn already: drop it or the setting.")
+            messages.insert(0, {"role": "system", "content": settings.system})
+        mark = uuid.uuid4().hex
+        marked = [m | {"content": f"{mark}{i}{mark}"} for i, m in enumerate(messages)]
+        try:
+            rendered = self._source.apply_chat_template(
+                marked,
+                chat_template=template if isinstance(template, str) else None,
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=settings.thinking,
+            )
+        except Exception as error:
+            raise Refusal(f"The chat template refuses this prompt: {first_line(error)}") from error
+        parts = re.split(f"{mark}([0-9]+){mark}", str(rendered))
+        if parts[1::2] != [str(i) for i in range(len(messages))]:
+            raise Refusal("The chat template drops or repeats a message; try a raw prompt.")
+        parts[1::2] = [message["content"] for message in messages]
+        ends = list(accumulate(map(len, parts)))
+        return "".join(parts), list(zip(ends[::2], ends[1::2], strict=False))
+
+    def _pieces(self, text: str, typed: list[Span]) -> list[tuple[int, Span]]:
+        """Ids with offsets. A stretch in which a control token was typed is read again as text."""
+
+        def is_template_control(piece: tuple[int, Span]) -> bool:
+            id_, (start, end) = piece
+            return id_ in self.control_ids and not any(start < b and a < end for a, b in typed)
+
+        whole = self._full.encode(text)
+        pieces = []
+        for fixed, run in groupby(zip(whole.ids, whole.offsets, strict=True), is_template_control):
+            stretch = list(run)
+            if not fixed and any(id_ in self.control_ids for id_, _ in stretch):
+                start, end = stretch[0][1][0], stretch[-1][1][1]
+                again = self._plain.encode(text[start:end])
+                offsets = [(start + a, start + b) for a, b in again.offsets]
+                stretch = list(zip(again.ids, offsets, strict=True))
+            pieces += stretch
+        return pieces
+
+    def _unreadable(self, text: str) -> list[str]:
+        """Some vocabularies lack a few bytes, and their tokenizers drop them without a word."""
+        rare = sorted(c for c in set(text) if not c.isprintable() or ord(c) > 0xFFFF)
+        lost = [c for c in rare if not (read := self.decode(self.plain_ids(c))) or "\ufffd" in read]
+        names = ", ".join(f"U+{ord(c):04X}" for c in lost[:8]) + (" …" if lost[8:] else "")
+        return [f"The model has no token for {names} and can't read it."] if lost else []
+
+
+def _slice(text: str, pieces: list[tuple[int, Span]], user: Span) -> list[Token]:
+    """A token's text runs to the next token's start, so a split character goes to its last part."""
+    low, high = user
+    is_user = [start < high and (end > low or start >= low) for _, (start, end) in pieces]
+    starts = []
+    for i, (_, (start, _)) in enumerate(pieces):
+        follows_user = i > 0 and is_user[i - 1]
+        if is_user[i] != follows_user:
+            start = low if is_user[i] else high
+        starts.append(start)
+    cuts = [*accumulate(starts, max), len(text)]
+    return [
+        Token(id_, text[cuts[i] : cuts[i + 1]], "user" if is_user[i] else "template")
+        for i, (id_, _) in enumerate(pieces)
+    ]

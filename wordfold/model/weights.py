@@ -1,0 +1,95 @@
+"""Reads named tensors from a model's folder, one at a time, checking each against the config."""
+
+import json
+import math
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+
+from wordfold.base.errors import Refusal
+
+
+class Weights:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.shapes: dict[str, tuple[int, ...]] = {}  # of the tensors read so far
+        self._file_of: dict[str, Path] = {}
+        self._unpickled: dict[str, torch.Tensor] = {}
+        files = self.files_in(folder)
+        if not files:
+            raise Refusal(f"{folder} holds neither model.safetensors nor pytorch_model.bin.")
+        for path in files:
+            self._file_of |= dict.fromkeys(self._names_in(path), path)
+
+    @staticmethod
+    def files_in(folder: Path) -> list[Path]:
+        for single in ("model.safetensors", "pytorch_model.bin"):
+            index = folder / f"{single}.index.json"
+            if (folder / single).exists():
+                return [folder / single]
+            if index.exists():
+                try:
+                    shards = set(json.loads(index.read_bytes())["weight_map"].values())
+                except (ValueError, KeyError, TypeError, AttributeError):
+                    raise _damaged(index) from None
+                return [folder / shard for shard in sorted(shards)]
+        return []
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._file_of
+
+    def read(self, name: str, *shape: int) -> torch.Tensor:
+        if name not in self:
+            raise Refusal(f"The tensor {name} is missing from {self.folder}.")
+        if name in self._unpickled:
+            tensor = self._unpickled[name].detach()
+        else:
+            # Opened for each tensor: a file that stays mapped doubles the peak memory.
+            with safe_open(self._file_of[name], "pt") as file:
+                tensor = file.get_tensor(name).clone()
+        if tensor.shape != shape:
+            raise Refusal(
+                f"The tensor {name} in {self.folder} has shape {list(tensor.shape)}; "
+                f"the config implies {list(shape)}."
+            )
+        self.shapes[name] = shape
+        return tensor
+
+    def refuse_unread(self) -> None:
+        for name in self._file_of:
+            # Old exports store the RoPE table, which the config already fixes.
+            if name not in self.shapes and not name.endswith("rotary_emb.inv_freq"):
+                raise Refusal(f"Unexpected tensor {name} in {self.folder}.")
+
+    def parameters(self, tied_head: bool) -> int:
+        counted = (n for n in self.shapes if not (tied_head and n == "lm_head.weight"))
+        return sum(math.prod(self.shapes[name]) for name in counted)
+
+    def _names_in(self, path: Path) -> list[str]:
+        if path.suffix != ".bin":
+            try:
+                with safe_open(path, "pt") as file:
+                    return list(file.keys())
+            except (SafetensorError, OSError):
+                raise _damaged(path) from None
+        try:
+            tensors = dict(torch.load(path, map_location="cpu", weights_only=True))
+        except Exception as error:
+            raise Refusal(
+                f"{path} can't be loaded as weights only: it is damaged or holds code. "
+                "Save the model's state dict again, best as safetensors."
+            ) from error
+        for name, value in tensors.items():
+            if not isinstance(value, torch.Tensor):
+                raise Refusal(f"Unexpected entry {name} in {path}: it is not a tensor.")
+        self._unpickled |= tensors
+        return list(tensors)
+
+
+def _damaged(path: Path) -> Refusal:
+    real = path.resolve()
+    return Refusal(
+        f"{path.name} is missing, damaged or half downloaded: delete {real} and "
+        "download the model again."
+    )

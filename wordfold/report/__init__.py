@@ -1,0 +1,1 @@
+"""A result as an offline page, a figure or a notebook cell."""

@@ -1,0 +1,1 @@
+"""The settings, the conversation and the result, typed once for writers and readers."""

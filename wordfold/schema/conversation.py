@@ -1,0 +1,48 @@
+"""A prompt as it was given: one text, or messages whose last user turn is the text to group."""
+
+from dataclasses import dataclass
+
+from wordfold.base import limits
+from wordfold.base.errors import Refusal, quote
+from wordfold.schema.settings import check_text
+
+
+@dataclass(frozen=True)
+class Conversation:
+    prompt: str
+    history: tuple[tuple[str, str], ...] = ()  # (role, content) of the turns before the prompt
+    later_turns: int = 0  # after the prompt, such as a reference answer: the model never sees them
+
+    @classmethod
+    def parse(cls, given: object) -> "Conversation":
+        """Check an untrusted prompt: a text, or a list of {role, content}."""
+        if isinstance(given, cls):
+            return given
+        turns = _turns(given) if isinstance(given, list) else [("user", given)]
+        last = max(i for i, (role, _) in enumerate(turns) if role == "user")
+        prompt = check_text("" if turns[last][1] is None else turns[last][1], "prompt")
+        if not prompt.strip():
+            raise Refusal("The prompt is empty: type a prompt first.")
+        history = tuple((role, check_text(text, "message")) for role, text in turns[:last])
+        check_text("".join(text for _, text in history), "conversation")
+        return cls(prompt, history, len(turns) - last - 1)
+
+    def messages(self) -> list[dict[str, str]]:
+        turns = (*self.history, ("user", self.prompt))
+        return [{"role": role, "content": content} for role, content in turns]
+
+
+def _turns(messages: list[object]) -> list[tuple[str, object]]:
+    if len(messages) > limits.MESSAGES:
+        raise Refusal(f"There are {len(messages):,} messages; the limit is {limits.MESSAGES}.")
+    turns = []
+    for message in messages:
+        if not isinstance(message, dict) or "content" not in message:
+            raise Refusal(f"A prompt is text or a list of {{role, content}}, not {quote(message)}.")
+        if message.get("role") not in ("system", "user", "assistant"):
+            role = quote(message.get("role"))
+            raise Refusal(f"A message's role must be system, user or assistant, not {role}.")
+        turns.append((message["role"], message["content"]))
+    if not any(role == "user" for role, _ in turns):
+        raise Refusal("The messages have no user turn, so there is no prompt.")
+    return turns

@@ -1,0 +1,104 @@
+"""A request's settings: defined and checked here, for the page, the API and the command line."""
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+from wordfold.base import limits
+from wordfold.base.errors import Refusal, quote
+
+RULES = ("attention", "relations", "words", "random", "none")
+DECODERS = ("greedy", "sample", "entropy", "entropy-original")
+GROUPING = ("rule", "compression", "threshold", "max_group", "groups")
+_WHEN_THINKING = {"temperature": 0.6, "top_p": 0.95}
+
+
+def _setting(default: Any, help: str, **constraints: Any) -> Any:
+    return field(default=default, metadata={"help": help, **constraints})
+
+
+@dataclass(frozen=True)
+class Settings:
+    rule: str = _setting("attention", "how tokens are grouped", choices=RULES)
+    compression: float = _setting(1.25, "tokens per group to aim for", range=(1, 4))
+    threshold: float = _setting(0.1, "attention above this is a relation", range=(0, 1))
+    max_group: int = _setting(4, "most tokens in one group", range=(1, 16))
+    groups: tuple[int, ...] | None = _setting(None, "hand-made groups: their sizes, in order")
+    decoder: str = _setting("greedy", "how each next token is chosen", choices=DECODERS)
+    candidates: int = _setting(3, "tokens an entropy decoder tries", range=(1, 10))
+    temperature: float = _setting(0.7, "randomness of sampling; 0 is greedy", range=(0, 5))
+    top_k: int = _setting(20, "sample among this many tokens; 0 for all", range=(0, 1000))
+    top_p: float = _setting(0.8, "sample within this much probability", range=(0.01, 1))
+    repetition_penalty: float = _setting(1.0, "above 1 discourages repeats", range=(0.5, 3))
+    max_new_tokens: int = _setting(128, "longest answer", range=(1, limits.NEW_TOKENS))
+    seed: int = _setting(0, "seeds sampling and the random rule", range=(0, 2**32 - 1))
+    system: str = _setting("", "a system message in place of the model's own")
+    raw: bool = _setting(False, "skip the chat template")
+    thinking: bool = _setting(False, "let a Qwen3 model think first")
+
+    @classmethod
+    def parse(cls, given: object) -> "Settings":
+        """Check untrusted settings. One that is absent or null takes its default."""
+        if given is None:
+            return cls()
+        if not isinstance(given, dict):
+            raise Refusal(f"Settings must be an object, not {quote(given)}.")
+        for name in given:
+            if name not in FIELDS:
+                raise Refusal(f"Unknown setting {quote(name)}. Known: {', '.join(FIELDS)}.")
+        values = {name: _check(name, value) for name, value in given.items() if value is not None}
+        if values.get("raw") and values.get("system"):
+            raise Refusal("A raw prompt has no system message: drop system or raw.")
+        return cls(**(_WHEN_THINKING | values if values.get("thinking") else values))
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"groups": list(self.groups) if self.groups else None}
+
+
+FIELDS = {spec.name: spec for spec in fields(Settings)}
+
+
+def check_text(text: object, what: str) -> str:
+    if not isinstance(text, str):
+        raise Refusal(f"The {what} must be text, not {quote(text)}.")
+    if len(text) > limits.PROMPT_CHARACTERS:
+        raise Refusal(
+            f"The {what} has {len(text):,} characters; the limits are "
+            f"{limits.PROMPT_CHARACTERS:,} characters and {limits.PROMPT_TOKENS:,} tokens."
+        )
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise Refusal(
+            f"The {what} is not valid Unicode: character {error.start + 1} is broken."
+        ) from None
+    return text
+
+
+def check_number(name: str, value: Any, low: float, high: float, whole: bool) -> Any:
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if not is_number or not low <= value <= high or (whole and value != int(value)):
+        kind = "a whole number" if whole else "a number"
+        raise Refusal(f"{name} must be {kind} from {low:,} to {high:,}, not {quote(value)}.")
+    return int(value) if whole else float(value)
+
+
+def _check(name: str, value: Any) -> Any:
+    spec = FIELDS[name]
+    if "range" in spec.metadata:
+        low, high = spec.metadata["range"]
+        return check_number(name, value, low, high, whole=spec.type is int)
+    if "choices" in spec.metadata:
+        if value not in spec.metadata["choices"]:
+            choices = ", ".join(spec.metadata["choices"])
+            raise Refusal(f"{name} must be one of {choices}, not {quote(value)}.")
+        return value
+    if name == "system":
+        return check_text(value, "system message")
+    if name == "groups":
+        if not isinstance(value, list | tuple) or not 0 < len(value) <= limits.PROMPT_TOKENS:
+            raise Refusal(f"groups must be a list of sizes such as [1, 2, 1], not {quote(value)}.")
+        low, high = FIELDS["max_group"].metadata["range"]
+        return tuple(check_number("A size in groups", size, low, high, True) for size in value)
+    if not isinstance(value, bool):
+        raise Refusal(f"{name} must be true or false, not {quote(value)}.")
+    return value
