@@ -24,6 +24,16 @@ if TYPE_CHECKING:
     from wordfold.compare.service import Service
 
 
+_TRAINING_RANGES = {
+    "steps": (1, 10**9),
+    "minutes": (0.001, 10**6),
+    "seed": (0, 2**32 - 1),
+    "lessons": (1, limits.FILE_ROWS),
+    "batch_tokens": (16, 2**18),
+    "learning_rate": (1e-7, 1),
+}
+
+
 def _options(args: Namespace) -> ModelOptions:
     return ModelOptions(**{f.name: getattr(args, f.name, None) for f in fields(ModelOptions)})  # type: ignore[arg-type]
 
@@ -111,25 +121,28 @@ def batch(args: Namespace) -> int:
 
 
 def train(args: Namespace) -> None:
-    check_number("--steps", args.steps, 1, 10**9, whole=True)
-    check_number("--seed", args.seed, 0, 2**32 - 1, whole=True)
-    if args.minutes is not None:
-        check_number("--minutes", args.minutes, 0.001, 10**6, whole=False)
-    rows = {path: read_good_prompts(path) for path in args.files}
+    if not args.files and not args.passages:
+        raise Refusal("Give train some prompt files, or --passages to write lessons from.")
+    if args.lessons is not None and not args.passages:
+        raise Refusal("--lessons says how many to write from --passages, and there are none.")
+    for name, (low, high) in _TRAINING_RANGES.items():
+        if (value := getattr(args, name)) is not None:
+            check_number("--" + name.replace("_", "-"), value, low, high, isinstance(low, int))
     from wordfold.merging.store import find_adapter
     from wordfold.model.hardware import choose_kernel
     from wordfold.model.model import load_model
-    from wordfold.training.run import train
-    from wordfold.training.student import differentiable
-    from wordfold.training.trainer import Recipe
+    from wordfold.training.kernels import differentiable
+    from wordfold.training.recipe import Budget, Recipe
+    from wordfold.training.run import Run
+    from wordfold.training.sources import Sources
 
-    progress = ProgressLine()
+    sources, progress = Sources(args.files, args.passages), ProgressLine()
     kernel = differentiable(choose_kernel(args.device, args.precision))
     model = load_model(args.model, kernel, progress)
     start = find_adapter(args.start or "none", model)
-    recipe = Recipe(seed=args.seed, rank=start.module.rank if start else Recipe.rank)
-    budget = args.steps, args.minutes
-    print(train(model, args.files, rows, args.out, recipe, *budget, progress, start))
+    choices = args.seed, args.lessons, args.batch_tokens, args.learning_rate
+    run = Run(model, sources, Recipe.suiting(model.network, *choices), args.out, progress, start)
+    print(run.train(Budget.of(args.steps, args.minutes)))
 
 
 def evaluate(args: Namespace) -> None:
@@ -140,18 +153,17 @@ def evaluate(args: Namespace) -> None:
     if args.checkpoint:
         raise Refusal("eval compares grouping rules, and a checkpoint takes only its own.")
     rows = read_good_prompts(args.file)
-    from wordfold.evaluation import measure as evaluation
-    from wordfold.evaluation import report as eval_report
+    from wordfold.evaluation.conditions import conditions
+    from wordfold.evaluation.measure import measure
+    from wordfold.evaluation.report import report, table
+    from wordfold.evaluation.rows import select
 
-    rows = evaluation.select(rows, args.half, args.limit)
+    rows = select(rows, args.half, args.limit)
     service = _service(args)
-    conditions = evaluation.conditions(service.folding, args.compression, args.only)
-    measured = evaluation.measure(
-        service, rows, conditions, args.max_new_tokens, args.out, ProgressLine()
-    )
+    wanted = conditions(service.folding, args.compression, args.only)
+    measured = measure(service, rows, wanted, args.max_new_tokens, args.out, ProgressLine())
     about = {"file": args.file.name, "half": args.half, "max_new_tokens": args.max_new_tokens}
-    report = eval_report.report(measured, about | {"model": service.folding.describe()})
-    _show(args, report, eval_report.table)
+    _show(args, report(measured, about | {"model": service.folding.describe()}), table)
 
 
 def bench(args: Namespace) -> None:

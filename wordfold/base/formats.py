@@ -6,7 +6,7 @@ from wordfold.base.errors import Refusal, quote
 
 RESULT_FORMAT = 1
 LINK_FORMAT = 1
-ADAPTER_FORMAT = 1
+ADAPTER_FORMAT = 2
 
 
 def check_format(stored: Any, supported: int, what: str) -> None:

@@ -15,9 +15,9 @@ from wordfold.decoding.lane import Answer, Choice, Lane, Row, advance
 from wordfold.decoding.measures import Distribution
 from wordfold.engine.jobs import Job, Result, Routine, chunks
 from wordfold.merging.checkpoint import Checkpoint
-from wordfold.merging.merge import Input, token_input
 from wordfold.model import hardware
 from wordfold.model.cache import Cache, bytes_per_position
+from wordfold.model.inputs import Input
 from wordfold.model.model import Model, end_ids
 from wordfold.model.network import Network
 
@@ -58,7 +58,7 @@ class Comparison(Job):
         if earlier:
             self._standard = earlier
         else:
-            row, seconds = yield from self._read(prefix, token_input(self.network, ids))
+            row, seconds = yield from self._read(prefix, self.network.tokens(ids))
             standard = self._lane(row, seconds, self.folding.model)
             self._standard = standard.answer
         if not one_row:
@@ -105,7 +105,7 @@ class Comparison(Job):
         if ids in self.reuse.prefixes:
             return self.reuse.prefixes[ids]
         cache = Cache(self.network, len(ids))
-        for chunk in chunks(cache, token_input(self.network, ids)):  # noqa: UP028 (outputs are sent)
+        for chunk in chunks(cache, self.network.tokens(ids)):  # noqa: UP028 (outputs are sent)
             yield chunk
         if 0 < len(ids) <= LONGEST_PREFIX:
             self.reuse.prefixes[ids] = cache
@@ -113,6 +113,7 @@ class Comparison(Job):
 
     def _read(self, prefix: Cache, given: Input) -> Routine[tuple[Row, float]]:
         cache, seconds = prefix.fork(self.capacity), 0.0
+        cache.step_corrector = given.step_corrector
         for chunk in chunks(cache, given):
             output = yield chunk
             seconds += output.seconds

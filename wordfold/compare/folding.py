@@ -3,21 +3,23 @@
 from dataclasses import dataclass
 from typing import Any
 
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
 from wordfold.base import limits
 from wordfold.base.errors import Refusal
 from wordfold.base.formats import RESULT_FORMAT
-from wordfold.grouping import groups as grouping
+from wordfold.compare.evidence import PromptEvidence
 from wordfold.grouping import relations
-from wordfold.grouping.groups import Group, Starts
+from wordfold.grouping.groups import Group, by_hand, by_rule, groups_from
 from wordfold.grouping.heatmap import heatmap
+from wordfold.grouping.pairs import Decision
 from wordfold.merging import checkpoint
+from wordfold.merging.adapter import Adapter
 from wordfold.merging.checkpoint import Checkpoint
-from wordfold.merging.merge import Input, merged_input
-from wordfold.merging.pair_features import describe_pairs
-from wordfold.merging.risk import CROWDING
+from wordfold.merging.merge import Layout, MergedInput, merged_input
 from wordfold.merging.store import StoredAdapter
+from wordfold.model.inputs import Input
 from wordfold.model.model import Model
 from wordfold.model.tokenizer import Prompt
 from wordfold.schema.conversation import Conversation
@@ -77,20 +79,21 @@ class Folding:
     def fold(self, request: Request) -> tuple[list[Group], dict[str, Any]]:
         """The groups, and the result as far as `compression`."""
         prompt, settings = request.prompt, request.settings
-        masked = settings.rule != "relations"
-        embeddings = self.model.network.embed(prompt.ids)
-        attention = relations.mean_attention(self.model.first_layer, embeddings, masked)
-        groups = grouping.groups_from(self._starts(request, attention))
-        user = prompt.user
+        evidence, decision, groups = self._group(request)
+        attention, user = evidence.attention, prompt.user
         held = sum(g.tokens.start < user.stop and user.start < g.tokens.stop for g in groups)
         listed = relations.list_relations(attention, settings.threshold, _MOST_RELATIONS)
         notes = list(prompt.notes)
-        aims = settings.rule in ("attention", "random") and not settings.groups
-        if aims and len(user) / held < settings.compression - 1e-9:
+        if decision.aimed and len(user) / held < settings.compression - 1e-9:
             notes.append(
                 f"Reached {len(user) / held:.2f}×, short of the {settings.compression:g}× asked: "
                 "no other pair can join. Digits and line breaks stay unmerged, and a group holds "
                 f"{settings.max_group} tokens at most."
+            )
+        if settings.groups and len(groups[0].tokens) > 1:
+            notes.append(
+                "The first token is merged. It is the model's attention sink, where spare "
+                "attention rests, so expect a much worse answer."
             )
         if len(listed) == _MOST_RELATIONS:
             notes.append(f"Only the strongest {_MOST_RELATIONS:,} relations are listed.")
@@ -111,50 +114,42 @@ class Folding:
                 }
                 for group in groups
             ],
+            "chosen_by": decision.credit,
             "relations": listed,
-            "attention": heatmap(attention, masked),
+            "attention": heatmap(attention, evidence.masked),
             "compression": {"tokens": len(user), "groups": held, "ratio": len(user) / held},
         }
+
+    def groups(self, request: Request) -> list[Group]:
+        return self._group(request)[2]
 
     def grouped_input(self, ids: list[int], groups: list[Group]) -> Input:
         if self.checkpoint:
             return self.checkpoint.input(self.model, ids, groups)
-        adapter = self.adapter.module if self.adapter else None
-        return merged_input(self.model.network, ids, groups, adapter)
+        return self.merge(Layout.of(np.array(ids), joined_tokens(groups), [len(ids)]))
 
-    def _starts(self, request: Request, attention: Tensor) -> Starts:
-        prompt, settings, tokenizer = request.prompt, request.settings, self.model.tokenizer
-        if settings.groups:
-            return grouping.by_hand(prompt, settings.groups, settings.max_group)
-        if settings.rule == "none":
-            return grouping.ungrouped(prompt)
-        fixed, max_group = grouping.frame(prompt), settings.max_group
-        if settings.rule == "words":
-            return grouping.by_words(prompt, tokenizer, fixed, max_group)
-        if settings.rule == "relations":
-            if self.checkpoint:
-                fixed, max_group = ["the text begins here", *[None] * len(fixed[1:])], len(fixed)
-            has_relation = relations.related(attention, settings.threshold).any(1).tolist()
-            return grouping.by_words(prompt, tokenizer, fixed, max_group, has_relation)
-        starts = self._by_attention(request, relations.neighbour_shares(attention))
-        if settings.rule == "random":
-            return grouping.at_random(prompt, settings, joins=starts.count(None))
-        return starts
+    def merge(self, layout: Layout) -> MergedInput:
+        network = self.model.network
+        return merged_input(network.embed, layout, self._module, network.device)
 
-    def _by_attention(self, request: Request, shares: Tensor) -> Starts:
+    @property
+    def _module(self) -> Adapter | None:
+        return self.adapter.module if self.adapter else None
+
+    def _group(self, request: Request) -> tuple[PromptEvidence, Decision, list[Group]]:
         prompt, settings = request.prompt, request.settings
-        why = [
-            f"other pairs scored higher: this token gives {share:.0%} of its nearby attention "
-            "to the one before it"
-            for share in shares.tolist()
-        ]
-        if not self.adapter:
-            return grouping.by_score(prompt, settings, shares.tolist(), why)
-        ids, features = describe_pairs(prompt, shares)
-        risks = self.adapter.module.risk.risks(ids, self.model.network.embed(ids), features)
-        risks /= risks[prompt.user.start : prompt.user.stop].median()
-        why = [
-            f"{text}, and joining them is estimated to be {risk:.2f}× as risky as a typical pair"
-            for text, risk in zip(why, risks.tolist(), strict=True)
-        ]
-        return grouping.by_score(prompt, settings, (shares / risks).tolist(), why, CROWDING)
+        # A checkpoint was trained on groups of the whole text, template too, of any size.
+        span = range(len(prompt.tokens)) if self.checkpoint else prompt.user
+        evidence = PromptEvidence(self.model, self._module, prompt, settings, span)
+        if self.checkpoint:
+            decision = by_rule(evidence, settings, largest=len(span), holds_sink=False)
+        elif settings.groups:
+            decision = by_hand(settings.groups, len(span), settings.max_group)
+        else:
+            decision = by_rule(evidence, settings, settings.max_group, holds_sink=span.start == 0)
+        return evidence, decision, groups_from(decision.starts, span, len(prompt.tokens))
+
+
+def joined_tokens(groups: list[Group]) -> NDArray[np.bool_]:
+    """True where a token joins the one before it."""
+    return np.array([i > group.tokens.start for group in groups for i in group.tokens])

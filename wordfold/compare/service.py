@@ -10,7 +10,8 @@ from wordfold.base.errors import Refusal, WordfoldError
 from wordfold.compare.comparison import Comparison
 from wordfold.compare.folding import Folding
 from wordfold.compare.reuse import Reuse
-from wordfold.engine.jobs import AttentionMap, Grouping, Job, Result
+from wordfold.compare.views import AttentionMap, Grouping
+from wordfold.engine.jobs import Job, Result
 from wordfold.engine.loop import Engine
 from wordfold.engine.ticket import Ticket
 from wordfold.merging.checkpoint import Checkpoint

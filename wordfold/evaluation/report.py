@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wordfold.base.console import markdown_table
-from wordfold.evaluation.measure import Condition
+from wordfold.evaluation.conditions import Condition
 
 FORMAT = 1
 _RESAMPLES = 4000

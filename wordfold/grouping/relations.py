@@ -1,12 +1,13 @@
 """The first layer's attention: all that grouping needs, at a sliver of a full pass's cost."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from wordfold.model.layer import Layer, rotation_at
+from wordfold.model.layer import Layer, Rotation, rotation_at
 from wordfold.model.passes import attention_scores
 
 _ROWS_AT_ONCE = 128
@@ -61,8 +62,14 @@ def list_relations(attention: Tensor, threshold: float, most: int) -> list[dict[
 
 def neighbour_shares(attention: Tensor) -> Tensor:
     """For each token, the part of its nearby attention that goes to the token just before it."""
-    nearby, previous = torch.zeros(2, len(attention))
-    for back in range(min(_SHARE_WINDOW, len(attention))):
-        nearby[back:] += attention.diagonal(-back)
-    previous[1:] = attention.diagonal(-1)
+    previous = F.pad(attention.diagonal(-1), (1, 0))
+    nearby = attention.tril().triu(1 - _SHARE_WINDOW).sum(1)
     return previous / nearby.clamp_min(1e-30)
+
+
+def packed_shares(layer: Layer, x: Tensor, rotation: Rotation, lengths: Sequence[int]) -> Tensor:
+    """`neighbour_shares` for prompts that are packed end to end."""
+    q, k, _ = layer.project(x, rotation)
+    prompts = zip(q.split(list(lengths)), k.transpose(0, 1).split(list(lengths), 1), strict=True)
+    means = (attention_scores(q, keys).softmax(-1).mean(0) for q, keys in prompts)
+    return torch.cat([neighbour_shares(mean) for mean in means])

@@ -1,69 +1,89 @@
-"""Turns groups into what the model reads: one vector and one position number for each."""
+"""Turns groups into what the model reads: one vector and one position number for each.
 
-from collections.abc import Sequence
+A group keeps its last token's position number. Several prompts may be packed end to end.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from wordfold.grouping.groups import Group
-from wordfold.merging.adapter1 import Adapter
-from wordfold.model.network import Correction, Network
+from wordfold.merging.adapter import Adapter
+from wordfold.model.hardware import send
+from wordfold.model.inputs import Corrections, Input
+
+Integers = NDArray[np.int64]
+Embed = Callable[[Tensor], Tensor]
+_FEWEST_SLOTS = 4
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each token goes when groups become rows."""
+
+    ids: Integers  # [rows]: each group's last token
+    positions: Integers  # [rows]
+    lengths: Integers  # [prompts], in rows
+    reading: NDArray[np.bool_]  # [rows]: true from a prompt's first merged row on
+    merged: Integers  # [merged groups]: their rows
+    places: Integers  # [merged groups, slots]: their tokens' places, the last first; -1 for none
+    members: Integers  # the same, as ids
+
+    @classmethod
+    def of(cls, ids: Integers, joined: NDArray[np.bool_], lengths: Sequence[int]) -> "Layout":
+        """`joined` [tokens] is true where a token joins the one before it."""
+        starts = np.cumsum([0, *lengths[:-1]])
+        last = np.flatnonzero(~np.append(joined[1:], False))
+        owner = np.searchsorted(starts, last, side="right") - 1
+        sizes = np.diff(last, prepend=-1)
+        merged = np.flatnonzero(sizes > 1)
+        slots = np.arange(max(_FEWEST_SLOTS, sizes.max()))
+        places = np.where(slots < sizes[merged, None], last[merged, None] - slots, -1)
+        latest_merged_owner = np.maximum.accumulate(np.where(sizes > 1, owner, -1))
+        return cls(
+            ids=ids[last],
+            positions=last - starts[owner],
+            lengths=np.bincount(owner),
+            reading=latest_merged_owner == owner,
+            merged=merged,
+            places=places,
+            members=np.where(places < 0, -1, ids[places]),
+        )
 
 
 @dataclass
-class Input:
-    """What a lane reads. The answer's positions go on from the last one."""
-
-    vectors: Tensor
-    positions: Tensor
-    adapter: Adapter | None = None
-    merged: Tensor | None = None  # the rows that the adapter corrects
-    summaries: Tensor | None = None  # and what it knows of each one's tokens
-
-    def __len__(self) -> int:
-        return len(self.vectors)
-
-    def correction(self, start: int, end: int) -> Correction | None:
-        """The adapter's work on rows start to end, if any of them is merged."""
-        if self.adapter is None or self.merged is None or self.summaries is None:
-            return None
-        inside = (self.merged >= start) & (self.merged < end)
-        if not inside.any():
-            return None
-        return self.adapter.correction(self.merged[inside] - start, self.summaries[inside])
+class MergedInput(Input):
+    summaries: Tensor | None = None  # [merged groups, summary]
 
 
-def token_input(network: Network, ids: Sequence[int]) -> Input:
-    return Input(network.embed(ids), torch.arange(len(ids)))
-
-
-def last_tokens_only(network: Network, ids: Sequence[int], groups: Sequence[Group]) -> Input:
+def last_tokens_only(embed: Embed, layout: Layout, device: str) -> MergedInput:
     """The dropping control: each group keeps its last token and loses the rest."""
-    positions = torch.tensor([group.tokens[-1] for group in groups])
-    return Input(network.embed(torch.tensor(ids)[positions]), positions)
+    return MergedInput(embed(send(layout.ids, device)), send(layout.positions, device))
 
 
-def merged_input(
-    network: Network, ids: Sequence[int], groups: Sequence[Group], adapter: Adapter | None
-) -> Input:
-    kept = last_tokens_only(network, ids, groups)
-    sizes = torch.tensor([len(group.tokens) for group in groups])
-    rows = (sizes > 1).nonzero()[:, 0]
-    if not len(rows):
+def merged_input(embed: Embed, layout: Layout, adapter: Adapter | None, device: str) -> MergedInput:
+    kept = last_tokens_only(embed, layout, device)
+    if not len(layout.merged):
         return kept
-    # Members are lined up from each group's end: slot 0 is its last token.
-    slots = torch.arange(max(3, int(sizes.max())))
-    present = slots < sizes[rows, None]
-    members = torch.tensor(ids)[(kept.positions[rows, None] - slots).clamp_min(0)]
-    embeddings = network.embed(members) * present[..., None]
+    members, rows = send(layout.members, device), send(layout.merged, device)
+    ids, present = members.clamp_min(0), members >= 0
+    embeddings = embed(ids) * present[..., None]  # [groups, slots, width]
     # Tokenizers number tokens roughly from common to rare, and a rare token says more.
-    log_weights = (members.float().log1p() / 2).masked_fill(~present, -torch.inf)
+    log_weights = (ids.float().log1p() / 2).masked_fill(~present, -torch.inf)
     if adapter is None:
-        kept.vectors[rows] = (log_weights.softmax(1)[..., None] * embeddings).sum(1)
-        return kept
-    device = network.device
-    vectors, summaries = adapter.fold(embeddings.to(device), log_weights.to(device))
-    rows = rows.to(device)
-    vectors = kept.vectors.to(device).index_copy(0, rows, vectors)
-    return Input(vectors, kept.positions, adapter, rows, summaries)
+        means = (log_weights.softmax(1)[..., None] * embeddings).sum(1)
+        return MergedInput(kept.vectors.index_copy(0, rows, means), kept.positions)
+    vectors, summaries = adapter.fold(embeddings, log_weights)
+    reading = send(layout.reading, device)
+
+    def corrections(part: slice) -> Corrections | None:
+        if not layout.reading[part].any():
+            return None
+        inside = slice(*np.searchsorted(layout.merged, [part.start, part.stop]).tolist())
+        return adapter.corrections(rows[inside] - part.start, summaries[inside], reading[part])
+
+    vectors = kept.vectors.index_copy(0, rows, vectors)
+    return MergedInput(vectors, kept.positions, corrections, adapter.step_corrector, summaries)

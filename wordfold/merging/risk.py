@@ -1,4 +1,4 @@
-"""Predicts how much joining each neighbouring pair would disturb the answer.
+"""Format 1's risk model: how much joining each neighbouring pair would disturb the answer.
 
 The `attention` rule divides a pair's attention share by this risk.
 """
@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from wordfold.merging.pair_features import AROUND, FEATURES
 
-CROWDING = 1.0  # see grouping.by_score
 _SKETCH = 8
 
 

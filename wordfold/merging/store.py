@@ -2,11 +2,14 @@
 
 import hashlib
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
+from torch import Tensor
 
 from wordfold.base import limits
 from wordfold.base.errors import Refusal, first_line
@@ -15,11 +18,20 @@ from wordfold.base.paths import ASSETS
 from wordfold.base.runs import latest_run
 from wordfold.base.storage import read_bytes, write_atomically, write_json
 from wordfold.base.untrusted import decode_text, parse_json
-from wordfold.merging.adapter1 import Adapter
+from wordfold.merging.adapter import Adapter
+from wordfold.merging.adapter1 import Adapter1
+from wordfold.merging.adapter2 import Adapter2
 from wordfold.model.model import Model
 
 CARD, WEIGHTS = "adapter.json", "adapter.safetensors"
 SHIPPED = ASSETS / "adapters"
+# Each format's class, and the sizes that its card must give.
+_FORMATS: dict[int, tuple[Callable[..., Adapter], tuple[str, ...]]] = {
+    1: (Adapter1, ("rank",)),
+    2: (Adapter2, ("summary", "merged_rank", "reader_rank", "scorer")),
+}
+_LARGEST_SIZE = 1024
+_FEWEST_AS_INT8 = 400_000  # numbers in a tensor; smaller ones are not worth the rounding
 
 
 @dataclass(frozen=True)
@@ -31,14 +43,13 @@ class StoredAdapter:
 
 def save_adapter(folder: Path, adapter: Adapter, model: Model, facts: dict[str, Any]) -> None:
     """The folder appears whole or not at all."""
-    tensors = {name: value.half().cpu() for name, value in adapter.state_dict().items()}
-    data = safetensors.torch.save(tensors)
+    data = safetensors.torch.save(_shrunk(adapter))
     card = {
-        "format": ADAPTER_FORMAT,
+        "format": adapter.format,
         "base_model": model.name,
         "base_revision": model.revision,
         "base_fingerprint": model.fingerprint,
-        "rank": adapter.rank,
+        **adapter.sizes(),
         "sha256": hashlib.sha256(data).hexdigest(),
     }
     draft = folder.with_name(f".{folder.name}.partial")
@@ -65,11 +76,31 @@ def read_card(folder: Path) -> dict[str, Any]:
     what = f"The adapter {folder}"
     card = parse_json(decode_text(read_bytes(folder / CARD, limits.RESULT_BYTES), what), what)
     check_format(card, ADAPTER_FORMAT, what)
-    kinds = {"base_model": str, "base_fingerprint": str, "sha256": str, "rank": int}
+    kinds: dict[str, type] = {"base_model": str, "base_fingerprint": str, "sha256": str}
+    kinds |= dict.fromkeys(_FORMATS[card["format"]][1], int)
     for key, kind in kinds.items():
-        if not isinstance(card.get(key), kind) or (kind is int and not 0 < card[key] <= 1024):
+        if not isinstance(card.get(key), kind) or (
+            kind is int and not 0 < card[key] <= _LARGEST_SIZE
+        ):
             raise Refusal(f"{what} is damaged: {CARD} has no valid {key}.")
     return dict(card)
+
+
+def _shrunk(adapter: Adapter) -> dict[str, Tensor]:
+    """Float16. From format 2 on, the merge's large matrices are int8, with a scale for each row."""
+    tensors: dict[str, Tensor] = {}
+    for name, value in adapter.state_dict().items():
+        if adapter.format > 1 and value.numel() >= _FEWEST_AS_INT8 and "scorer" not in name:
+            scale = value.abs().amax(-1, keepdim=True).clamp_min(1e-12) / 127
+            tensors |= {name: (value / scale).round().to(torch.int8), f"{name}.scale": scale}
+        else:
+            tensors[name] = value.half()
+    return {name: value.cpu() for name, value in tensors.items()}
+
+
+def _restored(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    names = [name for name in tensors if not name.endswith(".scale")]
+    return {name: tensors[name].float() * tensors.get(f"{name}.scale", 1) for name in names}
 
 
 def _read_weights(folder: Path, card: dict[str, Any]) -> bytes:
@@ -95,9 +126,10 @@ def _load(folder: Path, model: Model) -> StoredAdapter:
             f"whose weights are not those of {model.name}."
         )
     data = _read_weights(folder, card)
-    adapter = Adapter(model.network.arch, card["rank"])
+    build, sizes = _FORMATS[card["format"]]
+    adapter = build(model.network.arch, **{name: card[name] for name in sizes})
     try:
-        adapter.load_state_dict(safetensors.torch.load(data))
+        adapter.load_state_dict(_restored(safetensors.torch.load(data)))
     except Exception as error:
         raise Refusal(f"The adapter {folder} is damaged: {first_line(error)}") from error
     adapter.requires_grad_(False).place(model.network.device)

@@ -2,6 +2,7 @@
 
 import torch
 
+from wordfold.model.inputs import StepCorrector
 from wordfold.model.network import Network
 
 
@@ -15,6 +16,7 @@ class Cache:
         arch = network.arch
         self.network = network
         self.length = 0
+        self.step_corrector: StepCorrector | None = None  # set if it holds merged rows
         self.store = torch.empty(
             (arch.layers, 2, arch.kv_heads, capacity, arch.head_dim),
             dtype=network.kernel.cache_dtype,
@@ -27,6 +29,6 @@ class Cache:
 
     def fork(self, capacity: int | None = None) -> "Cache":
         twin = Cache(self.network, capacity or self.store.shape[3])
-        twin.length = self.length
+        twin.length, twin.step_corrector = self.length, self.step_corrector
         twin.filled.copy_(self.filled)
         return twin

@@ -6,9 +6,11 @@ import sys
 import time
 from contextlib import suppress
 from functools import cache
+from typing import Any
 
 import psutil
 import torch
+from numpy.typing import NDArray
 
 from wordfold.base.errors import Refusal, quote
 from wordfold.model import cores, kernels
@@ -28,6 +30,17 @@ def choose_kernel(device: str, precision: str) -> Kernel:
     if device == "cpu":
         return _fastest_cpu_kernel()
     return kernels.plain(device, torch.float16 if device == "mps" else torch.bfloat16)
+
+
+def send(array: NDArray[Any], device: str) -> torch.Tensor:
+    """To a device, without waiting for the work that a GPU has queued."""
+    return send_tensor(torch.from_numpy(array), device)
+
+
+def send_tensor(tensor: torch.Tensor, device: str) -> torch.Tensor:
+    if device.startswith("cuda"):
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def memory_mb(device: str) -> dict[str, float]:

@@ -14,7 +14,7 @@ Rotation = tuple[Tensor, Tensor]
 
 
 def rotation_at(arch: Architecture, positions: Tensor, device: str) -> Rotation:
-    angles = positions.float()[:, None, None] * arch.rope_frequencies
+    angles = positions.cpu().float()[:, None, None] * arch.rope_frequencies
     cos, sin = angles.cos() * arch.rope_scale, angles.sin() * arch.rope_scale
     return torch.cat([cos, cos], -1).to(device), torch.cat([-sin, sin], -1).to(device)
 

@@ -1,23 +1,18 @@
 """The frozen model: embeddings, layers and head. It holds no state of any request."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
 
 import torch
 from torch import Tensor
 
 from wordfold.model.architecture import Architecture
+from wordfold.model.inputs import Corrections, Input
 from wordfold.model.kernels import Kernel
 from wordfold.model.layer import Layer, rms_norm, rotation_at
 from wordfold.model.weights import Weights
 
 # (layer, queries, keys, values) -> [positions, heads * head_dim]. The caller decides who sees whom.
 Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
-
-
-class Correction(Protocol):
-    def __call__(self, layer: int, x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-        """The corrected input of a layer, and what to do to its fused projection."""
 
 
 class Network:
@@ -33,14 +28,19 @@ class Network:
         self.final_norm = weights.read("model.norm.weight", arch.width).float().to(self.device)
 
     def embed(self, ids: Sequence[int] | Tensor) -> Tensor:
-        return self.embeddings[torch.as_tensor(ids, dtype=torch.long)].float()
+        """On the device where `ids` are."""
+        ids = torch.as_tensor(ids, dtype=torch.long)
+        return self.embeddings[ids.cpu()].float().to(ids.device)
+
+    def tokens(self, ids: Sequence[int]) -> Input:
+        return Input(self.embed(ids), torch.arange(len(ids)))
 
     def forward(
         self,
         x: Tensor,
         positions: Tensor,
         attend: Attend,
-        correction: Correction | None = None,
+        corrections: Corrections | None = None,
         depth: int | None = None,
         keep: slice = slice(None),
     ) -> Tensor:
@@ -49,7 +49,7 @@ class Network:
         rotation = rotation_at(self.arch, positions, self.device)
         layers = self.layers[:depth]
         for index, layer in enumerate(layers):
-            x, adjust = correction(index, x) if correction else (x, None)
+            x, adjust = corrections[index](x) if corrections else (x, None)
             attended = attend(index, *layer.project(x, rotation, adjust))
             if layer is layers[-1]:
                 x, attended = x[keep], attended[keep]

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from wordfold.base.errors import WordfoldError
 from wordfold.model.cache import Cache
-from wordfold.model.network import Correction
+from wordfold.model.inputs import Corrections
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Chunk:
     cache: Cache
     vectors: Tensor
     positions: Tensor
-    correction: Correction | None = None
+    corrections: Corrections | None = None
     watch: int | None = None  # stop at this layer, and return its attention scores
 
 
@@ -84,7 +84,7 @@ def read_chunk(chunk: Chunk, stopped: Callable[[], bool] = lambda: False) -> Out
 
     depth = None if chunk.watch is None else chunk.watch + 1
     hidden = cache.network.forward(
-        chunk.vectors, chunk.positions, attend, chunk.correction, depth, keep=slice(-1, None)
+        chunk.vectors, chunk.positions, attend, chunk.corrections, depth, keep=slice(-1, None)
     )
     hidden = hidden[0].cpu()  # waits for a GPU, so that the time is true
     cache.length = end
@@ -112,13 +112,24 @@ def take_steps(steps: list[Step]) -> list[Output]:
         return torch.cat(out).reshape(len(q), -1)
 
     positions = torch.tensor([step.position for step in steps])
-    hidden = network.forward(network.embed([step.token for step in steps]), positions, attend)
+    vectors = network.embed([step.token for step in steps])
+    hidden = network.forward(vectors, positions, attend, _step_corrections(steps))
     logits = network.logits(hidden).cpu()
     for step in steps:
         step.cache.length += not step.trial
     seconds = time.perf_counter() - start
     parts = zip(hidden.cpu(), logits, scores, strict=True)
     return [Output(h.clone(), row, seen.cpu(), seconds) for h, row, seen in parts]
+
+
+def _step_corrections(steps: list[Step]) -> Corrections | None:
+    """Rows with merged groups behind them are corrected; the others in the batch are untouched."""
+    correctors = [step.cache.step_corrector for step in steps]
+    if not any(correctors):
+        return None
+    [corrector] = set(filter(None, correctors))  # a loaded network has one adapter
+    reading = [corrector is not None for corrector in correctors]
+    return corrector(torch.tensor(reading, device=steps[0].cache.network.device))
 
 
 def _views(cache: Cache) -> tuple[tuple[Tensor, ...], ...]:

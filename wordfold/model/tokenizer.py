@@ -3,7 +3,9 @@
 import json
 import re
 import uuid
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate, groupby
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from wordfold.schema.conversation import Conversation
 from wordfold.schema.settings import Settings
 
 Span = tuple[int, int]
+Framer = Callable[[tuple[str, ...], str | None, bool], tuple[str, ...]]
 _BYTE_OF = {letter: byte for byte, letter in bytes_to_unicode().items()}
 
 
@@ -77,7 +80,7 @@ class Tokenizer:
         if settings.thinking and (settings.raw or "enable_thinking" not in str(template)):
             notes.append("The thinking switch does nothing here: no chat template offers it.")
         if template and not settings.raw:
-            text, typed = self._render(conversation, settings, template)
+            text, typed = self._render(conversation, settings, template, self._frame)
             tokens = []
         elif conversation.history or settings.system:
             raise Refusal("A raw prompt can't have a system message or earlier turns.")
@@ -88,6 +91,43 @@ class Tokenizer:
         if not any(token.role == "user" for token in tokens):
             raise Refusal("This model has no token for any character of the prompt.")
         return Prompt(conversation, tokens, notes + self._unreadable(text))
+
+    def encode_many(
+        self, requests: Sequence[tuple[Conversation, Settings]]
+    ) -> list[tuple[list[int], range]]:
+        """Each one's ids and user range, as `encode` gives them but many times faster."""
+        template, frame = self._source.chat_template, cache(self._frame)
+
+        def render(conversation: Conversation, settings: Settings) -> tuple[list[int], str, Span]:
+            if settings.raw or not template:
+                return self._raw_start, conversation.prompt, (0, len(conversation.prompt))
+            text, typed = self._render(conversation, settings, template, frame)
+            return [], text, typed[-1]
+
+        rendered = [render(*request) for request in requests]
+        wholes = self._full.encode_batch([text for _, text, _ in rendered])
+        encoded = []
+        for request, (start, text, span), whole in zip(requests, rendered, wholes, strict=True):
+            ids, user = whole.ids, _tokens_of(span, text, whole)
+            if user and not request[0].history and self.control_ids.isdisjoint(ids[user]):
+                encoded.append(
+                    (start + ids, range(len(start) + user.start, len(start) + user.stop))
+                )
+            else:
+                prompt = self.encode(*request)
+                encoded.append((prompt.ids, prompt.user))
+        return encoded
+
+    def takes_system_message(self) -> bool:
+        try:
+            self.encode(Conversation("a"), Settings(system="b"))
+        except Refusal:
+            return False
+        return True
+
+    def vocabulary(self, size: int) -> list[str]:
+        """Every token's text, as `alone` gives it."""
+        return [self.alone(id_) for id_ in range(size)]
 
     def plain_ids(self, text: str) -> list[int]:
         return list(self._plain.encode(text).ids)
@@ -112,7 +152,7 @@ class Tokenizer:
         return bytes(_BYTE_OF[letter] for letter in piece).decode(errors="backslashreplace")
 
     def _render(
-        self, conversation: Conversation, settings: Settings, template: str
+        self, conversation: Conversation, settings: Settings, template: str, frame: Framer
     ) -> tuple[str, list[Span]]:
         """The templated text, and where typed text lies in it; the prompt's span is last."""
         messages = conversation.messages()
@@ -120,24 +160,33 @@ class Tokenizer:
             if messages[0]["role"] == "system":
                 raise Refusal("The messages have a system turn already: drop it or the setting.")
             messages.insert(0, {"role": "system", "content": settings.system})
+        roles = tuple(message["role"] for message in messages)
+        chosen = template if isinstance(template, str) else None
+        parts = list(frame(roles, chosen, settings.thinking))
+        parts[1::2] = [message["content"] for message in messages]
+        ends = list(accumulate(map(len, parts)))
+        return "".join(parts), list(zip(ends[::2], ends[1::2], strict=False))
+
+    def _frame(
+        self, roles: tuple[str, ...], template: str | None, thinking: bool
+    ) -> tuple[str, ...]:
+        """The template's own texts, with each message's number between them."""
         mark = uuid.uuid4().hex
-        marked = [m | {"content": f"{mark}{i}{mark}"} for i, m in enumerate(messages)]
+        marked = [{"role": role, "content": f"{mark}{i}{mark}"} for i, role in enumerate(roles)]
         try:
             rendered = self._source.apply_chat_template(
                 marked,
-                chat_template=template if isinstance(template, str) else None,
+                chat_template=template,
                 tokenize=False,
                 add_generation_prompt=True,
-                enable_thinking=settings.thinking,
+                enable_thinking=thinking,
             )
         except Exception as error:
             raise Refusal(f"The chat template refuses this prompt: {first_line(error)}") from error
         parts = re.split(f"{mark}([0-9]+){mark}", str(rendered))
-        if parts[1::2] != [str(i) for i in range(len(messages))]:
+        if parts[1::2] != [str(i) for i in range(len(roles))]:
             raise Refusal("The chat template drops or repeats a message; try a raw prompt.")
-        parts[1::2] = [message["content"] for message in messages]
-        ends = list(accumulate(map(len, parts)))
-        return "".join(parts), list(zip(ends[::2], ends[1::2], strict=False))
+        return tuple(parts)
 
     def _pieces(self, text: str, typed: list[Span]) -> list[tuple[int, Span]]:
         """Ids with offsets. A stretch in which a control token was typed is read again as text."""
@@ -164,6 +213,13 @@ class Tokenizer:
         lost = [c for c in rare if not (read := self.decode(self.plain_ids(c))) or "\ufffd" in read]
         names = ", ".join(f"U+{ord(c):04X}" for c in lost[:8]) + (" …" if lost[8:] else "")
         return [f"The model has no token for {names} and can't read it."] if lost else []
+
+
+def _tokens_of(span: Span, text: str, whole: tokenizers.Encoding) -> slice | None:
+    """None unless the span begins in a token and ends between two."""
+    first, last, after = map(whole.char_to_token, (span[0], span[1] - 1, span[1]))
+    after = len(whole) if span[1] == len(text) else after
+    return None if first is None or after in (None, last) else slice(first, after)
 
 
 def _slice(text: str, pieces: list[tuple[int, Span]], user: Span) -> list[Token]:

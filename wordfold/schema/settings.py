@@ -5,8 +5,8 @@ from typing import Any
 
 from wordfold.base import limits
 from wordfold.base.errors import Refusal, quote
+from wordfold.schema.methods import RULES
 
-RULES = ("attention", "relations", "words", "random", "none")
 DECODERS = ("greedy", "sample", "entropy", "entropy-original")
 GROUPING = ("rule", "compression", "threshold", "max_group", "groups")
 _WHEN_THINKING = {"temperature": 0.6, "top_p": 0.95}
@@ -18,7 +18,7 @@ def _setting(default: Any, help: str, **constraints: Any) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    rule: str = _setting("attention", "how tokens are grouped", choices=RULES)
+    rule: str = _setting("learned", "how tokens are grouped", choices=RULES)
     compression: float = _setting(1.25, "tokens per group to aim for", range=(1, 4))
     threshold: float = _setting(0.1, "attention above this is a relation", range=(0, 1))
     max_group: int = _setting(4, "most tokens in one group", range=(1, 16))
@@ -88,7 +88,7 @@ def _check(name: str, value: Any) -> Any:
         low, high = spec.metadata["range"]
         return check_number(name, value, low, high, whole=spec.type is int)
     if "choices" in spec.metadata:
-        if value not in spec.metadata["choices"]:
+        if value not in list(spec.metadata["choices"]):
             choices = ", ".join(spec.metadata["choices"])
             raise Refusal(f"{name} must be one of {choices}, not {quote(value)}.")
         return value

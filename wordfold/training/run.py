@@ -1,13 +1,13 @@
-"""A training run on disk: its prompts, its saved state, and the adapter that it leaves."""
+"""A training run on disk: its saved state, its progress, and the adapter that it leaves."""
 
-import hashlib
+import gc
+import importlib.util
 import io
-import itertools
-import random
+import json
 import shutil
 import statistics
 import time
-from collections.abc import Iterator
+from collections import deque
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,104 +16,145 @@ import torch
 
 from wordfold.base.console import Progress
 from wordfold.base.errors import Refusal
-from wordfold.base.storage import write_atomically
-from wordfold.files.prompts import Row
+from wordfold.base.storage import write_atomically, write_json
 from wordfold.merging.store import StoredAdapter, read_card, save_adapter
 from wordfold.model.model import Model
-from wordfold.model.tokenizer import Prompt
-from wordfold.schema.settings import Settings
-from wordfold.training.trainer import Recipe, Trainer
+from wordfold.training.course import Course
+from wordfold.training.recipe import ROUND_STEPS, Budget, Recipe
+from wordfold.training.sources import Sources
+from wordfold.training.teacher import Teacher
+from wordfold.training.trainer import Trainer
 
-LONGEST_PROMPT = 256  # tokens, with the template; a longer one costs more and teaches little more
-_STATE = "state.pt"
+_IDENTITY, _STATE = "run.json", "state.pt"
+_WORK_PER_SAVE = 50  # the state is saved as often as costs a fiftieth of the time
+_RECENT_STEPS = 64
 
 
-def train(
-    model: Model,
-    files: list[Path],
-    rows: dict[Path, list[Row]],
-    out: Path,
-    recipe: Recipe,
-    steps: int,
-    minutes: float | None,
-    progress: Progress,
-    start: StoredAdapter | None = None,
-) -> Path:
-    """Train in whole rounds, to `steps` in all or for `minutes`; returns the adapter's folder."""
-    deadline = time.monotonic() + 60 * minutes if minutes else float("inf")
-    pools = {path: _usable_prompts(model, path, rows[path], progress) for path in rows}
-    data = [_describe(path, len(pool), files.count(path)) for path, pool in pools.items()]
-    identity = {
-        "model": model.fingerprint,
-        "data": data,
-        "recipe": asdict(recipe),
-        "starting adapter": start.digest if start else None,
-    }
-    # Files take turns, so that a small one counts as much as a large one.
-    turns = {path: _shuffled_forever(pool, recipe.seed) for path, pool in pools.items()}
-    prompts = (next(turns[path]) for path in itertools.cycle(files))
-    trainer = Trainer(model, prompts, recipe, start.module if start else None)
-    seconds = _resume(trainer, out, identity)
-    if trainer.steps:
-        progress(f"Resuming {out} at step {trainer.steps}")
-    while trainer.steps < steps:
-        began = time.monotonic()
-        for _ in trainer.run_round():
-            recent = statistics.fmean(trainer.losses[-64:])
-            progress(f"Step {trainer.steps} of {steps}: KL {recent:.3f} bits")
-        took = time.monotonic() - began
-        seconds += took
+class Run:
+    def __init__(
+        self,
+        model: Model,
+        sources: Sources,
+        recipe: Recipe,
+        out: Path,
+        progress: Progress,
+        start: StoredAdapter | None = None,
+    ) -> None:
+        self.model, self.recipe, self.out, self.progress = model, recipe, out, progress
+        self._began = time.monotonic()
+        self._facts: dict[str, Any] = {"data": sources.describe(), "recipe": asdict(recipe)}
+        self._claim({"model": model.fingerprint, "starting adapter": start and start.digest})
+        if start:
+            self._facts["started_from"] = read_card(start.folder)
+        torch.backends.cuda.matmul.allow_tf32 = True  # for the adapter's own float32 products
+        teacher = Teacher(model, recipe.batch_tokens, compiled=_can_compile(model.network.device))
+        lessons = sources.lessons(teacher, recipe, out / "lessons.jsonl", progress)
+        self._lessons = len(lessons)
+        course = Course(teacher, lessons, out / "answers", recipe.seed)
+        self.trainer = Trainer(course, start.module if start else None)
+        self._earlier_seconds = 0.0  # of budgets that were run to their end
+        if (out / _STATE).exists():
+            self._resume()
+
+    def train(self, budget: Budget) -> Path:
+        """Train in whole rounds until the budget is spent; returns the adapter's folder."""
+        trainer, next_save = self.trainer, 0.0
+        pace = _Pace(budget, trainer)
+
+        def rate_at(step: int) -> float:
+            return self.recipe.rate_at(step, budget.part_done(step, self._seconds()))
+
+        gc.freeze()  # or every full collection would walk all the lessons
+        while not trainer.steps or budget.part_done(trainer.steps, self._seconds()) < 1:
+            for step in trainer.run_round(rate_at):
+                self.progress(pace.describe(step, self._seconds()))
+            if time.monotonic() >= next_save:
+                began = time.monotonic()
+                self._save(self._earlier_seconds, self._seconds())
+                next_save = began + _WORK_PER_SAVE * (time.monotonic() - began)
+        return self._finish()
+
+    def _seconds(self) -> float:
+        """Of this budget, before any kill and since."""
+        return time.monotonic() - self._began
+
+    def _finish(self) -> Path:
+        trainer, seconds = self.trainer, self._earlier_seconds + self._seconds()
+        self._save(seconds, 0.0)
+        device = self.model.network.device
+        results = {
+            "training_kl_bits_first": statistics.fmean(trainer.losses[:ROUND_STEPS]),
+            "training_kl_bits_last": statistics.fmean(trainer.losses[-_RECENT_STEPS:]),
+            "training_minutes": seconds / 60,
+            "lessons": self._lessons,
+            "tokens": trainer.tokens,
+            "device": torch.cuda.get_device_name(device) if device.startswith("cuda") else device,
+        }
+        folder = self.out / f"step-{trainer.steps}"
+        shutil.rmtree(folder, ignore_errors=True)
+        facts = self._facts | {"steps": trainer.steps, "results": results}
+        save_adapter(folder, trainer.adapter, self.model, facts)
+        return folder
+
+    def _claim(self, identity: dict[str, Any]) -> None:
+        """The folder is new, or holds this very run."""
+        identity, path = identity | self._facts, self.out / _IDENTITY
+        if path.exists():
+            theirs = json.loads(path.read_bytes())
+            for key, value in identity.items():
+                if theirs.get(key) != value:
+                    raise Refusal(
+                        f"{self.out} holds a run with a different {key}; choose another --out."
+                    )
+        elif any(self.out.glob("step-*")) or (self.out / _STATE).exists():
+            raise Refusal(
+                f"{self.out} holds a run that can't be resumed. Choose another --out; "
+                f"--start {self.out} trains on from its latest adapter."
+            )
+        else:
+            write_json(path, identity)
+
+    def _save(self, earlier_seconds: float, seconds: float) -> None:
         buffer = io.BytesIO()
-        torch.save({"identity": identity, "seconds": seconds, **trainer.state()}, buffer)
-        write_atomically(out / _STATE, buffer.getvalue())
-        if time.monotonic() + took > deadline:
-            break
-    folder = out / f"step-{trainer.steps}"
-    shutil.rmtree(folder, ignore_errors=True)
-    results = {
-        "training_kl_bits_first": statistics.fmean(trainer.losses[:16]),
-        "training_kl_bits_last": statistics.fmean(trainer.losses[-64:]),
-        "training_minutes": seconds / 60,
-    }
-    facts = {"data": data, "recipe": asdict(recipe), "steps": trainer.steps, "results": results}
-    if start:
-        facts["started_from"] = read_card(start.folder)
-    save_adapter(folder, trainer.average, model, facts)
-    return folder
+        torch.save({"seconds": (earlier_seconds, seconds), **self.trainer.state()}, buffer)
+        write_atomically(self.out / _STATE, buffer.getvalue())
+
+    def _resume(self) -> None:
+        try:
+            state = torch.load(self.out / _STATE, map_location="cpu", weights_only=True)
+        except Exception as error:
+            raise Refusal(f"{self.out / _STATE} is damaged; choose another --out.") from error
+        self.trainer.restore(state)
+        self._earlier_seconds, spent = state["seconds"]
+        self._began -= spent
+        self.progress(f"Resuming {self.out} at step {self.trainer.steps}")
 
 
-def _usable_prompts(model: Model, path: Path, rows: list[Row], progress: Progress) -> list[Prompt]:
-    prompts = (model.tokenizer.encode(row.conversation, Settings()) for row in rows)
-    usable = [p for p in prompts if len(p.user) > 1 and len(p.tokens) <= LONGEST_PROMPT]
-    progress(f"{path.name}: {len(usable):,} of {len(rows):,} prompts are short enough to train on")
-    if not usable:
-        raise Refusal(f"{path.name} has no prompt of 2 to {LONGEST_PROMPT} tokens.")
-    return usable
+class _Pace:
+    """The progress line, from the speed of the latest steps."""
+
+    def __init__(self, budget: Budget, trainer: Trainer) -> None:
+        self.budget, self.trainer = budget, trainer
+        self._marks: deque[tuple[float, int, float]] = deque(maxlen=_RECENT_STEPS)
+
+    def describe(self, step: int, seconds: float) -> str:
+        budget, trainer = self.budget, self.trainer
+        part = budget.part_done(step, seconds)
+        self._marks.append((seconds, trainer.tokens, part))
+        line = f"Step {step:,}" + (f" of {budget.steps:,}" if budget.steps else "")
+        if trainer.losses:
+            line += f", KL {statistics.fmean(trainer.losses[-_RECENT_STEPS:]):.3f} bits"
+        then, tokens_then, part_then = self._marks[0]
+        if seconds > then and part > part_then:
+            speed = (trainer.tokens - tokens_then) / (seconds - then)
+            left = max(0, 1 - part) * (seconds - then) / (part - part_then)
+            line += f", {speed:,.0f} tokens/s, {left / 60:,.1f} minutes left"
+        return line
 
 
-def _describe(path: Path, prompts: int, turns: int) -> dict[str, Any]:
-    digest = hashlib.sha256(path.read_bytes()).hexdigest()
-    return {"file": path.name, "sha256": digest, "prompts": prompts, "turns": turns}
-
-
-def _shuffled_forever(pool: list[Prompt], seed: int) -> Iterator[Prompt]:
-    rng = random.Random(seed)
-    while True:
-        yield from rng.sample(pool, len(pool))
-
-
-def _resume(trainer: Trainer, out: Path, identity: dict[str, Any]) -> float:
-    """Returns the seconds already spent."""
-    if not (out / _STATE).exists():
-        if any(out.glob("step-*")):
-            raise Refusal(f"{out} holds adapters but no {_STATE} to resume; choose another --out.")
-        return 0.0
-    try:
-        state = torch.load(out / _STATE, map_location="cpu", weights_only=True)
-    except Exception as error:
-        raise Refusal(f"{out / _STATE} is damaged; choose another --out.") from error
-    for key, value in identity.items():
-        if state["identity"].get(key) != value:
-            raise Refusal(f"{out} holds a run with a different {key}; choose another --out.")
-    trainer.restore(state)
-    return float(state["seconds"])
+def _can_compile(device: str) -> bool:
+    """Fusing each layer's small operations needs Triton, and a C compiler for its launcher."""
+    has_tools = importlib.util.find_spec("triton") and (
+        shutil.which("gcc") or shutil.which("clang")
+    )
+    return device.startswith("cuda") and bool(has_tools)

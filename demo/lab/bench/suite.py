@@ -22,7 +22,6 @@ from wordfold.base.errors import Refusal
 from wordfold.compare.service import Service, load_folding
 from wordfold.decoding.measures import Distribution
 from wordfold.engine.jobs import chunks
-from wordfold.merging.merge import token_input
 from wordfold.model.cache import Cache
 from wordfold.model.hub import find_model
 from wordfold.model.network import Network
@@ -222,7 +221,7 @@ def _seconds(work: Callable[..., object], *arguments: Any) -> float:
 
 def _read(network: Network, ids: list[int], room: int) -> Cache:
     cache = Cache(network, len(ids) + room)
-    for chunk in chunks(cache, token_input(network, ids)):
+    for chunk in chunks(cache, network.tokens(ids)):
         read_chunk(chunk)
     return cache
 

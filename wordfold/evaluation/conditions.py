@@ -1,0 +1,65 @@
+"""The ways of folding that an evaluation compares: each rule, trained and not, and dropping."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from wordfold.base.errors import Refusal
+from wordfold.compare.folding import Folding
+from wordfold.merging.merge import Layout, MergedInput, last_tokens_only
+from wordfold.schema.methods import RULES
+
+
+class Dropping(Folding):
+    """The control: a rule's groups, of which only the last tokens are read."""
+
+    def merge(self, layout: Layout) -> MergedInput:
+        network = self.model.network
+        return last_tokens_only(network.embed, layout, network.device)
+
+
+@dataclass(frozen=True)
+class Condition:
+    rule: str
+    merge: str  # "trained", "untrained" or "dropping"
+    compression: float | None
+
+    def folding(self, base: Folding) -> Folding:
+        if self.merge == "dropping":
+            return Dropping(base.model, base.adapter)
+        return base if self.merge == "trained" else replace(base, adapter=None)
+
+
+def conditions(
+    folding: Folding, compressions: Sequence[float], only: Sequence[str] | None
+) -> list[Condition]:
+    every = [
+        Condition(rule, merge, compression)
+        for compression in [*compressions, None]
+        for rule in RULES
+        for merge in _merges(rule, folding)
+        if _aims(rule) == (compression is not None)
+    ]
+
+    def named(name: str) -> list[Condition]:
+        return [c for c in every if name in (c.rule, c.merge, f"{c.rule}/{c.merge}")]
+
+    for name in only or []:
+        if not named(name):
+            known = ", ".join(dict.fromkeys(f"{c.rule}/{c.merge}" for c in every))
+            raise Refusal(f"--only {name} matches none of {known}.")
+    return [c for c in dict.fromkeys(every) if not only or any(c in named(name) for name in only)]
+
+
+def _aims(rule: str) -> bool:
+    uses = RULES[rule].uses
+    return uses is None or "compression" in uses
+
+
+def _merges(rule: str, folding: Folding) -> list[str]:
+    has_scorer = folding.adapter and folding.adapter.module.format > 1
+    if rule == "none" or (rule == "learned" and not has_scorer):  # it would repeat attention
+        return []
+    if rule == "learned":
+        return ["trained", "dropping"]
+    merges = ["trained", "untrained"] if folding.adapter else ["untrained"]
+    return [*merges, "dropping"] if rule == "attention" else merges

@@ -1,0 +1,122 @@
+"""What a grouping rule is shown, and the two ways in which it can answer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from wordfold.base.errors import Refusal
+from wordfold.grouping.joining import best_joins, joins_needed
+from wordfold.schema.settings import Settings
+
+Starts = list[str | None]  # for each token, why a group starts there; None joins it to the last
+_FULL = "joining would make a group larger than the size limit"
+_OWN_RULE = "A rule that was added to Wordfold chose these groups."
+
+
+@dataclass(frozen=True)
+class Decision:
+    starts: Starts
+    credit: str  # a sentence that says what part attention played
+    aimed: bool = False  # at the compression that was asked for
+
+    @property
+    def joins(self) -> int:
+        return self.starts.count(None)
+
+
+class Evidence(Protocol):
+    """What the model knows of each token. Each part is worked out only if a rule asks for it."""
+
+    ids: list[int]
+    texts: list[str]
+    start: int  # the place of the first of them in the whole prompt
+    adapter_format: int | None
+
+    def shares(self) -> list[float]:
+        """The part of a token's nearby attention that goes to the one before it."""
+
+    def risks(self) -> list[float]:
+        """The adapter's estimate of the harm in each join, where a typical join's is 1."""
+
+    def related(self) -> list[bool]:
+        """Whether a token has a relation above the threshold."""
+
+    def word_breaks(self) -> Starts:
+        """Where the spelling starts a new word."""
+
+
+class Pairs:
+    """The tokens to group. In every list, index i is token i and its pair (i - 1, i)."""
+
+    def __init__(self, evidence: Evidence, settings: Settings, fixed: Starts, largest: int) -> None:
+        self.evidence, self.settings = evidence, settings
+        self.ids, self.texts = evidence.ids, evidence.texts
+        self._fixed, self._largest = fixed, largest
+
+    @property
+    def shares(self) -> list[float]:
+        return self.evidence.shares()
+
+    def join_where(
+        self, wanted: Sequence[object], why: Sequence[str] = (), credit: str = _OWN_RULE
+    ) -> Decision:
+        """Join each wanted pair, from the left, as far as the size limit allows."""
+        reasons = self._reasons(wanted, why, "the rule keeps this pair apart")
+        starts, size = list(self._fixed), 0
+        for i, reason in enumerate(reasons):
+            if not starts[i] and not wanted[i]:
+                starts[i] = reason
+            if not starts[i] and size == self._largest:
+                starts[i] = _FULL
+            size = 1 if starts[i] else size + 1
+        return Decision(starts, credit)
+
+    def join_best(
+        self,
+        scores: Sequence[float],
+        why: Sequence[str] = (),
+        credit: str = _OWN_RULE,
+        crowding: float = 0.0,
+        count: int | None = None,
+    ) -> Decision:
+        """Join the highest-scoring pairs until the compression, or `count` joins, is reached."""
+        reasons = self._reasons(scores, why, "other pairs scored higher")
+        if any(math.isnan(score) for score in scores):
+            raise Refusal(f"The rule {self.settings.rule} gave a score that is not a number.")
+        protected = self._protected()
+        allowed = [i for i, reason in enumerate(protected) if not reason]
+        if count is None:
+            count = joins_needed(len(scores), self.settings.compression)
+        joined, too_large = best_joins(scores, allowed, count, self._largest, crowding)
+        starts: Starts = [fixed or why for fixed, why in zip(protected, reasons, strict=True)]
+        for i in joined:
+            starts[i] = None
+        for i in too_large:
+            starts[i] = _FULL
+        return Decision(starts, credit, aimed=True)
+
+    def _reasons(self, values: Sequence[object], why: Sequence[str], usual: str) -> Sequence[str]:
+        if len(values) != len(self.ids):
+            raise Refusal(
+                f"The rule {self.settings.rule} gave {len(values):,} values "
+                f"for {len(self.ids):,} tokens; it must give one for each."
+            )
+        return why or [usual] * len(values)
+
+    def _protected(self) -> Starts:
+        # A part of a character has no text of its own, so it goes by that character.
+        texts, starts = list(self.texts), list(self._fixed)
+        for i in reversed(range(len(texts) - 1)):
+            texts[i] = texts[i] or texts[i + 1][:1]
+        for i in range(1, len(texts)):
+            starts[i] = starts[i] or why_protected(texts[i - 1] + texts[i])
+        return starts
+
+
+def why_protected(text: str) -> str | None:
+    if any(character.isdigit() for character in text):
+        return "digits stay unmerged"
+    if "\n" in text or "\r" in text:
+        return "line breaks stay unmerged"
+    return None

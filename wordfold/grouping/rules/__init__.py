@@ -1,0 +1,1 @@
+"""One file for each grouping rule. A new file here is a new rule."""

@@ -1,0 +1,9 @@
+from wordfold.grouping.pairs import Decision, Pairs
+from wordfold.schema.methods import register_rule
+
+
+@register_rule("words", "joins the pieces of each word", uses=("max_group",))
+def words(pairs: Pairs) -> Decision:
+    breaks = pairs.evidence.word_breaks()
+    credit = "Attention played no part in these groups: they follow the spaces between words."
+    return pairs.join_where([not why for why in breaks], [why or "" for why in breaks], credit)

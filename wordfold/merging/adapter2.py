@@ -1,0 +1,159 @@
+"""Adapter format 2: a summary that keeps a group's spelling, and a reader that learns to unpack it.
+
+Before each layer, a row is read into a short code, and the code corrects the row's stream and
+its queries, keys and values. The code has two parts. One acts at merged rows and also hears the
+summary. The other acts at every row from the first merge on, the answer's too.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from wordfold.merging.adapter import (
+    LEAK,
+    STREAM_STEP,
+    Adapter,
+    random_weights,
+    size_of,
+    unit,
+    zero_weights,
+)
+from wordfold.merging.scorer import Scorer, describe_tokens, is_question_mark
+from wordfold.model.architecture import Architecture
+from wordfold.model.inputs import Corrections, StepCorrector
+from wordfold.model.network import Network
+from wordfold.model.tokenizer import Prompt, Tokenizer
+
+_OWN_SLOTS = 4  # a group's last tokens have a slot each
+_SLOTS = _OWN_SLOTS + 2  # then all earlier ones together, and its first token again
+_READER_GAIN = 0.5  # the reader's code acts on many more rows, so it moves more gently
+
+
+class Adapter2(Adapter):
+    format = 2
+
+    def __init__(
+        self, arch: Architecture, summary: int, merged_rank: int, reader_rank: int, scorer: int
+    ) -> None:
+        super().__init__()
+        self.merged_rank, self.reader_rank = merged_rank, reader_rank
+        width, layers, rank = arch.width, arch.layers, merged_rank + reader_rank
+        inner = summary * 8 // 5
+        self.centre = nn.Parameter(torch.zeros(width), requires_grad=False)  # the mean embedding
+        self.summarise = random_weights(summary, _SLOTS * width, inputs=_SLOTS * width)
+        self.expand = random_weights(2 * inner, summary, inputs=summary)
+        self.contract = zero_weights(summary, inner)
+        self.vector = zero_weights(width, summary)
+        self.slot_weight = zero_weights(_OWN_SLOTS + 1, summary)
+        self.slot_gain = zero_weights(_SLOTS, width)
+        self.from_summary = random_weights(layers, merged_rank, summary, inputs=summary)
+        self.from_hidden = random_weights(layers, rank, width, inputs=width)
+        self.to_hidden = zero_weights(layers, rank, width)
+        self.to_qkv = zero_weights(layers, rank, (arch.heads + 2 * arch.kv_heads) * arch.head_dim)
+        self.scorer = Scorer(width, scorer)
+
+    @classmethod
+    def untrained(cls, network: Network) -> "Adapter2":
+        """At its largest it takes 29 MB for SmolLM2-360M; a toy model gets a toy adapter."""
+        width = network.arch.width
+        sizes = (min(640, 2 * width), min(96, width // 2), min(64, width // 4), min(192, width))
+        adapter = cls(network.arch, *sizes)
+        adapter.centre.copy_(network.embeddings.mean(0, dtype=torch.float32))
+        return adapter
+
+    def sizes(self) -> dict[str, int]:
+        ranks = {"merged_rank": self.merged_rank, "reader_rank": self.reader_rank}
+        return {"summary": len(self.summarise), **ranks, "scorer": self.scorer.width}
+
+    def directions(self, embeddings: Tensor) -> Tensor:
+        """Embeddings share a large common part, which would drown what tells tokens apart."""
+        return F.normalize(embeddings - self.centre.to(embeddings.device), dim=-1)
+
+    def fold(self, embeddings: Tensor, log_weights: Tensor) -> tuple[Tensor, Tensor]:
+        present = log_weights.isfinite()
+        groups, members, width = embeddings.shape
+        first = (torch.arange(groups, device=present.device), present.sum(1) - 1)
+
+        def in_slots(rows: Tensor) -> Tensor:  # [groups, members, width] -> [groups, slots, width]
+            earlier = rows[:, _OWN_SLOTS:].sum(1, keepdim=True)
+            return torch.cat([rows[:, :_OWN_SLOTS], earlier, rows[first][:, None]], 1)
+
+        spelling = in_slots(self.directions(embeddings) * present[..., None]).flatten(1)
+        summaries = F.linear(spelling, self.summarise) * (2 * width) ** 0.5  # about 1 in size
+        gate, up = F.linear(unit(summaries), self.expand).chunk(2, -1)
+        summaries = unit(summaries + F.linear(F.silu(gate) * up, self.contract))
+
+        slot_of = torch.arange(members, device=present.device).clamp_max(_OWN_SLOTS)
+        learned = 0.1 * F.linear(summaries, self.slot_weight).index_select(1, slot_of)
+        mean = ((log_weights + learned).softmax(1)[..., None] * embeddings).sum(1)
+        offset = STREAM_STEP * size_of(mean) * F.linear(summaries, self.vector)
+        return mean + (in_slots(embeddings) * self.slot_gain).sum(1) + offset, summaries
+
+    def corrections(self, rows: Tensor, summaries: Tensor, reading: Tensor) -> Corrections:
+        merged = torch.zeros_like(reading).index_fill(0, rows, True)
+        gates = [_gate(merged, self.merged_rank), _READER_GAIN * _gate(reading, self.reader_rank)]
+        gate = torch.cat(gates, 1)
+        heard = summaries.new_zeros(len(reading), summaries.shape[1]).index_copy(0, rows, summaries)
+        heard = heard.to(_product_type(heard))
+        stacks = (self.from_hidden, self.to_hidden, self.to_qkv, self.from_summary)
+        layers = zip(*(stack.unbind() for stack in stacks), strict=True)
+        return [_Correction(gate, heard, *weights) for weights in layers]
+
+    @property
+    def step_corrector(self) -> StepCorrector:
+        return self._reader_only
+
+    def log_risks(
+        self, prompt: Prompt, network: Network, tokenizer: Tokenizer, shares: Tensor | None
+    ) -> Tensor:
+        ids = torch.tensor(prompt.ids[prompt.user.start : prompt.user.stop])
+        asks = torch.tensor([is_question_mark(tokenizer.alone(id_)) for id_ in ids.tolist()])
+        directions = self.directions(network.embed(ids))
+        features = describe_tokens(ids, directions, asks, [len(ids)])
+        return self.scorer(directions, features, torch.zeros_like(ids), prompts=1)
+
+    def _reader_only(self, reading: Tensor) -> Corrections:
+        gate = _READER_GAIN * reading[:, None].float()
+        stacks = (self.from_hidden, self.to_hidden, self.to_qkv)
+        layers = zip(*(stack[:, self.merged_rank :].unbind() for stack in stacks), strict=True)
+        return [_Correction(gate, None, *weights) for weights in layers]
+
+
+@dataclass
+class _Correction:
+    gate: Tensor  # [rows, rank]: how far each part of the code acts on each row
+    summaries: Tensor | None  # [rows, summary], zero where nothing is merged
+    from_hidden: Tensor  # [rank, width]
+    to_hidden: Tensor  # [rank, width]
+    to_qkv: Tensor  # [rank, queries, keys and values]
+    from_summary: Tensor | None = None  # [merged rank, summary]
+
+    @property
+    def by_row(self) -> list[Tensor | None]:
+        return [self.gate, self.summaries]
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """The stream grows a hundredfold with depth, so every change is relative to its target."""
+        dtype = _product_type(x)
+        code = F.linear(unit(x).to(dtype), self.from_hidden.to(dtype)).float()
+        if self.summaries is not None and self.from_summary is not None:
+            hint = F.linear(self.summaries, self.from_summary.to(dtype))
+            code = code + F.pad(hint, (0, code.shape[1] - hint.shape[1]))
+        code = (F.leaky_relu(code, LEAK) * self.gate).to(dtype)
+
+        def adjust(qkv: Tensor) -> Tensor:  # [rows, all heads, head_dim]
+            return torch.addcmul(qkv, size_of(qkv), (code @ self.to_qkv.to(dtype)).view_as(qkv))
+
+        change = code @ self.to_hidden.to(dtype)
+        return torch.addcmul(x, size_of(x), change, value=STREAM_STEP), adjust
+
+
+def _gate(acts: Tensor, rank: int) -> Tensor:
+    return acts[:, None].float().expand(-1, rank)
+
+
+def _product_type(x: Tensor) -> torch.dtype:
+    return torch.bfloat16 if x.is_cuda else torch.float32

@@ -1,0 +1,143 @@
+"""Passes over many prompts packed end to end, with no padding: for training and evaluation.
+
+They run the same layers as a visitor's request does. Only the attention is arranged otherwise.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from wordfold.base import limits
+from wordfold.model.hardware import send
+from wordfold.model.inputs import Correction, Corrections, Input
+from wordfold.model.layer import Layer, Rotation, rotation_at
+from wordfold.model.network import Attend, Network
+
+T = TypeVar("T")
+Ids = list[int] | NDArray[np.int64]
+_FEWEST_COMPILED_ROWS = 16  # a single row would be compiled anew
+
+
+class PackedNetwork:
+    def __init__(self, network: Network, compiled: bool = False) -> None:
+        self.network, self.device, self.compiled = network, network.device, compiled
+        self.dtype = network.kernel.cache_dtype
+        self._embeddings = network.embeddings.to(self.device)
+        positions = torch.arange(limits.PROMPT_TOKENS + limits.NEW_TOKENS)
+        self._cos, self._sin = rotation_at(network.arch, positions, self.device)
+        self._fused: dict[Callable[..., Any], Callable[..., Any]] = {}
+        self.has_flash = (
+            self.device.startswith("cuda")
+            and self.dtype != torch.float32
+            and torch.cuda.get_device_capability(self.device) >= (8, 0)
+        )
+
+    def embed(self, ids: Tensor) -> Tensor:
+        return self._embeddings[ids].float()
+
+    def rotation(self, positions: Tensor) -> Rotation:
+        return self._cos[positions], self._sin[positions]
+
+    def tokens(self, prompts: Sequence[Ids]) -> Input:
+        positions = np.concatenate([np.arange(len(ids)) for ids in prompts])
+        ids = send(np.concatenate(prompts), self.device)
+        return Input(self.embed(ids), send(positions, self.device))
+
+    def read(
+        self,
+        given: Input,
+        lengths: Sequence[int],
+        keep: Callable[[int, Tensor, Tensor], None] | None = None,
+    ) -> Tensor:
+        """The last hidden states, [rows, width]. `keep` is shown each layer's keys and values."""
+        edges = [0, *accumulate(lengths)]
+        sent, longest = send(np.array(edges, np.int32), self.device), max(lengths)
+
+        def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+            if keep:
+                keep(layer, k, v)
+            if self.has_flash:
+                return flash_attention(q, k, v, sent, sent, longest, longest, causal=True)
+            parts = zip(*(x.split(list(lengths)) for x in (q, k, v)), strict=True)
+            return torch.cat([plain_attention(q, k, v, causal=True) for q, k, v in parts])
+
+        corrections = given.corrections(slice(0, edges[-1]))
+        return self.forward(given.vectors, given.positions, attend, corrections)
+
+    def forward(
+        self, x: Tensor, positions: Tensor, attend: Attend, corrections: Corrections | None
+    ) -> Tensor:
+        cos, sin = self.rotation(positions)
+        for index, layer in enumerate(self.network.layers):
+            correction = corrections[index] if corrections else None
+            x, q, k, v = self.fused(_enter, x, cos, sin, layer, correction, self.dtype)
+            x = self.fused(_leave, x, attend(index, q, k, v).flatten(1), layer)
+        return x
+
+    def fused(self, function: Callable[..., T], first: Tensor, *rest: Any) -> T:
+        """Call `function`, compiled once for any number of rows if compiling is on."""
+        if not self.compiled or len(first) < _FEWEST_COMPILED_ROWS:
+            return function(first, *rest)
+        if function not in self._fused:
+            self._fused[function] = torch.compile(function)
+        for argument in (first, *rest):
+            for tensor in getattr(argument, "by_row", [argument]):
+                if isinstance(tensor, Tensor):
+                    torch._dynamo.maybe_mark_dynamic(tensor, 0)
+        return self._fused[function](first, *rest)
+
+
+def _enter(
+    x: Tensor,
+    cos: Tensor,
+    sin: Tensor,
+    layer: Layer,
+    correction: Correction | None,
+    dtype: torch.dtype,
+) -> tuple[Tensor, ...]:
+    x, adjust = correction(x) if correction else (x, None)
+    return x, *(part.to(dtype).contiguous() for part in layer.project(x, (cos, sin), adjust))
+
+
+def _leave(x: Tensor, attended: Tensor, layer: Layer) -> Tensor:
+    return layer.finish(x, attended)
+
+
+def plain_attention(q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Tensor:
+    """One prompt's; all are [rows, heads, head_dim]."""
+    q, k, v = (part.transpose(0, 1)[None] for part in (q, k, v))
+    out = F.scaled_dot_product_attention(q, k, v, is_causal=causal, enable_gqa=True)
+    return out[0].transpose(0, 1)
+
+
+def flash_attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    query_edges: Tensor,
+    key_edges: Tensor,
+    most_queries: int,
+    most_keys: int,
+    causal: bool,
+    keys_used: Tensor | None = None,
+) -> Tensor:
+    """All prompts' in one call. torch's public form of it differs from release to release."""
+    return torch.ops.aten._flash_attention_forward(
+        q,
+        k,
+        v,
+        query_edges,
+        key_edges,
+        most_queries,
+        most_keys,
+        0.0,
+        causal,
+        False,
+        seqused_k=keys_used,
+    )[0]

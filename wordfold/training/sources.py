@@ -1,0 +1,77 @@
+"""A run's files: prompts that are used as they are, and passages to write lessons from."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from wordfold.base.console import Progress
+from wordfold.base.errors import Refusal
+from wordfold.base.storage import write_atomically
+from wordfold.files.journal import as_line
+from wordfold.files.prompts import Row, read_good_prompts
+from wordfold.schema.conversation import Conversation
+from wordfold.training.lessons import LONGEST_PROMPT, Lesson, tokenise
+from wordfold.training.material import passages_in
+from wordfold.training.recipe import Recipe
+from wordfold.training.teacher import Teacher
+from wordfold.training.writing import Writer
+
+
+class Sources:
+    """A file that is named twice counts twice."""
+
+    def __init__(self, prompts: Sequence[Path], passages: Sequence[Path]) -> None:
+        self._prompts, self._passages = prompts, passages
+        self._rows = {
+            path: read_good_prompts(path) for path in dict.fromkeys([*prompts, *passages])
+        }
+        self._pools = {path: self._passages_of(path) for path in dict.fromkeys(passages)}
+
+    def describe(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "file": path.name,
+                "sha256": hashlib.sha256(path.read_bytes()).hexdigest(),
+                "prompts": len(rows),
+                "turns": self._prompts.count(path),
+                "turns_as_passages": self._passages.count(path),
+            }
+            for path, rows in self._rows.items()
+        ]
+
+    def lessons(
+        self, teacher: Teacher, recipe: Recipe, kept: Path, progress: Progress
+    ) -> list[Lesson]:
+        """The written ones are `kept` in a prompt file, to resume from and to read."""
+        named = [(path.name, self._rows[path]) for path in self._prompts]
+        if self._passages:
+            if not kept.exists():
+                passages = [text for path in self._passages for text in self._pools[path]]
+                writer = Writer(teacher, passages, recipe.seed)
+                write_atomically(kept, map(as_line, writer.write(recipe.lessons, progress)))
+            written = enumerate(map(json.loads, kept.read_bytes().splitlines()), 1)
+            rows = [
+                Row(n, Conversation(w["prompt"]), (), w.get("settings", {})) for n, w in written
+            ]
+            named.append((kept.name, rows))
+        rng, lessons = Random(recipe.seed), []
+        for name, rows in named:
+            usable = tokenise(teacher.model, rows, rng)
+            if not usable:
+                raise Refusal(f"{name} has no prompt of 2 to {LONGEST_PROMPT:,} tokens.")
+            if len(usable) < len(rows):
+                progress(
+                    f"{name}: {len(rows) - len(usable):,} of its {len(rows):,} prompts are left "
+                    f"out, since a lesson has 2 to {LONGEST_PROMPT:,} tokens"
+                )
+            lessons += usable
+        return lessons
+
+    def _passages_of(self, path: Path) -> list[str]:
+        found = passages_in(row.conversation.prompt for row in self._rows[path])
+        if not found:
+            raise Refusal(f"{path.name} has no passages: all of its text is questions.")
+        return found
