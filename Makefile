@@ -14,10 +14,11 @@ test: lint
 	$(BIN)/python tests/ensure_browser.py
 	$(BIN)/python -m pytest $(ARGS)
 
-lint: .venv/.test
+lint: .venv/.test node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	npm run --silent lint
 
 examples: setup
 	$(BIN)/python -m demo.lab.examples
@@ -29,4 +30,8 @@ examples: setup
 
 .venv/.test: .venv/.runtime
 	$(INSTALL) --editable ".[test]"
+	touch $@
+
+node_modules/.installed: package.json package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
 	touch $@

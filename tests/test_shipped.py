@@ -79,7 +79,8 @@ def test_it_runs_and_serves_when_installed_elsewhere(source, tiny_folder, tmp_pa
         )
 
     copy = tmp_path / "copy"
-    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "runs", "build", "*.egg-info"))
+    unshipped = shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "node_modules")
+    shutil.copytree(ROOT, copy, ignore=unshipped)
     if source == "wheel":
         call(sys.executable, "-m", "build", "--wheel", copy)
         [package] = copy.glob("dist/*.whl")
@@ -102,6 +103,6 @@ def test_it_runs_and_serves_when_installed_elsewhere(source, tiny_folder, tmp_pa
             )
             with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
                 assert client.post("groups", json={"prompt": "the fox"}).json()["groups"]
-                assert "startLive" in client.get("page/wordfold.js").text
+                assert "mountViews" in client.get("page/web/live/main.js").text
         finally:
             child.kill()

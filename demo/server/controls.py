@@ -6,9 +6,12 @@ from typing import Any
 import gradio as gr
 from gradio.components import Component
 
+from demo.server import bridge
+from wordfold.report import bundle
 from wordfold.schema.settings import FIELDS
 
-_FINE_STEPS = ("threshold", "top_p")
+_USUAL_STEP = 0.05
+_STEPS = {"threshold": 0.01, "top_p": 0.01}
 _LABELS = {
     "compression": "Compression",
     "rule": "Grouping rule",
@@ -20,7 +23,6 @@ _LABELS = {
     "system": "System message",
     "raw": "Raw prompt",
 }
-_MORE = '<div class="wf"><details id="wf-more"><summary>More settings</summary></details></div>'
 _FOLDED_AWAY = (
     ("rule", "max_group", "threshold", "max_new_tokens"),
     ("decoder", "candidates", "repetition_penalty", "seed"),
@@ -55,19 +57,19 @@ def build_controls(first: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Co
                 run = gr.Button("Run", variant="primary", min_width=100, elem_id="wf-run")
                 stop = gr.Button("Stop", min_width=80, elem_id="wf-stop")
     # Not gr.Accordion: it builds its controls on opening, then resets any that were just changed.
-    gr.HTML(_MORE, apply_default_css=False)
+    gr.HTML(bundle.markup("live/controls/controls.html"), apply_default_css=False)
     with gr.Column(elem_id="wf-settings"):
         for names in _FOLDED_AWAY:
             with gr.Row():
                 add(names)
     inputs = list(controls.values())
-    run.click(None, inputs, js="(...values) => { wordfold.run(values); }")
-    stop.click(None, js="() => { wordfold.stop(); }")
+    run.click(None, inputs, js=bridge.listener("run(values)"))
+    stop.click(None, js=bridge.listener("stop()"))
     gr.on(
         [control.change for control in inputs],  # type: ignore[attr-defined]
         None,
         inputs,
-        js="(...values) => { wordfold.controlsChanged(values); }",
+        js=bridge.listener("controlsChanged(values)"),
     )
     return controls
 
@@ -87,6 +89,6 @@ def _control(name: str, value: Any, interactive: bool) -> Component:
     if name in ("seed", "top_k"):
         return gr.Number(precision=0, **common)
     if "range" in spec.metadata:
-        step = 1 if spec.type is int else 0.01 if name in _FINE_STEPS else 0.05
+        step = 1 if spec.type is int else _STEPS.get(name, _USUAL_STEP)
         return gr.Slider(*spec.metadata["range"], step=step, **common)
     return gr.Checkbox(**common) if spec.type is bool else gr.Textbox(scale=2, **common)

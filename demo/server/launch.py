@@ -7,6 +7,7 @@ import threading
 import gradio as gr
 from starlette.middleware import Middleware
 
+from demo.server import bridge
 from demo.server.api import THREADS, Api
 from demo.server.backend import Backend, on_zero_gpu
 from demo.server.guard import Guard
@@ -14,7 +15,6 @@ from demo.server.page import build_page
 from demo.server.routes import page_routes
 from wordfold.base.console import ProgressLine
 from wordfold.base.errors import Refusal, first_line
-from wordfold.base.paths import ASSETS
 from wordfold.report import bundle
 from wordfold.schema.options import ModelOptions
 
@@ -39,8 +39,8 @@ def launch(
             prevent_thread_lock=True,
             quiet=True,
             theme=theme,
-            head=f"<style>{bundle.styles()}</style>",
-            favicon_path=ASSETS / "web" / "icon.svg",
+            head=f"<style>{bundle.styles()}</style>{bridge.preloads()}",
+            favicon_path=bundle.WEB / "icon.svg",
             footer_links=["api", "settings"],
             run_history=False,
             ssr_mode=False,

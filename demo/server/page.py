@@ -6,6 +6,7 @@ from contextlib import closing
 
 import gradio as gr
 
+from demo.server import bridge
 from demo.server.api import Api
 from demo.server.backend import Backend
 from demo.server.controls import build_controls
@@ -17,16 +18,24 @@ from wordfold.report import bundle
 from wordfold.schema.settings import Settings
 
 # How many of each may run at once. The engine has its own queue for single requests.
-_CHANNELS = {"groups": None, "run": None, "attention": None, "sweep": 4, "batch": 4}
+_CHANNELS = {
+    "groups": None,
+    "run": None,
+    "compare": None,
+    "attention": None,
+    "sweep": 4,
+    "batch": 4,
+}
+_LONGEST_CALL_ID = 32
 
 
 def build_page(backend: Backend, api: Api) -> gr.Blocks:
     fixed = FIXED_SETTINGS if backend.options.checkpoint else {}
     with gr.Blocks(title="Wordfold", analytics_enabled=False, fill_width=True) as page:
-        _markup(bundle.markup("top"))
+        _markup(bundle.markup("teach/top/top.html"))
         controls = build_controls(recorded()["examples"][0]["result"], fixed)
         setup = {
-            "controls": list(controls),
+            "controls": {name: control.value for name, control in controls.items()},
             "fixed": fixed,
             "defaults": Settings().as_json(),
             "thinkingDefaults": Settings.parse({"thinking": True}).as_json(),
@@ -35,16 +44,17 @@ def build_page(backend: Backend, api: Api) -> gr.Blocks:
         }
         for name, at_once in _CHANNELS.items():
             _channel(backend, name, at_once)
-        start = f"wordfold.startLive({json.dumps(setup)}, () => trigger('select'));"
-        views = _markup(bundle.markup("views") + bundle.markup("files"), start)
-        views.select(None, None, list(controls.values()), js="() => wordfold.controlValues()")
+        # Only an event can fill Gradio's controls, so the page raises `select` when it needs that.
+        start = bridge.call(f"start({json.dumps(setup)}, () => trigger('select'))")
+        views = _markup(bundle.markup("live/main.html"), start)
+        fill = f"() => {bridge.call('controlValues()')}"
+        views.select(None, None, list(controls.values()), js=fill)
         api.add_gradio_endpoints()
     return page.queue(api_open=False, max_size=4 * limits.QUEUED_REQUESTS)
 
 
 def _markup(html: str, script: str | None = None) -> gr.HTML:
-    head = '<script src="page/wordfold.js"></script>'
-    return gr.HTML(html, js_on_load=script, head=head, apply_default_css=False)
+    return gr.HTML(html, js_on_load=script, head=bridge.LOADER, apply_default_css=False)
 
 
 def _channel(backend: Backend, name: str, at_once: int | None) -> None:
@@ -55,7 +65,7 @@ def _channel(backend: Backend, name: str, at_once: int | None) -> None:
 
     def relay(event: gr.EventData) -> Iterator[str]:
         asked = event._data if isinstance(event._data, dict) else {}
-        log = _line({"call": str(asked.get("call"))[:32]})
+        log = _line({"call": str(asked.get("call"))[:_LONGEST_CALL_ID]})
         with closing(backend.stream(name, asked)) as stream:
             for message in stream:
                 log += _line(message) if message else ""
@@ -65,8 +75,8 @@ def _channel(backend: Backend, name: str, at_once: int | None) -> None:
     channel = gr.HTML(
         "",
         html_template="<i></i>",
-        head='<script src="page/wordfold.js"></script>',
-        js_on_load=f"wordfold.connect('{name}', trigger, watch, props);",
+        head=bridge.LOADER,
+        js_on_load=bridge.call(f"channels.{name}.connect(trigger, watch, props)"),
         elem_classes="wf-channel",
     )
     running = channel.submit(
@@ -78,8 +88,8 @@ def _channel(backend: Backend, name: str, at_once: int | None) -> None:
         trigger_mode="multiple",
         show_progress="hidden",
     )
-    running.then(None, js=f"() => {{ wordfold.channelClosed('{name}'); }}")
-    running.failure(None, js=f"() => {{ wordfold.channelFailed('{name}'); }}")
+    running.then(None, js=bridge.listener(f"channels.{name}.closed()"))
+    running.failure(None, js=bridge.listener(f"channels.{name}.failed()"))
     channel.stop(None, cancels=running, api_visibility="private")
 
 

@@ -1,4 +1,4 @@
-"""The page's own routes for files and links. They need no model and store nothing."""
+"""The page's own routes, for its scripts, files and links. They need no model and store nothing."""
 
 import json
 from functools import cache
@@ -10,7 +10,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from demo.server.backend import Backend
+from demo.server.bridge import live_modules
 from demo.server.guard import Handler, json_body, refusing
+from demo.teaching.site import recorded
 from wordfold.base import limits
 from wordfold.base.errors import Refusal
 from wordfold.files.links import make_link, open_link
@@ -20,13 +22,17 @@ from wordfold.files.summary import summary_csv
 from wordfold.report import bundle
 from wordfold.report.export import result_page
 
+_SCRIPT = "text/javascript"
+_KEEP_A_DAY = {"Cache-Control": "max-age=86400"}
+_LONGEST_FILE_NAME = 100
+
 
 def _json(value: Any) -> Response:
     return Response(json.dumps(value), media_type="application/json")
 
 
 def _file_name(request: Request) -> str:
-    return request.query_params.get("name", "The file")[-100:]
+    return request.query_params.get("name", "The file")[-_LONGEST_FILE_NAME:]
 
 
 async def _open(request: Request) -> Response:
@@ -68,6 +74,21 @@ async def _open_link(request: Request) -> Response:
     return _json(open_link((await json_body(request)).get("payload")))
 
 
+@cache
+def _recorded() -> bytes:
+    return json.dumps(recorded()).encode()
+
+
+@cache
+def _plotly() -> bytes:
+    return bundle.plotly().encode()
+
+
+async def _module(request: Request) -> Response:
+    source = live_modules().get(request.path_params["name"])
+    return Response(status_code=404) if source is None else Response(source, media_type=_SCRIPT)
+
+
 def page_routes(backend: Backend) -> list[Route]:
     posted: dict[str, Handler] = {
         "open": _open,
@@ -77,10 +98,6 @@ def page_routes(backend: Backend) -> list[Route]:
         "make-link": _make_link,
         "open-link": _open_link,
     }
-    script = cache(lambda: bundle.script(bundle.LIVE).encode())
-    recorded = cache(lambda: json.dumps(recorded()).encode())
-    plotly = cache(lambda: bundle.plotly().encode())
-    kept = {"Cache-Control": "max-age=86400"}
 
     async def status(_: Request) -> Response:
         return _json(backend.status())
@@ -88,7 +105,7 @@ def page_routes(backend: Backend) -> list[Route]:
     return [
         *(Route(f"/page/{name}", refusing(how), methods=["POST"]) for name, how in posted.items()),
         Route("/page/status", status),
-        Route("/page/recorded", lambda _: Response(recorded(), media_type="application/json")),
-        Route("/page/wordfold.js", lambda _: Response(script(), media_type="text/javascript")),
-        Route("/page/plotly.js", lambda _: Response(plotly(), 200, kept, "text/javascript")),
+        Route("/page/recorded", lambda _: Response(_recorded(), media_type="application/json")),
+        Route("/page/plotly.js", lambda _: Response(_plotly(), 200, _KEEP_A_DAY, _SCRIPT)),
+        Route("/page/web/{name:path}", _module),
     ]

@@ -34,10 +34,8 @@ def recorded() -> dict[str, Any]:
 
 
 def export_site(folder: Path) -> Iterator[Path]:
-    markup = bundle.markup("top") + bundle.markup("saved-prompt") + bundle.markup("views")
-    write_atomically(
-        folder / "index.html", whole_page(markup, bundle.SITE, "startSite", recorded())
-    )
+    page = whole_page(bundle.markup("teach/site/site.html"), "teach/site/site.js", recorded())
+    write_atomically(folder / "index.html", page)
     yield folder / "index.html"
     if not (folder / "README.md").exists():
         write_atomically(folder / "README.md", _SPACE_CARD)

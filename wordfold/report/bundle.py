@@ -1,31 +1,30 @@
-"""The views' markup, styles, scripts and recorded data. Every kind of page is built from these."""
+"""The views' markup, styles and recorded data. Every kind of page is built from these."""
 
 import json
+import posixpath
+import re
 from typing import Any
 
 from plotly.offline import get_plotlyjs
 
 from wordfold.base.paths import ASSETS
 
-_WEB = ASSETS / "web"
-# In order: a script may use what the ones before it define.
-_VIEWS = ("groups", "heatmap", "answers", "entropy", "branches", "sweep")
-VIEWER = ("dom", "plots", *_VIEWS, "figures", "viewer")
-SITE = (*VIEWER, "lesson", "gallery")
-LIVE = (*SITE, "channels", "files", "request", "live")
+WEB = ASSETS / "web"
+# A folder's styles may override those of the folders before it.
+_FOLDERS = ("lib", "views", "teach", "live")
+_INCLUDE = re.compile(r"<!-- include (\S+) -->")
 
 
 def markup(name: str) -> str:
-    return (_WEB / f"{name}.html").read_text("utf-8")
+    """A file under `assets/web`, with the files that it includes in place."""
+    folder = posixpath.dirname(name)
+    text = (WEB / name).read_text("utf-8")
+    return _INCLUDE.sub(lambda found: markup(posixpath.join(folder, found[1])).strip(), text)
 
 
 def styles() -> str:
-    return (_WEB / "wordfold.css").read_text("utf-8")
-
-
-def script(parts: tuple[str, ...]) -> str:
-    body = "\n".join((_WEB / "js" / f"{part}.js").read_text("utf-8") for part in parts)
-    return f'(() => {{\n"use strict";\nconst wordfold = (window.wordfold = {{}});\n{body}\n}})();'
+    sheets = [sheet for folder in _FOLDERS for sheet in sorted((WEB / folder).rglob("*.css"))]
+    return "\n".join(sheet.read_text("utf-8") for sheet in sheets)
 
 
 def plotly() -> str:

@@ -10,36 +10,50 @@ from wordfold.base import limits
 from wordfold.base.errors import Refusal
 from wordfold.base.storage import read_bytes, write_atomically
 from wordfold.files.results import open_result
-from wordfold.report import bundle
+from wordfold.report import bundle, modules
 from wordfold.report.figures import draw_figures
 
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data: blob:; \
-script-src 'unsafe-inline'; style-src 'unsafe-inline'">
-<title>Wordfold</title><link rel="icon" href="data:,"><style>{styles}</style></head>
+script-src 'unsafe-inline' data:; style-src 'unsafe-inline'">
+<title>Wordfold</title><link rel="icon" href="data:,"><style>{styles}</style>
+<script type="importmap">{import_map}</script></head>
 <body class="wf-alone"><main>{markup}</main>
-<script>{plotly}</script><script>{script}</script><script>wordfold.{start}({data});</script>
+<script>{plotly}</script>
+<script type="application/json" id="wf-data">{data}</script>
+<script type="module">
+import {{ start }} from "{entry}";
+start(JSON.parse(document.getElementById("wf-data").textContent));
+</script>
 </body></html>
 """
 
 
-def whole_page(markup: str, parts: tuple[str, ...], start: str, data: dict[str, Any]) -> str:
+def whole_page(markup: str, entry: str, data: dict[str, Any]) -> str:
+    """One document that needs no other. The module `entry` exports `start`, which gets `data`."""
     return _PAGE.format(
         styles=bundle.styles(),
+        import_map=bundle.inert_json(modules.import_map(entry)),
         markup=markup,
         plotly=bundle.plotly(),
-        script=bundle.script(parts),
-        start=start,
         data=bundle.inert_json(data),
+        entry=entry,
     )
 
 
-def result_page(result: dict[str, Any], start: str = "showSaved") -> str:
-    data = {"result": result, "evaluations": bundle.evaluations()}
-    markup = "".join(map(bundle.markup, ("saved", "saved-prompt", "views")))
-    return whole_page(markup, bundle.VIEWER, start, data)
+def result_page(result: dict[str, Any]) -> str:
+    markup = bundle.markup("views/saved/saved.html")
+    return whole_page(markup, "views/saved/saved.js", _with_evaluations(result))
+
+
+def _figures_page(result: dict[str, Any]) -> str:
+    return whole_page("", "views/saved/dump.js", _with_evaluations(result))
+
+
+def _with_evaluations(result: dict[str, Any]) -> dict[str, Any]:
+    return {"result": result, "evaluations": bundle.evaluations()}
 
 
 def notebook_html(result: dict[str, Any]) -> str:
@@ -65,6 +79,6 @@ def export_result(source: Path, out: Path | None) -> Iterator[Path]:
         return
     write_atomically(out / "result.html", result_page(result))
     yield out / "result.html"
-    for name, data in draw_figures(result_page(result, start="dumpFigures")).items():
+    for name, data in draw_figures(_figures_page(result)).items():
         write_atomically(out / name, data)
         yield out / name

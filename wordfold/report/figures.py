@@ -20,11 +20,15 @@ QUIET_FLAGS = (
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 )
+_PAGE_CLOCK_MS = 60_000  # how long the page's timers get; the browser skips over their waits
+_TIMEOUT_S = 180
 
 
 def find_browser() -> str | None:
-    names = (os.environ.get("WORDFOLD_BROWSER"), *_BROWSERS)
-    return next(filter(None, map(shutil.which, filter(None, names))), None)
+    for name in (os.environ.get("WORDFOLD_BROWSER"), *_BROWSERS):
+        if name and (path := shutil.which(name)):
+            return path
+    return None
 
 
 def draw_figures(page: str) -> dict[str, bytes]:
@@ -39,12 +43,12 @@ def draw_figures(page: str) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         source = Path(folder, "page.html")
         source.write_text(page, "utf-8")
-        command = [browser, "--headless", *QUIET_FLAGS, *["--no-sandbox"] * as_root]
-        command += [f"--user-data-dir={folder}/profile", "--virtual-time-budget=60000"]
+        command = [browser, "--headless", *QUIET_FLAGS, f"--user-data-dir={folder}/profile"]
+        command += [f"--virtual-time-budget={_PAGE_CLOCK_MS}", "--dump-dom", source.as_uri()]
+        if as_root:
+            command.insert(1, "--no-sandbox")  # Chromium won't start as root with its sandbox
         try:
-            done = subprocess.run(
-                [*command, "--dump-dom", source.as_uri()], capture_output=True, timeout=180
-            )
+            done = subprocess.run(command, capture_output=True, timeout=_TIMEOUT_S)
         except subprocess.TimeoutExpired:
             raise Refusal(f"{browser} took more than three minutes to draw the figures.") from None
     dump = re.search(rb'<pre id="wf-dump">(.*?)</pre>', done.stdout)

@@ -1,0 +1,75 @@
+// What the Plotly figures have in common.
+
+import { range } from "./range.js";
+import { colour } from "./theme.js";
+import { spelled } from "./whitespace.js";
+import { shorten } from "./wording.js";
+
+/** @import { Data, Layout, LayoutAxis } from "plotly.js" */
+
+/** @typedef {{data: Data[], layout: Partial<Layout> & {height: number}}} Figure */
+
+const LONGEST_TICK_LABEL = 14;
+const SMALLEST_TICK_PX = 8.5;
+const LARGEST_TICK_PX = 13;
+const TICK_SHARE_OF_ROW = 0.85;
+
+/**
+ * Plotly reads tags and entities in labels.
+ * @param {string} text
+ */
+export function plotText(text) {
+  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+/** @param {string} text a token's */
+export function tickLabel(text) {
+  return plotText(shorten(spelled(text), LONGEST_TICK_LABEL)) || "◦";
+}
+
+/**
+ * @param {Partial<LayoutAxis>} more
+ * @returns {Partial<LayoutAxis>}
+ */
+export function axis(more) {
+  return {
+    gridcolor: colour("line"),
+    zerolinecolor: colour("soft"),
+    showgrid: false,
+    fixedrange: true,
+    automargin: true,
+    ...more,
+  };
+}
+
+/**
+ * @param {Figure["layout"]} more
+ * @returns {Figure["layout"]}
+ */
+export function baseLayout(more) {
+  return {
+    paper_bgcolor: colour("card"),
+    plot_bgcolor: colour("card"),
+    font: { family: "system-ui, sans-serif", size: 12, color: colour("ink") },
+    margin: { l: 50, r: 10, t: 8, b: 40 },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    ...more,
+  };
+}
+
+/**
+ * As many labels as fit: all of them if there is room, or else evenly spaced ones.
+ * @param {number} first
+ * @param {number} last
+ * @param {number} pixels the axis's length
+ * @param {(value: number) => string} labelAt
+ * @returns {Partial<LayoutAxis>}
+ */
+export function ticks(first, last, pixels, labelAt) {
+  const every = Math.max(1, Math.ceil(((last - first + 1) * SMALLEST_TICK_PX) / pixels));
+  const tickvals = range(first, last + 1).filter((value) => (value - first) % every === 0);
+  const fitting = (TICK_SHARE_OF_ROW * pixels) / tickvals.length;
+  const size = Math.max(SMALLEST_TICK_PX, Math.min(LARGEST_TICK_PX, fitting));
+  const ticktext = tickvals.map(labelAt);
+  return { tickmode: "array", tickvals, ticktext, tickfont: { size }, ticks: "" };
+}

@@ -1,0 +1,101 @@
+// Keeps a Plotly figure drawn: when its data, width or theme changes, and once it comes into view.
+
+import { byId, el } from "./dom.js";
+import { pause } from "./pause.js";
+import { colour, onThemeChange } from "./theme.js";
+
+/** @import { PlotlyHTMLElement, Shape } from "plotly.js" */
+/** @import { Figure } from "./figure.js" */
+
+/** @typedef {(width: number) => Figure | null} Drawing */
+
+// Changes that come within this time are drawn once.
+const GATHERING_MS = 30;
+const CONFIG = /** @type {const} */ ({
+  displayModeBar: false,
+  typesetMath: false,
+  showTips: false,
+  doubleClick: false,
+});
+
+/** @type {Promise<unknown>} */
+let loading = Promise.resolve();
+
+/**
+ * For the live page, which shows the rest meanwhile. A page that stands alone holds Plotly.
+ * @param {string} url
+ */
+export function loadPlotly(url) {
+  const script = el("script", { src: url });
+  loading = new Promise((resume) => script.addEventListener("load", resume));
+  document.head.append(script);
+}
+
+/**
+ * @param {Figure} figure
+ * @param {number} width
+ */
+export async function figureAsSvg(figure, width) {
+  await loading;
+  const url = await Plotly.toImage(figure, { format: "svg", width, height: figure.layout.height });
+  return decodeURIComponent(url.slice(url.indexOf(",") + 1));
+}
+
+export class Plot {
+  #node;
+  #listen;
+  /** @type {Drawing} */
+  #drawing = () => null;
+  /** @type {Partial<Shape>[]} */
+  #highlights = [];
+  #width = 0;
+  #queued = false;
+  #started = false;
+
+  /**
+   * @param {string} name
+   * @param {(plot: PlotlyHTMLElement) => void} [listen] adds handlers, after the first drawing
+   */
+  constructor(name, listen) {
+    this.#node = byId(`${name}-plot`);
+    this.#listen = listen;
+    onThemeChange(() => this.#redraw());
+    new ResizeObserver(() => {
+      if (this.#node.clientWidth !== this.#width) this.#redraw();
+    }).observe(this.#node);
+  }
+
+  /** @param {Drawing} drawing gives null while there is nothing to draw */
+  draw(drawing) {
+    this.#drawing = drawing;
+    this.#redraw();
+  }
+
+  /** @param {Partial<Shape>[]} boxes */
+  highlight(boxes) {
+    this.#highlights = boxes;
+    if (this.#started && this.#width) Plotly.relayout(this.#node, { shapes: this.#shapes() });
+  }
+
+  /** @returns {Partial<Shape>[]} */
+  #shapes() {
+    const look = { fillcolor: colour("highlight"), line: { width: 1, color: colour("up") } };
+    return this.#highlights.map((box) => ({ type: "rect", ...look, ...box }));
+  }
+
+  async #redraw() {
+    if (this.#queued) return;
+    this.#queued = true;
+    await loading;
+    await pause(GATHERING_MS);
+    this.#queued = false;
+    this.#width = this.#node.clientWidth;
+    const figure = this.#width ? this.#drawing(this.#width) : null;
+    this.#node.style.visibility = figure ? "" : "hidden";
+    if (!figure) return;
+    const layout = { ...figure.layout, width: this.#width, shapes: this.#shapes() };
+    const plot = await Plotly.react(this.#node, figure.data, layout, CONFIG);
+    if (!this.#started) this.#listen?.(plot);
+    this.#started = true;
+  }
+}

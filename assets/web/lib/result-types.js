@@ -1,0 +1,155 @@
+// A result as the server writes it, as far as the page reads it.
+
+/** @typedef {string | number | boolean | number[] | null} SettingValue */
+
+/**
+ * The settings that the page knows by name. A saved result may leave any of them out.
+ * @typedef {object} NamedSettings
+ * @property {string} [rule]
+ * @property {number} [threshold]
+ * @property {number} [max_group]
+ * @property {number[] | null} [groups] the sizes of hand-made groups
+ * @property {string} [decoder]
+ * @property {boolean} [thinking]
+ */
+
+/** @typedef {NamedSettings & Record<string, SettingValue | undefined>} Settings */
+
+/** @typedef {{role: "system" | "user" | "assistant", content: string}} Message */
+
+/**
+ * @typedef {object} Model
+ * @property {string} name
+ * @property {"trained" | "untrained" | "checkpoint"} merge
+ * @property {string | null} [adapter] its digest
+ * @property {number} [layers]
+ * @property {number} [heads]
+ */
+
+/** @typedef {{id: number, text: string, role: "user" | "template"}} Token */
+
+/**
+ * @typedef {object} Group
+ * @property {number[]} tokens places in the result's tokens
+ * @property {string} text
+ * @property {string} reason why it starts where it does
+ */
+
+/** @typedef {{source: number, target: number, weight: number}} Relation */
+
+/**
+ * @typedef {object} Attention
+ * @property {boolean} masked
+ * @property {number} block how many tokens a cell covers along each side
+ * @property {(number | null)[][]} weights [looking][looked at]; the masked future is null
+ */
+
+/** @typedef {Attention & {layer: number, head: number | null}} LayerAttention */
+
+/**
+ * A result as far as its groups.
+ * @typedef {object} Folded
+ * @property {string} prompt
+ * @property {Message[]} [messages] the whole conversation, if there are earlier turns
+ * @property {Settings} settings
+ * @property {Model} model
+ * @property {string[]} [notes]
+ * @property {Token[]} tokens
+ * @property {Group[]} groups
+ * @property {Relation[]} relations
+ * @property {Attention} attention
+ * @property {{tokens: number, groups: number, ratio: number}} compression
+ * @property {SweepPoint[]} [sweep]
+ */
+
+/** @typedef {{id: number, text: string, probability: number}} Option */
+
+/**
+ * @typedef {object} Trial
+ * @property {number} value what the decoder minimises
+ * @property {number} attention_entropy_diff
+ * @property {boolean} eligible
+ * @property {boolean} chosen
+ */
+
+/** @typedef {Option & Trial} Candidate */
+
+/**
+ * @typedef {object} Step
+ * @property {number} id
+ * @property {string} text empty for a part of a character, and for the end
+ * @property {string} [label]
+ * @property {number} entropy
+ * @property {number} attention_entropy_diff
+ * @property {Option[]} top
+ * @property {Candidate[]} [candidates]
+ */
+
+/** @typedef {"standard" | "grouped"} AnswerName */
+/** @typedef {AnswerName | "following"} LaneName */
+/** @typedef {{steps: Step[], stop?: "end" | "length"}} Lane */
+
+/**
+ * @typedef {object} Answer
+ * @property {Step[]} steps
+ * @property {"end" | "length"} stop
+ * @property {string} text
+ * @property {number} prefill_positions
+ * @property {number} cache_bytes
+ * @property {number} [score]
+ */
+
+/**
+ * @typedef {object} Agreement
+ * @property {number} kl
+ * @property {number} top1
+ * @property {number | null} first_divergence
+ */
+
+/**
+ * @typedef {object} Timings
+ * @property {number} grouping_s
+ * @property {number} standard_prefill_s
+ * @property {number} grouped_prefill_s
+ * @property {number} total_s
+ * @property {string[]} [reused]
+ */
+
+/**
+ * @typedef {object} Comparison
+ * @property {Answer} standard
+ * @property {Answer} grouped
+ * @property {Lane} following
+ * @property {Agreement} agreement
+ * @property {Timings} timings
+ */
+
+/** @typedef {Folded & Comparison} Finished */
+
+/**
+ * Groups alone, a run with some of its steps, or a finished one.
+ * @typedef {Folded & Partial<Record<LaneName, Lane>> & {agreement?: Agreement}} Result
+ */
+
+/** @typedef {{rule: string, ratio: number, kl: number}} SweepPoint */
+
+/**
+ * @typedef {object} EvaluationRow
+ * @property {string} rule
+ * @property {string} merge
+ * @property {number} ratio
+ * @property {{value: number, low: number, high: number}} kl
+ */
+
+/** @typedef {{file: string, model: Model, prompts: number, rows: EvaluationRow[]}} Evaluation */
+
+/** @typedef {{line: number, error: string}} BadRow */
+/** @typedef {{ratio: number, kl_bits: number, first_divergence: number | null}} Summary */
+
+/**
+ * What became of one row of a file of prompts.
+ * @typedef {{row: Finished & {line: number}, summary: Summary}} AnsweredRow
+ * @typedef {AnsweredRow | {row: BadRow, summary: BadRow}} RowOutcome
+ */
+
+export {};

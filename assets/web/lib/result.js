@@ -1,0 +1,76 @@
+// What several views need to know about a result.
+
+/** @import { Finished, Group, Model, Result, Step, Token } from "./result-types.js" */
+
+export const MERGE_NAMES = {
+  trained: "trained merge",
+  untrained: "untrained merge",
+  checkpoint: "fine-tuned checkpoint",
+};
+
+/**
+ * @param {Result} result
+ * @returns {result is Finished}
+ */
+export function isFinished(result) {
+  return result.agreement !== undefined;
+}
+
+/**
+ * Whether a group holds any of the prompt, as opposed to the chat template alone.
+ * @param {Group} group
+ * @param {Token[]} tokens
+ */
+export function isTyped(group, tokens) {
+  return group.tokens.some((place) => tokens[place].role === "user");
+}
+
+/**
+ * The place of a group's first token, and of its last.
+ * @param {Group} group
+ */
+export function endsOf({ tokens }) {
+  return { first: tokens[0], last: tokens[tokens.length - 1] };
+}
+
+/**
+ * The first step at which the answers differ, or null if they have not.
+ * @param {Result} result
+ */
+export function partingStep({ agreement, standard, grouped }) {
+  if (agreement) return agreement.first_divergence;
+  if (!standard || !grouped) return null;
+  const others = grouped.steps;
+  const index = standard.steps.findIndex(
+    (step, i) => i < others.length && others[i].id !== step.id,
+  );
+  return index < 0 ? null : index;
+}
+
+/** @param {Step} step */
+export function stepLabel({ text, label = "" }) {
+  const isSpecialToken = /^<.*>$/.test(label);
+  return text || (isSpecialToken ? "(end)" : "");
+}
+
+/**
+ * @param {Model} one
+ * @param {Model} other
+ */
+export function sameModel(one, other) {
+  return one.name === other.name && one.merge === other.merge && one.adapter === other.adapter;
+}
+
+/**
+ * Whether one heatmap serves both results.
+ * @param {Result} one
+ * @param {Result} other
+ */
+export function sameAttention(one, other) {
+  return (
+    one.model.name === other.model.name &&
+    one.attention.masked === other.attention.masked &&
+    one.tokens.length === other.tokens.length &&
+    one.tokens.every((token, place) => token.id === other.tokens[place].id)
+  );
+}

@@ -1,0 +1,39 @@
+// Numbers and tokens as they read in a sentence.
+
+import { spelled } from "./whitespace.js";
+
+/** @param {string} text a token's or a group's */
+export function named(text) {
+  return text ? `“${spelled(text.trim() || text)}”` : "a part of a character";
+}
+
+/** @param {number} share */
+export function percent(share) {
+  const isTiny = share > 0 && share < 0.01;
+  return `${(100 * share).toFixed(isTiny ? 1 : 0)}%`;
+}
+
+/**
+ * @param {number} number
+ * @param {string} noun
+ */
+export function count(number, noun) {
+  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/**
+ * @param {string} text
+ * @param {number} most characters
+ */
+export function shorten(text, most) {
+  const letters = Array.from(text);
+  return letters.length > most ? `${letters.slice(0, most).join("")}…` : text;
+}
+
+/**
+ * Joins the sentences that apply.
+ * @param {(string | false | null)[]} parts
+ */
+export function sentences(...parts) {
+  return parts.filter(Boolean).join(" ");
+}

@@ -1,0 +1,185 @@
+// A visitor's own files: a saved result to reopen, or prompts to run into a summary table.
+
+import { opened, withoutTasks } from "../../lib/changes.js";
+import { button, byId, byIdAs, download, el, growingList, onClick, say } from "../../lib/dom.js";
+import { count, sentences, shorten } from "../../lib/wording.js";
+import { routes } from "../server/routes.js";
+import { messageOf, perform } from "../tasks.js";
+import { runRows } from "./batch.js";
+
+/** @import { AnsweredRow, Result, RowOutcome } from "../../lib/result-types.js" */
+/** @import { Origin, State } from "../../lib/state.js" */
+/** @import { Store } from "../../lib/store.js" */
+/** @import { Limits, Setup } from "../setup.js" */
+
+const LONGEST_PROMPT_IN_TABLE = 90;
+
+/**
+ * @param {Store} store
+ * @param {Setup} setup
+ */
+export function mountFiles(store, setup) {
+  const outcomes = () => store.state.batch?.outcomes ?? [];
+  whenChosen("open", (file) => reporting(store, () => reopen(store, file, setup.limits)));
+  whenChosen("upload", (file) => reporting(store, () => runFile(store, file, setup)));
+  onClick("stop-batch", () => store.set(withoutTasks(store.state, "batch")));
+  onClick("save-rows", () => {
+    const lines = outcomes().map(({ row }) => `${JSON.stringify(row)}\n`);
+    download("wordfold-results.jsonl", lines.join(""));
+  });
+  onClick("save-summary", () =>
+    reporting(store, async () => {
+      const summaries = outcomes().map(({ summary }) => summary);
+      download("wordfold-summary.csv", await routes.summaryCsv(summaries));
+    }),
+  );
+
+  const drawRows = growingList(byId("rows"), (/** @type {RowOutcome} */ outcome) =>
+    tableRow(store, outcome),
+  );
+  store.watch(
+    ({ batch, work }) => ({ batch, running: Boolean(work.batch) }),
+    ({ batch, running }) => {
+      byId("batch").hidden = !batch;
+      byId("stop-batch").hidden = !running;
+      drawRows(batch?.outcomes ?? []);
+    },
+  );
+  store.watch(
+    (state) => ({
+      line: filesLine(state, setup.limits),
+      failed: Boolean(state.filesNotice?.failed),
+    }),
+    ({ line, failed }) => {
+      say("files-status", line);
+      byId("files-status").classList.toggle("wf-failed", failed);
+    },
+  );
+}
+
+/**
+ * @param {string} name of a file input
+ * @param {(file: File) => void} handle
+ */
+function whenChosen(name, handle) {
+  const input = byIdAs(name, HTMLInputElement);
+  input.addEventListener("change", () => {
+    const file = input.files?.[0];
+    input.value = ""; // so that the same file can be chosen again
+    if (file) handle(file);
+  });
+}
+
+/**
+ * A file's failure is told beside the files, not above the views.
+ * @param {Store} store
+ * @param {() => Promise<void>} job
+ * @param {AbortSignal} [signal]
+ */
+async function reporting(store, job, signal) {
+  try {
+    await job();
+  } catch (error) {
+    if (!signal?.aborted) store.set({ filesNotice: { text: messageOf(error), failed: true } });
+  }
+}
+
+/**
+ * @param {Store} store
+ * @param {Result} result
+ * @param {Origin} origin
+ */
+function open(store, result, origin) {
+  store.set(opened(store.state, result, origin));
+  byId("views").scrollIntoView();
+}
+
+/**
+ * @param {Store} store
+ * @param {File} file
+ * @param {Limits} limits
+ */
+async function reopen(store, file, limits) {
+  open(store, await routes.openResult(file, limits.RESULT_BYTES), {
+    kind: "file",
+    name: file.name,
+  });
+  store.set({ filesNotice: { text: `Opened ${file.name}.`, failed: false } });
+}
+
+/**
+ * @param {Store} store
+ * @param {File} file
+ * @param {Setup} setup
+ */
+async function runFile(store, file, { limits, rowsAtOnce }) {
+  const rows = await routes.readRows(file, limits.UPLOAD_BYTES);
+  const { settings } = store.state.request;
+  /** @type {RowOutcome[]} */
+  const outcomes = [];
+  const showProgress = () => {
+    const batch = { name: file.name, total: rows.length, outcomes: [...outcomes] };
+    store.set({ batch, filesNotice: null });
+  };
+  /** @param {RowOutcome} outcome */
+  const add = (outcome) => {
+    outcomes.push(outcome);
+    showProgress();
+  };
+  await perform(store, "batch", (signal) => {
+    showProgress();
+    return reporting(store, () => runRows(rows, { settings, rowsAtOnce, signal }, add), signal);
+  });
+}
+
+/**
+ * @param {State} state
+ * @param {Limits} limits
+ */
+function filesLine({ filesNotice, batch, work }, { UPLOAD_ROWS, UPLOAD_BYTES }) {
+  if (filesNotice) return filesNotice.text;
+  if (!batch) {
+    return sentences(
+      `A file of prompts may hold ${UPLOAD_ROWS} rows and ${UPLOAD_BYTES / 1e6} MB.`,
+      "It runs with the settings above.",
+    );
+  }
+  const done = batch.outcomes.length;
+  const ending = done < batch.total ? "Stopped" : "Done";
+  return `${work.batch ? "Running" : ending}: ${done} of ${count(batch.total, "row")} of ${batch.name}.`;
+}
+
+/**
+ * @param {RowOutcome} outcome
+ * @returns {outcome is AnsweredRow}
+ */
+function isAnswered(outcome) {
+  return !("error" in outcome.row);
+}
+
+/**
+ * @param {Store} store
+ * @param {RowOutcome} outcome
+ */
+function tableRow(store, outcome) {
+  const line = el("td", {}, String(outcome.row.line));
+  if (!isAnswered(outcome)) {
+    return el("tr", {}, line, el("td", { colspan: 4, class: "wf-failed" }, outcome.row.error));
+  }
+  const { row, summary } = outcome;
+  /** @type {Origin} */
+  const origin = { kind: "row", name: store.state.batch?.name ?? "", line: row.line };
+  const parted = summary.first_divergence;
+  const contents = [
+    button(shorten(row.prompt, LONGEST_PROMPT_IN_TABLE), () => open(store, row, origin)),
+    `${summary.ratio.toFixed(2)}×`,
+    summary.kl_bits.toFixed(3),
+    parted === null ? "identical" : `part at token ${parted + 1}`,
+  ];
+  return el(
+    "tr",
+    {},
+    line,
+    contents.map((content) => el("td", {}, content)),
+  );
+}

@@ -1,0 +1,57 @@
+// Asks for new groups whenever those on show no longer fit the request.
+
+import { showing } from "../lib/changes.js";
+import { needsGroups } from "../lib/derived.js";
+import { sameGroups } from "../lib/request.js";
+import { checkedBody } from "./server/bodies.js";
+import { channels } from "./server/channels.js";
+import { noteProgress, perform } from "./tasks.js";
+
+/** @import { Store } from "../lib/store.js" */
+/** @import { Limits } from "./setup.js" */
+
+const TYPING_PAUSE_MS = 150;
+
+/**
+ * One call at a time: the next starts when this ends, with whatever has been typed by then.
+ * @param {Store} store
+ * @param {Limits} limits
+ */
+export function keepGroupsCurrent(store, limits) {
+  let quietAt = 0;
+  let timer = 0;
+  store.watch(
+    ({ request }) => ({ request }),
+    ({ request }) => {
+      const isByHand = Boolean(request.settings.groups);
+      quietAt = performance.now() + (isByHand ? 0 : TYPING_PAUSE_MS);
+    },
+  );
+  store.watch(
+    (state) => ({ request: state.request, due: needsGroups(state) && !state.work.groups }),
+    ({ due }) => {
+      clearTimeout(timer);
+      if (due) timer = setTimeout(() => regroup(store, limits), quietAt - performance.now());
+    },
+  );
+}
+
+/**
+ * @param {Store} store
+ * @param {Limits} limits
+ */
+function regroup(store, limits) {
+  const { request } = store.state;
+  const isStillWanted = () => needsGroups(store.state) && sameGroups(request, store.state.request);
+  return perform(store, "groups", async (signal) => {
+    try {
+      const result = await channels.groups.call(checkedBody(request, limits), signal, (news) =>
+        noteProgress(store, "groups", news),
+      );
+      if (isStillWanted())
+        store.set(showing(store.state, { result, request, origin: { kind: "model" } }));
+    } catch (error) {
+      if (isStillWanted()) throw error;
+    }
+  });
+}

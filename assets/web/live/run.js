@@ -1,0 +1,63 @@
+// Runs the request, and shows its answers as they are written.
+
+import { showing } from "../lib/changes.js";
+import { checkedBody } from "./server/bodies.js";
+import { channels } from "./server/channels.js";
+import { noteProgress, perform } from "./tasks.js";
+
+/** @import { LaneName, Result, Step } from "../lib/result-types.js" */
+/** @import { Store } from "../lib/store.js" */
+/** @import { News } from "./server/channels.js" */
+/** @import { Limits } from "./setup.js" */
+
+const NO_STEPS = { standard: [], grouped: [], following: [] };
+
+/**
+ * @param {Store} store
+ * @param {Limits} limits
+ */
+export function runRequest(store, limits) {
+  const { request } = store.state;
+
+  /** @param {Result} result */
+  function show(result) {
+    store.set(showing(store.state, { result, request, origin: { kind: "model" } }));
+  }
+
+  /** @param {Result} result the one on show, with more in it */
+  function grow(result) {
+    store.set({ shown: { ...store.state.shown, result } });
+  }
+
+  /** @param {News} news */
+  function onNews({ loading, place, folded, steps }) {
+    if (folded) show(withSteps(folded, NO_STEPS));
+    if (steps) grow(withSteps(store.state.shown.result, steps));
+    noteProgress(store, "run", folded ? { streaming: true } : { loading, place });
+  }
+
+  store.set({ failure: null, stopped: false, lesson: null });
+  return perform(store, "run", async (signal) => {
+    const result = await channels.run.call(checkedBody(request, limits), signal, onNews);
+    if (!store.state.work.run?.streaming) return show(result);
+    // These came first and haven't changed: keeping them spares the groups and heatmap a redraw.
+    const { tokens, groups, relations, attention } = store.state.shown.result;
+    grow({ ...result, tokens, groups, relations, attention });
+  });
+}
+
+/**
+ * @param {Result} result
+ * @param {Record<LaneName, Step[]>} more
+ * @returns {Result}
+ */
+function withSteps(result, more) {
+  /** @param {LaneName} name */
+  const longer = (name) => ({ steps: [...(result[name]?.steps ?? []), ...more[name]] });
+  return {
+    ...result,
+    standard: longer("standard"),
+    grouped: longer("grouped"),
+    following: longer("following"),
+  };
+}

@@ -1,0 +1,100 @@
+// The lesson: read, predict, and only then see.
+
+import { button, byId, el, onClick, say } from "../../lib/dom.js";
+import { exampleOpened } from "../recorded.js";
+
+/** @import { Store } from "../../lib/store.js" */
+/** @import { LessonStep, Recorded } from "../recorded.js" */
+
+/**
+ * @param {Store} store
+ * @param {Recorded} recorded
+ */
+export function mountLesson(store, recorded) {
+  const steps = recorded.lesson;
+
+  /** @param {number} step past the last one, the lesson ends */
+  function goTo(step) {
+    if (step >= steps.length) return leave();
+    const state = exampleOpened(store.state, recorded, steps[step].example);
+    store.set({ ...state, lesson: { step, chosen: null } });
+    byId("lesson").focus();
+  }
+
+  /** @param {number} by */
+  function move(by) {
+    if (store.state.lesson) goTo(store.state.lesson.step + by);
+  }
+
+  /** @param {number} chosen */
+  function choose(chosen) {
+    const { lesson } = store.state;
+    if (!lesson || lesson.chosen !== null) return;
+    store.set({ lesson: { ...lesson, chosen } });
+    byId("lesson").scrollIntoView();
+  }
+
+  function leave() {
+    store.set({ lesson: null });
+    const promptBox = document.querySelector("#wf-prompt textarea");
+    (promptBox instanceof HTMLElement ? promptBox : byId("start-lesson")).focus();
+  }
+
+  onClick("start-lesson", () => goTo(0));
+  onClick("lesson-back", () => move(-1));
+  onClick("lesson-next", () => move(1));
+  onClick("lesson-leave", leave);
+
+  store.watch(
+    ({ lesson }) => ({ number: lesson ? lesson.step : null }),
+    ({ number }) => {
+      byId("lesson").hidden = number === null;
+      if (number !== null) drawQuestion(steps, number, choose);
+    },
+  );
+  store.watch(
+    ({ lesson }) => ({ lesson }),
+    ({ lesson }) => {
+      if (lesson) drawOutcome(steps[lesson.step], lesson.chosen);
+      else delete byId("grid").dataset.lesson;
+    },
+  );
+}
+
+/**
+ * @param {LessonStep[]} steps
+ * @param {number} number
+ * @param {(chosen: number) => void} choose
+ */
+function drawQuestion(steps, number, choose) {
+  const { title, teach, ask, options } = steps[number];
+  const isLast = number === steps.length - 1;
+  say("lesson-title", title);
+  say("lesson-place", `step ${number + 1} of ${steps.length}`);
+  say("lesson-teach", teach);
+  say("lesson-ask", `Predict: ${ask}`);
+  const look = { class: "wf-button wf-option" };
+  const buttons = options.map((option, i) => button(option, () => choose(i), look));
+  byId("lesson-options").replaceChildren(...buttons);
+  say("lesson-next", isLast ? "Finish, and try your own prompt" : "Next");
+  byId("lesson-back").hidden = number === 0;
+  byId("lesson-leave").hidden = isLast;
+}
+
+/**
+ * The options are changed in place, so that the chosen one keeps the focus.
+ * @param {LessonStep} step
+ * @param {number | null} chosen
+ */
+function drawOutcome({ options, right, reveal, view }, chosen) {
+  const hasChosen = chosen !== null;
+  for (const [i, node] of [...byId("lesson-options").children].entries()) {
+    node.textContent = hasChosen && i === right ? `✓ ${options[i]}` : options[i];
+    node.ariaPressed = i === chosen ? "true" : null;
+  }
+  const verdict = el("strong", {}, chosen === right ? "Right. " : "Not this time. ");
+  const outcome = el("p", { class: "wf-says" }, verdict, reveal);
+  byId("lesson-outcome").replaceChildren(...(hasChosen ? [outcome] : []));
+  byId("lesson-next").classList.toggle("wf-strong", hasChosen);
+  byId("grid").dataset.lesson = hasChosen ? view : "veiled";
+}

@@ -1,0 +1,58 @@
+// What works without a model: the recorded examples, and the lesson made from them.
+
+import { opened } from "../lib/changes.js";
+import { firstState } from "../lib/state.js";
+
+/** @import { Baseline } from "../lib/request.js" */
+/** @import { Evaluation, Finished } from "../lib/result-types.js" */
+/** @import { State } from "../lib/state.js" */
+
+/** @typedef {{name: string, title: string, result: Finished}} Example */
+
+/**
+ * @typedef {object} LessonStep
+ * @property {string} title
+ * @property {string} example the name of the one that it is about
+ * @property {string} view that shows once the visitor has chosen
+ * @property {string} teach
+ * @property {string} ask
+ * @property {string[]} options
+ * @property {number} right the place of the right option
+ * @property {string} reveal
+ */
+
+/** @typedef {{examples: Example[], lesson: LessonStep[], evaluations: Evaluation[]}} Recorded */
+
+/**
+ * @param {Recorded} recorded
+ * @param {Baseline} [baseline]
+ */
+export function onFirstExample({ examples, evaluations }, baseline) {
+  const [{ name, result }] = examples;
+  return firstState(result, { kind: "example", name }, evaluations, baseline);
+}
+
+/**
+ * @param {State} state
+ * @param {Recorded} recorded
+ * @param {string} name
+ */
+export function exampleOpened(state, { examples }, name) {
+  const example = examples.find((each) => each.name === name);
+  if (!example) throw new Error(`There is no example named ${name}.`);
+  return opened(state, example.result, { kind: "example", name });
+}
+
+/**
+ * The example on show, as it was recorded under another decoder.
+ * @param {State} state
+ * @param {Recorded} recorded
+ * @param {string} decoder
+ */
+export function recordedTwin({ shown }, { examples }, decoder) {
+  if (shown.origin.kind !== "example") return null;
+  const twin = examples.find(
+    ({ result }) => result.prompt === shown.result.prompt && result.settings.decoder === decoder,
+  );
+  return twin?.result ?? null;
+}

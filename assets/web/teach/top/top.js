@@ -1,0 +1,19 @@
+// The top of the live page and of the site: the examples, the lesson and the theme's switch.
+
+import { onClick } from "../../lib/dom.js";
+import { toggleTheme } from "../../lib/theme.js";
+import { mountExamples } from "../examples/examples.js";
+import { mountLesson } from "../lesson/lesson.js";
+
+/** @import { Store } from "../../lib/store.js" */
+/** @import { Recorded } from "../recorded.js" */
+
+/**
+ * @param {Store} store
+ * @param {Recorded} recorded
+ */
+export function mountTop(store, recorded) {
+  mountExamples(store, recorded);
+  mountLesson(store, recorded);
+  onClick("theme", toggleTheme);
+}

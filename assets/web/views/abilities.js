@@ -1,0 +1,17 @@
+// What a view may ask of the page that it is on. A page without a model offers few of these.
+
+/** @import { LayerChoice } from "../lib/state.js" */
+
+/**
+ * @typedef {object} Abilities
+ * @property {(place: number, starts: boolean) => void} [setBoundary] before the token at `place`
+ * @property {() => void} [dropHandGroups]
+ * @property {(threshold: number) => void} [settleThreshold] once the dots' slider is let go
+ * @property {(choice: LayerChoice) => void} [chooseLayer]
+ * @property {(decoder: string) => void} [findTwin]
+ * @property {() => void} [sweep]
+ * @property {() => void} [makeLink]
+ * @property {() => void} [savePage]
+ */
+
+export {};

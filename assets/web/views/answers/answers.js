@@ -1,0 +1,95 @@
+// Both answers, and where they part.
+
+import { byId, el, growingList, markOnly, say } from "../../lib/dom.js";
+import { MERGE_NAMES, isFinished, partingStep, stepLabel } from "../../lib/result.js";
+import { roving } from "../../lib/roving.js";
+import { visible } from "../../lib/whitespace.js";
+import { count, named, sentences } from "../../lib/wording.js";
+import { ledger } from "./ledger.js";
+
+/** @import { AnswerName, Lane, Result, Step } from "../../lib/result-types.js" */
+/** @import { Store } from "../../lib/store.js" */
+
+// A box scrolled this close to its end follows the answer as it grows.
+const NEAR_THE_END_PX = 8;
+
+/** @param {Store} store */
+export function mountAnswers(store) {
+  mountAnswer(store, "standard");
+  mountAnswer(store, "grouped");
+  store.watch(
+    ({ shown }) => ({ result: shown.result }),
+    ({ result }) => {
+      say("merge", MERGE_NAMES[result.model.merge]);
+      say("answers-says", caption(result));
+      byId("ledger").replaceChildren(...(isFinished(result) ? ledger(result) : []));
+    },
+  );
+}
+
+/**
+ * @param {Store} store
+ * @param {AnswerName} lane
+ */
+function mountAnswer(store, lane) {
+  const box = byId(lane);
+  // Only new steps are added, so that streaming never redraws what is being read.
+  const drawSteps = growingList(box, stepNode, (one, other) => one.text === other.text);
+  roving(box, (index) => {
+    if (index !== null) store.set({ pointedStep: { lane, index } });
+  });
+  store.watch(
+    ({ shown }) => ({ result: shown.result }),
+    ({ result }) => {
+      const { steps = [], stop } = result[lane] ?? {};
+      const atEnd = box.scrollHeight - box.scrollTop - box.clientHeight < NEAR_THE_END_PX;
+      drawSteps(steps);
+      if (!isFinished(result) && atEnd) box.scrollTop = box.scrollHeight;
+      box.dataset.stop = stop ?? "";
+      markOnly(box, "wf-end", stop === "end" ? box.lastElementChild : null);
+      const parted = partingStep(result);
+      markOnly(box, "wf-parted", parted === null ? null : box.children[withText(steps, parted)]);
+    },
+  );
+  store.watch(
+    ({ pointedStep }) => ({ index: pointedStep?.lane === lane ? pointedStep.index : null }),
+    ({ index }) => markOnly(box, "wf-lit", index === null ? null : box.children[index]),
+  );
+}
+
+/**
+ * @param {Step} step
+ * @param {number} index
+ */
+function stepNode(step, index) {
+  const attributes = { "data-index": index, tabindex: index === 0 ? 0 : -1 };
+  return el("span", attributes, visible(step.text, { prose: true }));
+}
+
+/**
+ * A part of a character has no text to mark; the whole character comes a step or two later.
+ * @param {Step[]} steps
+ * @param {number} from
+ */
+function withText(steps, from) {
+  const index = steps.findIndex((step, i) => i >= from && step.text);
+  return index < 0 ? from : index;
+}
+
+/** @param {Result} result */
+function caption(result) {
+  if (!result.standard || !result.grouped) return "Press Run to see both answers.";
+  const warning =
+    result.model.merge === "untrained" &&
+    "This merge is untrained: a weighted average, which damages answers.";
+  const parted = partingStep(result);
+  if (parted === null && !isFinished(result)) return "No difference so far.";
+  if (parted === null) return sentences("The two answers are identical.", warning);
+  /** @param {Lane} lane */
+  const choice = ({ steps }) => (steps[parted] ? named(stepLabel(steps[parted])) : "nothing");
+  const how = parted
+    ? `agree for ${count(parted, "token")}, then part`
+    : "part at the very first token";
+  const choices = `${choice(result.standard)} against ${choice(result.grouped)}`;
+  return sentences(`The answers ${how} (underlined): ${choices}.`, warning);
+}

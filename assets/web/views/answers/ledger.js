@@ -1,0 +1,57 @@
+// What was saved, beside what was lost.
+
+import { el } from "../../lib/dom.js";
+import { percent } from "../../lib/wording.js";
+
+/** @import { Answer, Finished } from "../../lib/result-types.js" */
+
+/** @typedef {[name: string, value: string]} Entry */
+
+/** @param {Finished} result */
+export function ledger(result) {
+  return [column("Saved", saved(result)), column("Lost", lost(result))];
+}
+
+/**
+ * @param {Finished} result
+ * @returns {Entry[]}
+ */
+function saved({ standard, grouped, timings }) {
+  /** @param {Answer} answer */
+  const megabytes = (answer) => (answer.cache_bytes / 1e6).toFixed(1);
+  const fromTokens = timings.standard_prefill_s.toFixed(2);
+  const fromGroups = (timings.grouping_s + timings.grouped_prefill_s).toFixed(2);
+  const reused = timings.reused?.length ? " (one reused)" : "";
+  // Every position attends to those before it, so the work grows with their square.
+  const workLeft = (grouped.prefill_positions / standard.prefill_positions) ** 2;
+  return [
+    ["Positions, with template", `${standard.prefill_positions} → ${grouped.prefill_positions}`],
+    ["Memory (cache)", `${megabytes(standard)} → ${megabytes(grouped)} MB`],
+    [`Reading time${reused}`, `${fromTokens} → ${fromGroups} s`],
+    ["Attention work (estimate)", `${percent(1 - workLeft)} less`],
+  ];
+}
+
+/**
+ * @param {Finished} result
+ * @returns {Entry[]}
+ */
+function lost({ agreement }) {
+  const parted = agreement.first_divergence;
+  return [
+    ["Drift (KL; 0 is none)", `${agreement.kl.toFixed(3)} bits`],
+    ["Steps with a new favourite", percent(1 - agreement.top1)],
+    ["First difference", parted === null ? "none" : `token ${parted + 1}`],
+  ];
+}
+
+/**
+ * @param {string} title
+ * @param {Entry[]} entries
+ */
+function column(title, entries) {
+  const rows = entries.map(([name, value]) =>
+    el("div", {}, el("dt", {}, name), el("dd", {}, value)),
+  );
+  return el("div", {}, el("h3", {}, title), el("dl", {}, rows));
+}

@@ -1,0 +1,76 @@
+// The status line: what is under way, and whether the views answer the request as it stands.
+
+import { answersAreStale, groupsAreStale, requestFailed } from "../../lib/derived.js";
+import { sameRequest } from "../../lib/request.js";
+import { isFinished } from "../../lib/result.js";
+import { count, sentences } from "../../lib/wording.js";
+
+/** @import { Shown, State, Task } from "../../lib/state.js" */
+
+const FROM_BEFORE = "The views below are from before.";
+const CHANGED = "The settings have changed. Press Run to use them.";
+
+/** @param {State} state */
+export function statusLine(state) {
+  const { request, shown, work } = state;
+  if (work.run) {
+    return sentences(
+      runNews(work.run, shown),
+      groupsAreStale(state) && FROM_BEFORE,
+      !sameRequest(work.run.request, request) && CHANGED,
+    );
+  }
+  if (requestFailed(state)) {
+    const failedMidway = isCutShort(shown) && sameRequest(shown.request, request);
+    return failedMidway ? "The run failed before it finished." : FROM_BEFORE;
+  }
+  if (groupsAreStale(state)) return sentences(waitNews(work.groups) ?? "Grouping…", FROM_BEFORE);
+  const wasStopped = state.stopped || isCutShort(shown);
+  if (answersAreStale(state)) return sentences(wasStopped && "Stopped.", CHANGED);
+  if (wasStopped) return "Stopped.";
+  return originNews(shown);
+}
+
+/**
+ * Only for when no run is under way.
+ * @param {Shown} shown
+ */
+function isCutShort({ result }) {
+  return result.standard !== undefined && !isFinished(result);
+}
+
+/** @param {Task | undefined} task */
+function waitNews(task) {
+  if (task?.place) return `Waiting: you are number ${task.place} in the queue.`;
+  if (task?.place === 0) return "Reading the prompt…";
+  return task?.loading ? `${task.loading}…` : null;
+}
+
+/**
+ * @param {Task} run
+ * @param {Shown} shown
+ */
+function runNews(run, { result }) {
+  if (!run.streaming) return waitNews(run) ?? "Running…";
+  const hasSteps = result.standard?.steps.length || result.grouped?.steps.length;
+  return hasSteps ? "Writing…" : "Reading the prompt…";
+}
+
+/** @param {Shown} shown */
+function originNews({ result, request, origin }) {
+  const turns = request.earlier.length;
+  const follows = turns > 0 && `The prompt follows ${count(turns, "earlier turn")}.`;
+  switch (origin.kind) {
+    case "model":
+      if (isFinished(result)) return `Done in ${result.timings.total_s.toFixed(1)} s.`;
+      return "These groups are live. Press Run for the answers.";
+    case "saved":
+      return sentences("A saved result.", follows);
+    case "example":
+      return sentences("A recorded example.", follows);
+    case "file":
+      return sentences(`Reopened from ${origin.name}; the model didn't run.`, follows);
+    case "row":
+      return sentences(`Line ${origin.line} of ${origin.name}.`, follows);
+  }
+}

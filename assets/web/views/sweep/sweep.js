@@ -1,0 +1,61 @@
+// This prompt's drift at several compressions, beside the random control and the evaluation.
+
+import { onClick, say } from "../../lib/dom.js";
+import { Plot } from "../../lib/plot.js";
+import { count, sentences } from "../../lib/wording.js";
+import { sweepFigure } from "./figure.js";
+import { CONTROL_RULE, seriesOf, sweepOf } from "./series.js";
+
+/** @import { Evaluation } from "../../lib/result-types.js" */
+/** @import { Store } from "../../lib/store.js" */
+/** @import { Abilities } from "../abilities.js" */
+/** @import { Series } from "./series.js" */
+
+/**
+ * @param {Store} store
+ * @param {Abilities} can
+ */
+export function mountSweep(store, can) {
+  const plot = new Plot("sweep");
+  onClick("run-sweep", () => can.sweep?.());
+  store.watch(sweepOf, (sweep) => {
+    const allSeries = seriesOf(sweep);
+    say("sweep-says", caption(allSeries, sweep.evaluation));
+    plot.draw(() => sweepFigure(allSeries));
+  });
+  store.watch(
+    ({ work }) => ({ running: Boolean(work.sweep) }),
+    ({ running }) =>
+      say("run-sweep", running ? "Running… (Stop ends it)" : "Try five compressions"),
+  );
+}
+
+/**
+ * @param {Series[]} allSeries
+ * @param {Evaluation | undefined} evaluation
+ */
+function caption(allSeries, evaluation) {
+  const swept = allSeries.filter((series) => series.points.length);
+  const control = swept.find((series) => series.rule === CONTROL_RULE);
+  const others = swept.filter((series) => series !== control);
+  return sentences(
+    "Higher means that the model's choices drift further from the standard answer's.",
+    ...(control ? others.map((series) => against(series, control)) : []),
+    evaluation !== undefined &&
+      `Open marks are averages over ${evaluation.prompts} passages with questions, with 95% intervals.`,
+  );
+}
+
+/**
+ * Every rule is tried at the same compressions, in the same order.
+ * @param {Series} series
+ * @param {Series} control
+ */
+function against(series, control) {
+  const both = series.points.slice(0, control.points.length);
+  const wins = both.filter((point, i) => point.kl < control.points[i].kl).length;
+  return sentences(
+    `On this prompt, choosing ${series.words} drifts less than choosing ${control.words}`,
+    `at ${wins} of ${count(both.length, "compression")}.`,
+  );
+}
