@@ -17,6 +17,7 @@ import { perform } from "./tasks.js";
  * @param {LayerChoice} wanted
  */
 export function chooseLayer(store, wanted) {
+  if (store.state.failure?.from?.task === "attention") store.set({ failure: null });
   const isTheResultsOwn = wanted.layer === 0 && wanted.head === null;
   if (isTheResultsOwn) {
     store.set({

@@ -146,7 +146,8 @@ function filesLine({ filesNotice, batch, work }, { UPLOAD_ROWS, UPLOAD_BYTES }) 
   }
   const done = batch.outcomes.length;
   const ending = done < batch.total ? "Stopped" : "Done";
-  return `${work.batch ? "Running" : ending}: ${done} of ${count(batch.total, "row")} of ${batch.name}.`;
+  const stage = work.batch ? "Running" : ending;
+  return `${stage}: ${done} of ${count(batch.total, "row")} of ${batch.name}.`;
 }
 
 /**

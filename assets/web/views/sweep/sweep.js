@@ -38,11 +38,11 @@ function caption(allSeries, evaluation) {
   const swept = allSeries.filter((series) => series.points.length);
   const control = swept.find((series) => series.rule === CONTROL_RULE);
   const others = swept.filter((series) => series !== control);
+  const passages = evaluation ? `${evaluation.prompts} passages with questions` : null;
   return sentences(
     "Higher means that the model's choices drift further from the standard answer's.",
     ...(control ? others.map((series) => against(series, control)) : []),
-    evaluation !== undefined &&
-      `Open marks are averages over ${evaluation.prompts} passages with questions, with 95% intervals.`,
+    passages && `Open marks are averages over ${passages}, with 95% intervals.`,
   );
 }
 
