@@ -1,80 +1,90 @@
-"""Sums an evaluation up, with 95% bootstrap intervals that resample whole passages."""
+"""Sums an evaluation up: one row of figures for each condition."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from wordfold.base.console import markdown_table
 from wordfold.evaluation.conditions import Condition
+from wordfold.evaluation.intervals import Figure, ratio_interval, share_interval
+from wordfold.evaluation.measure import Record
 
 FORMAT = 1
-_RESAMPLES = 4000
+Measured = dict[Condition, list[Record]]
 
 
-def ratio_interval(
-    above: Sequence[float], below: Sequence[float], passages: Sequence[str]
-) -> dict[str, float] | None:
-    """sum(above) ÷ sum(below). With `below` all ones, that is a mean."""
-    if not sum(below):
-        return None
-    _, cluster = np.unique(passages, return_inverse=True)
-    tops, bottoms = np.bincount(cluster, above), np.bincount(cluster, below)
-    rng = np.random.default_rng(0)
-    draws = (rng.integers(len(tops), size=len(tops)) for _ in range(_RESAMPLES))
-    ratios = [tops[draw].sum() / total for draw in draws if (total := bottoms[draw].sum())]
-    low, high = np.percentile(ratios, [2.5, 97.5]).tolist()
-    return {"value": sum(above) / sum(below), "low": low, "high": high}
-
-
-def report(
-    measured: dict[Condition, list[dict[str, Any]]], about: dict[str, Any]
-) -> dict[str, Any]:
-    rows = []
-    for condition, records in measured.items():
-        default = measured.get(Condition("attention", "trained", condition.compression))
-        if condition.compression is None:
-            default = measured.get(Condition(condition.rule, "trained", None))
-        rows.append(vars(condition) | _figures(records, None if default is records else default))
-    return {"format": FORMAT, **about, "prompts": len(records), "rows": rows}
-
-
-def _figures(records: list[dict[str, Any]], default: list[dict[str, Any]] | None) -> dict[str, Any]:
-    def column(name: str) -> list[float]:
-        return [float(record[name] or 0) for record in records]
-
-    passages, ones = [record["passage"] for record in records], [1.0] * len(records)
-    gaps = [
-        record["kl"] - other["kl"] for record, other in zip(records, default or [], strict=False)
+def report(measured: Measured, about: dict[str, Any]) -> dict[str, Any]:
+    rows = [
+        vars(condition) | _drift(records, _baseline(condition, measured)) | _answers(records)
+        for condition, records in measured.items()
     ]
+    prompts = len(next(iter(measured.values())))
+    return {"format": FORMAT, **about, "prompts": prompts, "rows": rows}
+
+
+def _baseline(condition: Condition, measured: Measured) -> list[Record] | None:
+    """The default rule, trained. A rule that aims at no compression has its own trained form."""
+    rules = ("learned", "attention") if condition.compression else (condition.rule,)
+    trained = (replace(condition, rule=rule, merge="trained") for rule in rules)
+    baseline = next((other for other in trained if other in measured), condition)
+    return None if baseline == condition else measured[baseline]
+
+
+def _drift(records: list[Record], baseline: list[Record] | None) -> dict[str, Any]:
+    def mean(values: list[float]) -> Figure | None:
+        return ratio_interval(values, [1] * len(values), [r["passage"] for r in records])
+
+    gaps = [r["kl"] - other["kl"] for r, other in zip(records, baseline or [], strict=False)]
     return {
-        "ratio": sum(column("tokens")) / sum(column("groups")),
-        "kl": ratio_interval(column("kl"), ones, passages),
-        "kl_above_trained": ratio_interval(gaps, ones, passages) if default else None,
-        "top1": ratio_interval(column("top1"), ones, passages),
-        "answerable": sum(record["standard_right"] is not None for record in records),
-        "standard_right": int(sum(column("standard_right"))),
-        "grouped_right": int(sum(column("grouped_right"))),
-        "right_kept": ratio_interval(column("grouped_right"), column("standard_right"), passages),
+        "ratio": sum(r["tokens"] for r in records) / sum(r["groups"] for r in records),
+        "kl": mean([r["kl"] for r in records]),
+        "kl_above_trained": mean(gaps),
+        "top1": mean([r["top1"] for r in records]),
+    }
+
+
+def _answers(records: list[Record]) -> dict[str, Any]:
+    standard = [bool(r["standard_right"]) for r in records]
+    grouped = [bool(r["grouped_right"]) for r in records]
+    at_stake = [r for r in records if r["standard_right"]]
+    kept = [bool(r["grouped_right"]) for r in at_stake]
+    return {
+        "answerable": sum(r["standard_right"] is not None for r in records),
+        "standard_right": sum(standard),
+        "grouped_right": sum(grouped),
+        "kept": share_interval(kept, [r["passage"] for r in at_stake]),
+        "gained": sum(grouped) - sum(kept),
+        # Gains hide losses in this one, so it is only for programs that already read it.
+        "right_kept": ratio_interval(grouped, standard, [r["passage"] for r in records]),
     }
 
 
 def table(report: dict[str, Any]) -> str:
-    def span(figure: dict[str, float] | None, form: str) -> str:
-        if not figure:
-            return "–"
-        return f"{figure['value']:{form}} [{figure['low']:{form}}, {figure['high']:{form}}]"
+    rows = [_cells(row) for row in report["rows"]]
+    lines = [list(rows[0]), *(list(cells.values()) for cells in rows)]
+    return (
+        f"{report['model']['name']} on {report['prompts']} prompts of {report['file']}\n"
+        "Kept: of the answers that are right from tokens, those still right from groups.\n"
+        "Gained: right from groups only. Brackets are 95% intervals.\n\n"
+        f"{markdown_table(lines)}"
+    )
 
-    lines = [
-        ["Rule", "Merge", "Asked", "Reached", "KL, bits", "KL above trained, paired"]
-        + ["Top-1", "Right", "Right ÷ standard"]
-    ]
-    for row in report["rows"]:
-        right = f"{row['grouped_right']} / {row['standard_right']}" if row["answerable"] else "–"
-        lines.append(
-            [row["rule"], row["merge"], f"{row['compression']:g}×" if row["compression"] else "–"]
-            + [f"{row['ratio']:.2f}×", span(row["kl"], ".3f"), span(row["kl_above_trained"], ".3f")]
-            + [span(row["top1"], ".0%"), right, span(row["right_kept"], ".0%")]
-        )
-    title = f"{report['model']['name']} on {report['prompts']} prompts of {report['file']}"
-    return f"{title}; Right is grouped / standard; [95% intervals]\n\n{markdown_table(lines)}"
+
+def _cells(row: dict[str, Any]) -> dict[str, str]:
+    kept = f"{row['grouped_right'] - row['gained']} of {row['standard_right']}"
+    return {
+        "Rule": row["rule"],
+        "Merge": row["merge"],
+        "Asked": f"{row['compression']:g}×" if row["compression"] else "–",
+        "Reached": f"{row['ratio']:.2f}×",
+        "KL, bits": _span(row["kl"], ".3f"),
+        "KL above trained, paired": _span(row["kl_above_trained"], ".3f"),
+        "Top-1": f"{row['top1']['value']:.0%}",
+        "Kept": f"{_span(row['kept'], '.0%')}, {kept}" if row["kept"] else "–",
+        "Gained": str(row["gained"]) if row["answerable"] else "–",
+    }
+
+
+def _span(figure: Figure | None, form: str) -> str:
+    if not figure:
+        return "–"
+    return f"{figure['value']:{form}} [{figure['low']:{form}}, {figure['high']:{form}}]"
