@@ -3,12 +3,15 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 DEPENDS := requirements.txt constraints.txt pyproject.toml
 
-.PHONY: run setup test lint examples
+.PHONY: run setup quick test lint examples
 
 run: setup
 	$(BIN)/wordfold serve --open $(ARGS)
 
 setup: .venv/.runtime
+
+quick: .venv/.test
+	HF_HUB_OFFLINE=1 $(BIN)/python -m pytest -m "not download and not slow" --ignore tests/browser $(ARGS)
 
 test: lint
 	$(BIN)/python tests/ensure_browser.py
@@ -21,7 +24,7 @@ lint: .venv/.test node_modules/.installed
 	npm run --silent lint
 
 examples: setup
-	$(BIN)/python -m demo.lab.examples
+	$(BIN)/python -m demo.teaching.examples
 
 .venv/.runtime: $(DEPENDS)
 	$(PYTHON) -m venv .venv

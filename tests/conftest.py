@@ -3,9 +3,8 @@ import tiny
 from hypothesis import HealthCheck, settings
 
 from demo.cli import main
-from demo.server.backend import Backend
-from demo.server.launch import launch
 from wordfold.compare.service import Service
+from wordfold.engine import loop
 from wordfold.schema.options import ModelOptions
 
 settings.register_profile(
@@ -16,6 +15,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "server" in item.fixturenames:
+            item.add_marker(pytest.mark.download)
 
 
 @pytest.fixture(scope="session")
@@ -41,6 +47,9 @@ def service(tiny_folding):
 @pytest.fixture(scope="session")
 def server():
     """The real server on the small model: its backend and its address."""
+    from demo.server.backend import Backend  # Gradio takes seconds to import
+    from demo.server.launch import launch
+
     backend = Backend(ModelOptions(tiny.SMALL, device="cpu"), lambda _: None)
     page, url = launch(backend, "127.0.0.1", None)
     backend.load()
@@ -53,6 +62,14 @@ def server():
 def small(server):
     """SmolLM2-135M on the tuned path, with its shipped adapter."""
     return Service(server[0].service.folding, threaded=False)
+
+
+@pytest.fixture
+def batches(monkeypatch):
+    """The number of rows in each step that the engine takes."""
+    sizes, take_steps = [], loop.take_steps
+    monkeypatch.setattr(loop, "take_steps", lambda s: sizes.append(len(s)) or take_steps(s))
+    return sizes
 
 
 @pytest.fixture

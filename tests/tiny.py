@@ -1,7 +1,9 @@
 """Tiny random models, saved as transformers saves real ones."""
 
 import time
+from pathlib import Path
 
+import pytest
 import tokenizers
 import torch
 import transformers
@@ -10,6 +12,7 @@ from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
 from wordfold.compare.service import Service, load_folding
 from wordfold.schema.options import ModelOptions
 
+STORED = Path(__file__).parent / "stored"  # written by a release; never regenerate these
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STORY = "The quick brown fox jumps over the lazy dog, and then it sleeps under the old tree."
 TEMPLATE = (
@@ -75,6 +78,20 @@ def ids_of(result):
 
 def column(steps, name="entropy"):
     return [step[name] for step in steps]
+
+
+def alone(service, prompt, settings):
+    """The result on an engine of its own, with nothing to reuse."""
+    return Service(service.folding, threaded=False).compare(prompt, settings).result()
+
+
+def assert_same(one, other):
+    for lane in ("standard", "grouped", "following"):
+        assert column(one[lane]["steps"], "id") == column(other[lane]["steps"], "id")
+        for name in ("entropy", "attention_entropy_diff"):
+            expected = column(other[lane]["steps"], name)
+            assert column(one[lane]["steps"], name) == pytest.approx(expected, abs=1e-4)
+    assert one["agreement"]["kl_steps"] == pytest.approx(other["agreement"]["kl_steps"], abs=1e-4)
 
 
 def wait_until(condition, seconds=30):

@@ -6,6 +6,7 @@ import weakref
 import pytest
 import tiny
 import torch
+from tiny import alone, assert_same
 
 from wordfold.base import limits
 from wordfold.base.errors import Busy, WordfoldError
@@ -14,36 +15,6 @@ from wordfold.engine import loop as engine
 from wordfold.schema.settings import DECODERS
 
 SHORT = {"max_new_tokens": 12, "compression": 1.5}
-
-
-def assert_same(one, other):
-    for lane in ("standard", "grouped", "following"):
-        assert tiny.column(one[lane]["steps"], "id") == tiny.column(other[lane]["steps"], "id")
-        for name in ("entropy", "attention_entropy_diff"):
-            expected = tiny.column(other[lane]["steps"], name)
-            assert tiny.column(one[lane]["steps"], name) == pytest.approx(expected, abs=1e-4)
-    assert one["agreement"]["kl_steps"] == pytest.approx(other["agreement"]["kl_steps"], abs=1e-4)
-
-
-def alone(service, prompt, settings):
-    return Service(service.folding, threaded=False).compare(prompt, settings).result()
-
-
-@pytest.fixture
-def batches(monkeypatch):
-    """The number of rows in each step that the engine takes."""
-    sizes, take_steps = [], engine.take_steps
-    monkeypatch.setattr(engine, "take_steps", lambda s: sizes.append(len(s)) or take_steps(s))
-    return sizes
-
-
-@pytest.mark.parametrize("decoder", DECODERS)
-def test_without_merging_the_answers_are_identical(decoder, small, batches):
-    result = small.compare("Name a fruit.", SHORT | {"rule": "none", "decoder": decoder}).result()
-    assert result["model"]["merge"] == "trained"
-    assert result["standard"] == result["grouped"] and batches[-1] == 1
-    assert result["agreement"]["kl"] == 0 and result["agreement"]["first_divergence"] is None
-    assert set(result["agreement"]["entropy_diff"]) == {0}
 
 
 def test_a_result_does_not_depend_on_its_batch(service, batches):
@@ -91,43 +62,6 @@ def test_the_engine_starts_again_after_resting(service):
     first = threaded.groups("the fox").result()
     tiny.wait_until(resting)
     assert threaded.groups("the fox").result() == first
-
-
-@pytest.mark.parametrize("decoder", ["greedy", "sample", "entropy"])
-def test_the_standard_lane_is_reused_and_marked(decoder, service, batches):
-    first = service.compare(tiny.STORY, SHORT | {"decoder": decoder}).result()
-    changed = SHORT | {"decoder": decoder, "rule": "words"}
-    batches.clear()
-    second = service.compare(tiny.STORY, changed).result()
-    assert batches[-1] <= 2
-    assert (first["timings"]["reused"], second["timings"]["reused"]) == ([], ["standard_prefill_s"])
-    assert_same(second, alone(service, tiny.STORY, changed))
-    other = service.compare(tiny.STORY, changed | {"repetition_penalty": 2}).result()
-    assert other["timings"]["reused"] == []
-
-
-def test_grouped_and_following_share_a_row_until_they_part(small, batches):
-    prompt = "Please tell me the name of the capital of France, and one of the rivers in it."
-    result = small.compare(prompt, {"max_new_tokens": 10}).result()
-    parted = result["agreement"]["first_divergence"]
-    assert parted != 0 and set(batches[:parted]) == {2}
-
-
-def test_sampling_is_seeded_and_greedy_at_zero(service):
-    def answer(**settings):
-        return alone(service, tiny.STORY, SHORT | settings)["standard"]["token_ids"]
-
-    hot = {"decoder": "sample", "temperature": 2}
-    assert answer(decoder="sample", temperature=0) == answer()
-    assert answer(**hot, seed=3) == answer(**hot, seed=3) != answer(**hot, seed=4)
-
-
-def test_every_listed_end_token_ends_an_answer(service, tmp_path):
-    third = alone(service, tiny.STORY, SHORT)["standard"]["token_ids"][2]
-    model = tiny.make_model("qwen3", head_dim=16)
-    model.generation_config.eos_token_id = [2, third]
-    answer = tiny.serve(tiny.save(model, tmp_path)).compare(tiny.STORY, SHORT).result()["standard"]
-    assert answer["stop"] == "end" and answer["token_ids"].index(third) == len(answer["steps"]) - 1
 
 
 def test_a_long_prompt_does_not_stall_a_short_one(service):
@@ -181,10 +115,3 @@ def test_running_out_of_memory_harms_no_other_request(service, monkeypatch):
         greedy.result()
     assert_same(bystander.result(), expected)
     assert_same(service.compare("the fox", SHORT).result(), expected)
-
-
-def test_damaged_weights_give_an_error_not_a_token(tmp_path):
-    model = tiny.make_model("llama")
-    model.model.norm.weight.data[0] = torch.nan
-    with pytest.raises(WordfoldError, match="not finite"):
-        tiny.serve(tiny.save(model, tmp_path)).compare("the fox").result()

@@ -33,7 +33,7 @@ def test_both_forms_of_the_api_give_the_cores_result(server, client, small):
         gradio.predict(**asked, api_name="/compare"),
     )
     assert posted["grouped"]["text"] == predicted["grouped"]["text"] != ""
-    assert gradio.predict("No settings", api_name="/groups")["settings"]["rule"] == "attention"
+    assert gradio.predict("No settings", api_name="/groups")["settings"]["rule"] == "learned"
     with pytest.raises(AppError, match="prompt is empty"):
         gradio.predict(" ", api_name="/compare")
     assert list(gradio.view_api(return_format="dict")["named_endpoints"]) == ["/compare", "/groups"]

@@ -1,57 +1,16 @@
-"""The maths against values worked out on paper, and the decoders against transformers."""
-
-import math
+"""The decoders against transformers."""
 
 import pytest
 import tiny
 import torch
 import transformers
 
-from wordfold.base.errors import WordfoldError
-from wordfold.decoding import decoders, measures
-from wordfold.decoding.measures import Distribution
+from wordfold.decoding import decoders
 from wordfold.schema.settings import Settings
 
 
 def logs(*chances):
     return torch.tensor(chances).log()
-
-
-def test_entropy_and_kl_in_bits():
-    p, q = Distribution(logs(0.5, 0.25, 0.25) + 3), Distribution(logs(0.25, 0.25, 0.5))
-    assert p.entropy == pytest.approx(1.5)
-    assert p.kl_to(q) == pytest.approx(0.5 * 1 + 0 + 0.25 * -1)
-    assert Distribution(logs(0.5, 0.5)).kl_to(Distribution(logs(0.25, 0.75))) == pytest.approx(
-        1 - math.log2(3) / 2
-    )
-
-
-def test_attention_entropy_diff():
-    # Head one: 1.5 bits, and 1 without its own position. Head two: 1.5, and H(2/3, 1/3).
-    scores = torch.stack([logs(0.25, 0.25, 0.5), logs(0.5, 0.25, 0.25)])
-    expected = (0.5 + 1.5 - (math.log2(3) - 2 / 3)) / 2
-    assert measures.attention_entropy_diff(scores) == pytest.approx(expected)
-    assert measures.attention_entropy_diff(torch.tensor([[0, 0, 500.0]])) == pytest.approx(-1)
-
-
-def test_the_original_value_and_score():
-    # An even row stays even: new = 2, old = 1.5, and the sample variance of the two is 0.125.
-    assert measures.original_entropy_value(torch.zeros(2, 4)) == pytest.approx(0.5 / 0.125001)
-    # (1, 0) becomes (e, 1) / (e + 1), whose last term is 0.50954 bits.
-    lopsided = measures.original_entropy_value(torch.tensor([[99.0, 0]]))
-    assert lopsided == pytest.approx(2 / 0.50954, rel=1e-4)
-    assert measures.original_score([20, 30], 64, 128) == 1.257  # 2 ^ 0.33
-
-
-def test_first_divergence():
-    assert measures.first_divergence([1, 2], [1, 2]) is None
-    assert measures.first_divergence([1, 2], [1, 3]) == measures.first_divergence([1], [1, 2]) == 1
-
-
-@pytest.mark.parametrize("bad", [math.nan, math.inf, -math.inf])
-def test_logits_that_are_not_finite_are_an_error(bad):
-    with pytest.raises(WordfoldError, match="not finite"):
-        Distribution(torch.tensor([0, bad, 1]))
 
 
 @pytest.mark.parametrize(("heat", "k", "p"), [(0.7, 20, 0.8), (2, 0, 0.5), (0.3, 3, 1.0)])

@@ -1,0 +1,43 @@
+"""The command line."""
+
+import io
+import json
+import sys
+
+import pytest
+
+from demo import Wordfold
+
+
+def test_run_and_groups_give_the_librarys_result(cli, tiny_folder, monkeypatch):
+    flags = ("--model", tiny_folder, "--max-new-tokens", 3, "--groups", "2,1", "--raw")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a\nb")))
+    result = json.loads(cli("run", "-", "--json", *flags)[1])
+    expected = Wordfold(tiny_folder).compare("a\nb", max_new_tokens=3, groups=[2, 1], raw=True)
+    assert result | {"timings": 0} == expected | {"timings": 0}
+    assert list(json.loads(cli("groups", "a\nb", "--json", *flags)[1]))[-1] == "compression"
+    _, out, _ = cli("run", "a\x1bb", "--verbose", *flags)
+    assert "\x1b" not in out and "untrained" in out and "(estimate)" in out
+    assert f"Parameters: {result['model']['parameters']:,}" in out and out.count(" std ") == 9
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["run", " \n"], "prompt is empty"),
+        (["run", "\udcff"], "not valid Unicode"),
+        (["run", "x" * 100_001], "100,001 characters"),
+        (["run", "a", "--compression", "nan"], "compression must be"),
+        (["run", "a", "--top-k", "1.5"], "--top-k"),
+        (["run", "a", "--rule", "best"], "rule must be one of"),
+        (["run", "a", "--colour"], "--colour"),
+        (["run", "a", "--device", "abacus"], "no device"),
+        (["run", "a", "--model", "./nowhere"], "no model folder"),
+        (["batch", "nowhere.csv"], "Can't read"),
+        (["export"], "either a saved RESULT"),
+    ],
+    ids=lambda value: ascii(value)[:30],
+)
+def test_a_refusal_is_one_line(cli, arguments, cause):
+    status, out, err = cli(*arguments)
+    assert (status, out, err.count("\n")) == (2, "", 1) and cause in err

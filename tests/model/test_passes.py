@@ -1,0 +1,87 @@
+"""Our forward pass against transformers'."""
+
+import json
+
+import pytest
+import tiny
+import torch
+import transformers
+
+from wordfold.base.errors import Refusal
+from wordfold.model.cache import Cache
+from wordfold.model.passes import Chunk, Step, read_chunk, take_steps
+
+ROPE = {"rope_theta": 500.0, "factor": 4.0}
+LLAMA3 = {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+ORIGINAL = {"original_max_position_embeddings": 2048}
+VARIANTS = [
+    ("llama", {"tie_word_embeddings": True}),
+    ("llama", {"tie_word_embeddings": False, "attention_bias": True, "mlp_bias": True}),
+    ("llama", {"rope_parameters": ROPE | LLAMA3 | {"original_max_position_embeddings": 16}}),
+    ("llama", {"rope_parameters": ROPE | {"rope_type": "linear"}, "num_key_value_heads": 4}),
+    ("qwen2", {"tie_word_embeddings": True}),
+    ("qwen2", {"rope_parameters": ROPE | {"rope_type": "yarn"} | ORIGINAL}),
+    ("qwen3", {"tie_word_embeddings": True, "head_dim": 16}),
+    ("qwen3", {"head_dim": 12, "rope_parameters": ROPE | {"rope_type": "yarn"} | ORIGINAL}),
+]
+
+
+@pytest.mark.parametrize(("kind", "changes"), VARIANTS)
+@torch.no_grad()
+def test_logits_and_attention_rows_of_unequal_rows(kind, changes, tmp_path):
+    theirs = tiny.make_model(kind, **changes)
+    ours = tiny.serve(tiny.save(theirs, tmp_path, max_shard_size="30KB")).folding.model
+    assert len(list(tmp_path.glob("*.safetensors"))) > 1
+    assert ours.parameters == theirs.num_parameters()
+    rows = [torch.randint(312, (length,)) for length in (40, 7, 23)]
+    caches = [Cache(ours.network, 50) for _ in rows]
+    for ids, cache in zip(rows, caches, strict=True):
+        for part in torch.arange(len(ids) - 2).split(9):
+            read_chunk(Chunk(cache, ours.network.embed(ids[part]), part))
+    for at in (-2, -1):
+        steps = [Step(c, int(ids[at]), c.length) for ids, c in zip(rows, caches, strict=True)]
+        for ids, output in zip(rows, take_steps(steps), strict=True):
+            expected = theirs(ids[None], output_attentions=True)
+            assert torch.allclose(output.logits, expected.logits[0, at], atol=1e-4)
+            row = expected.attentions[1][0, :, at, : len(ids) + at + 1]
+            assert torch.allclose(output.scores[:, 0].softmax(-1), row, atol=1e-4)
+
+
+@pytest.mark.download
+def test_greedy_tokens_equal_generates_on_a_real_model():
+    ours = tiny.serve(tiny.SMALL)
+    theirs = transformers.AutoModelForCausalLM.from_pretrained(tiny.SMALL, dtype=torch.float32)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny.SMALL)
+    prompt = "Say hello three times, then name a river."
+    chat = [{"role": "user", "content": prompt}]
+    given = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
+    answers = []
+    for penalty in (1.0, 1.4):
+        settings = {"repetition_penalty": penalty, "max_new_tokens": 20}
+        result = ours.compare(prompt, settings | {"rule": "none"}).result()
+        expected = theirs.generate(**given, do_sample=False, **settings)[0].tolist()
+        assert tiny.ids_of(result) + result["standard"]["token_ids"] == expected
+        answers.append(expected)
+    assert answers[0] != answers[1]
+
+
+@pytest.mark.parametrize(
+    ("changes", "name"),
+    [
+        ({"model_type": "gpt2"}, "gpt2"),
+        ({"hidden_act": "gelu"}, "hidden_act"),
+        ({"rope_parameters": ROPE | {"rope_type": "dynamic"}}, "dynamic"),
+        ({"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
+        ({"quantization_config": {"bits": 4}}, "quantization_config"),
+        (
+            {"use_sliding_window": True, "max_window_layers": 1}
+            | {"sliding_window": 8, "layer_types": None},
+            "sliding_window",
+        ),
+    ],
+)
+def test_an_unimplemented_feature_is_refused_by_name(changes, name, reference, tmp_path):
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps(reference.config.to_dict() | changes))
+    with pytest.raises(Refusal, match=name):
+        tiny.serve(tmp_path)
