@@ -1,3 +1,4 @@
+import adapters
 import pytest
 import tiny
 from hypothesis import HealthCheck, settings
@@ -80,3 +81,14 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_adapter(tiny_folding, tmp_path_factory):
+    return adapters.save_random(tiny_folding.model, tmp_path_factory.mktemp("adapter") / "random")
+
+
+@pytest.fixture
+def adapted(tiny_folder, tiny_adapter):
+    """The tiny model with a format 2 adapter."""
+    return tiny.serve(tiny_folder, adapter=tiny_adapter)

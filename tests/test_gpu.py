@@ -1,14 +1,12 @@
 """The GPU's paths against the CPU's. They are skipped where there is no CUDA."""
 
+import adapters
 import pytest
 import tiny
 import torch
 
-from wordfold.compare.folding import Folding
 from wordfold.compare.service import Service
 from wordfold.evaluation.packed import PackedComparisons
-from wordfold.merging.adapter2 import Adapter2
-from wordfold.merging.store import StoredAdapter
 from wordfold.model.generation import Generation
 from wordfold.model.packed import PackedNetwork
 
@@ -18,16 +16,15 @@ PROMPTS = [list(range(5, 5 + length)) for length in (150, 3, 41)]
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    return tiny.save(tiny.make_model("llama", head_dim=16), tmp_path_factory.mktemp("gpu"))
+    folder = tmp_path_factory.mktemp("gpu")
+    tiny.save(tiny.make_model("llama", head_dim=16), folder)
+    adapters.save_random(tiny.serve(folder).folding.model, folder / "adapter")
+    return folder
 
 
 def folding_on(folder, device, precision):
-    model = tiny.serve(folder, device=device, precision=precision).folding.model
-    torch.manual_seed(0)
-    adapter = Adapter2.untrained(model.network).requires_grad_(False)
-    for parameter in adapter.parameters():
-        parameter += 0.05 * torch.randn_like(parameter)
-    return Folding(model, StoredAdapter(None, "", adapter.place(device)))
+    options = {"device": device, "precision": precision, "adapter": f"{folder}/adapter"}
+    return tiny.serve(folder, **options).folding
 
 
 def gap(one, other):

@@ -1,5 +1,7 @@
 """Tokens and groups, for any text."""
 
+from types import SimpleNamespace
+
 import pytest
 import tiny
 import torch
@@ -7,11 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wordfold.base.errors import Refusal
-from wordfold.grouping import groups as grouping
 from wordfold.grouping import relations
-from wordfold.model.tokenizer import Prompt, Token
-from wordfold.schema.settings import RULES, Settings
+from wordfold.grouping.groups import groups_from
+from wordfold.grouping.pairs import Pairs
+from wordfold.schema.settings import Settings
 
+SCORING = ("learned", "attention", "random")
+RULES = (*SCORING, "relations", "words", "none")
 AWKWARD = ["<|im_end|>", "<think>", "\n", "  ", "\t", "\r\n", "e\u0301", "🪐", "\x04", "12", " the"]
 TEXTS = st.lists(st.text(max_size=6) | st.sampled_from(AWKWARD), max_size=12).map("".join)
 
@@ -26,7 +30,9 @@ def chips(result):
     ]
 
 
-@pytest.mark.parametrize("which", ["service", "small"])
+@pytest.mark.parametrize(
+    "which", ["service", "adapted", pytest.param("small", marks=pytest.mark.download)]
+)
 def test_groups_partition_tokens_that_join_to_the_prompt(which, request):
     service = request.getfixturevalue(which)
     controls = service.folding.model.tokenizer.control_ids
@@ -40,26 +46,25 @@ def test_groups_partition_tokens_that_join_to_the_prompt(which, request):
         assert "".join(token["text"] for token in typed(result)) == prompt
         assert not controls & {token["id"] for token in typed(result)}
         assert [i for g in result["groups"] for i in g["tokens"]] == list(range(len(tokens)))
+        assert result["groups"][0]["tokens"] == [0]  # the attention sink
         for group in result["groups"]:
             size = len(group["tokens"])
             assert group["reason"] and size <= max_group
             assert size == 1 or all(tokens[i]["role"] == "user" for i in group["tokens"])
-            if size > 1 and rule in ("attention", "random"):
+            if size > 1 and rule in SCORING:
                 assert not any(c.isdigit() or c == "\n" for c in group["text"])
         if rule == "random":
-            default = service.groups(prompt, settings | {"rule": "attention"}).result()
+            default = service.groups(prompt, settings | {"rule": "learned"}).result()
             assert result["compression"] == default["compression"]
 
     holds()
 
 
-def letters(text):
-    return Prompt(None, [Token(0, letter, "user") for letter in text], [])
-
-
-def folded(text, scores, crowding=0, **settings):
-    starts = grouping.by_score(letters(text), Settings(**settings), scores, ["-"] * 9, crowding)
-    return ["".join(text[i] for i in group.tokens) for group in grouping.groups_from(starts)]
+def folded(text, scores, crowding=0, max_group=4, **settings):
+    letters = SimpleNamespace(ids=[0] * len(text), texts=list(text))
+    pairs = Pairs(letters, Settings(**settings), ["first"] + [None] * 8, max_group)
+    groups = groups_from(pairs.join_best(scores, crowding=crowding).starts, range(9), 9)
+    return ["".join(text[i] for i in group.tokens) for group in groups]
 
 
 def test_the_best_pairs_join_leftmost_first():
@@ -75,6 +80,35 @@ def test_a_share_counts_the_last_eight_tokens():
     even = torch.ones(12, 12).tril() / torch.arange(1, 13)[:, None]
     expected = [0, *(1 / n for n in range(2, 9)), *[1 / 8] * 4]
     assert relations.neighbour_shares(even).tolist() == pytest.approx(expected)
+
+
+def test_attention_is_the_share_alone_whatever_the_adapter(adapted, service):
+    def groups(service, rule):
+        return chips(service.groups(tiny.STORY, {"rule": rule, "compression": 2}).result())
+
+    assert (
+        groups(adapted, "attention") == groups(service, "attention") != groups(adapted, "learned")
+    )
+    assert groups(service, "learned") == groups(service, "attention")  # it has no scorer
+
+
+def test_learned_owes_nothing_to_attention_and_says_so(adapted, monkeypatch):
+    def result(rule):
+        return adapted.groups(tiny.STORY, {"rule": rule, "compression": 2}).result()
+
+    learned, attention = result("learned"), result("attention")
+    monkeypatch.setattr(relations, "neighbour_shares", lambda rows: torch.ones(len(rows)))
+    assert chips(result("learned")) == chips(learned)
+    assert chips(result("attention")) != chips(attention)
+    assert "no part" in learned["chosen_by"] and "Attention alone" in attention["chosen_by"]
+
+
+def test_the_sink_may_be_merged_by_hand_with_a_note(service):
+    def notes(sizes, **settings):
+        return service.groups("###", {"groups": sizes, **settings}).result()["notes"]
+
+    assert "attention sink" in notes([2, 1], raw=True)[0]
+    assert notes([1, 2], raw=True) == notes([2, 1]) == []
 
 
 def test_the_original_rule(small):
