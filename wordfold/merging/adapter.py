@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from wordfold.model.inputs import Corrections, StepCorrector
+from wordfold.model.kernels import Kernel
 from wordfold.model.network import Network
 from wordfold.model.tokenizer import Prompt, Tokenizer
 
@@ -17,6 +18,7 @@ class Adapter(nn.Module):
     """Every output starts at zero, so a new adapter is the untrained merge."""
 
     format: ClassVar[int]
+    step_corrector: StepCorrector | None = None  # acts while the answer is written; see `serve_on`
 
     def sizes(self) -> dict[str, int]:
         """The constructor's arguments, for the card."""
@@ -34,22 +36,17 @@ class Adapter(nn.Module):
         """`rows` [groups] are the merged ones; `reading` [rows] is true from the first on."""
         raise NotImplementedError
 
-    @property
-    def step_corrector(self) -> StepCorrector | None:
-        """What acts while the answer is written, if anything does."""
-        return None
-
     def log_risks(
         self, prompt: Prompt, network: Network, tokenizer: Tokenizer, shares: Tensor | None
     ) -> Tensor:
         """[user tokens]: the harm expected from joining each to the one before it."""
         raise NotImplementedError
 
-    def place(self, device: str) -> "Adapter":
-        """Move to a device, but for the part that chooses groups: grouping stays on the CPU."""
+    def serve_on(self, kernel: Kernel) -> None:
+        """Freeze, and move to the model's device. The part that chooses groups stays on the CPU."""
+        self.requires_grad_(False)
         for name, parameter in list(self.named_parameters(recurse=False)):
-            setattr(self, name, nn.Parameter(parameter.data.to(device), parameter.requires_grad))
-        return self
+            setattr(self, name, nn.Parameter(parameter.to(kernel.device), requires_grad=False))
 
 
 def size_of(x: Tensor) -> Tensor:

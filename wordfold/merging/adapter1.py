@@ -80,7 +80,7 @@ class _Correction:
     to_cache: Tensor  # [rank, keys and values]
 
     @property
-    def by_row(self) -> list[Tensor | None]:
+    def by_row(self) -> list[Tensor]:
         return [self.rows, self.hint]
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:

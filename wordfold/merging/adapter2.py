@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.linalg import vector_norm
 
 from wordfold.merging.adapter import (
     LEAK,
@@ -23,7 +24,8 @@ from wordfold.merging.adapter import (
 )
 from wordfold.merging.scorer import Scorer, describe_tokens, is_question_mark
 from wordfold.model.architecture import Architecture
-from wordfold.model.inputs import Corrections, StepCorrector
+from wordfold.model.inputs import Corrections
+from wordfold.model.kernels import Kernel, Linear
 from wordfold.model.network import Network
 from wordfold.model.tokenizer import Prompt, Tokenizer
 
@@ -102,9 +104,15 @@ class Adapter2(Adapter):
         layers = zip(*(stack.unbind() for stack in stacks), strict=True)
         return [_Correction(gate, heard, *weights) for weights in layers]
 
-    @property
-    def step_corrector(self) -> StepCorrector:
-        return self._reader_only
+    def serve_on(self, kernel: Kernel) -> None:
+        super().serve_on(kernel)
+        reader = slice(self.merged_rank, None)
+        outputs = torch.cat([STREAM_STEP * self.to_hidden[:, reader], self.to_qkv[:, reader]], 2)
+        layers = [
+            (kernel.pack(read, None), kernel.pack(_READER_GAIN * write.T.contiguous(), None))
+            for read, write in zip(self.from_hidden[:, reader], outputs, strict=True)
+        ]
+        self.step_corrector = lambda reading: [_Reader(reading[:, None], *own) for own in layers]
 
     def log_risks(
         self, prompt: Prompt, network: Network, tokenizer: Tokenizer, shares: Tensor | None
@@ -115,33 +123,26 @@ class Adapter2(Adapter):
         features = describe_tokens(ids, directions, asks, [len(ids)])
         return self.scorer(directions, features, torch.zeros_like(ids), prompts=1)
 
-    def _reader_only(self, reading: Tensor) -> Corrections:
-        gate = _READER_GAIN * reading[:, None].float()
-        stacks = (self.from_hidden, self.to_hidden, self.to_qkv)
-        layers = zip(*(stack[:, self.merged_rank :].unbind() for stack in stacks), strict=True)
-        return [_Correction(gate, None, *weights) for weights in layers]
-
 
 @dataclass
 class _Correction:
     gate: Tensor  # [rows, rank]: how far each part of the code acts on each row
-    summaries: Tensor | None  # [rows, summary], zero where nothing is merged
+    summaries: Tensor  # [rows, summary], zero where nothing is merged
     from_hidden: Tensor  # [rank, width]
     to_hidden: Tensor  # [rank, width]
     to_qkv: Tensor  # [rank, queries, keys and values]
-    from_summary: Tensor | None = None  # [merged rank, summary]
+    from_summary: Tensor  # [merged rank, summary]
 
     @property
-    def by_row(self) -> list[Tensor | None]:
+    def by_row(self) -> list[Tensor]:
         return [self.gate, self.summaries]
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         """The stream grows a hundredfold with depth, so every change is relative to its target."""
         dtype = _product_type(x)
         code = F.linear(unit(x).to(dtype), self.from_hidden.to(dtype)).float()
-        if self.summaries is not None and self.from_summary is not None:
-            hint = F.linear(self.summaries, self.from_summary.to(dtype))
-            code = code + F.pad(hint, (0, code.shape[1] - hint.shape[1]))
+        hint = F.linear(self.summaries, self.from_summary.to(dtype))
+        code = code + F.pad(hint, (0, code.shape[1] - hint.shape[1]))
         code = (F.leaky_relu(code, LEAK) * self.gate).to(dtype)
 
         def adjust(qkv: Tensor) -> Tensor:  # [rows, all heads, head_dim]
@@ -149,6 +150,32 @@ class _Correction:
 
         change = code @ self.to_hidden.to(dtype)
         return torch.addcmul(x, size_of(x), change, value=STREAM_STEP), adjust
+
+
+@dataclass
+class _Reader:
+    """`_Correction` for rows that are not merged, in few operations: it runs at every step.
+
+    The code is left at the stream's own scale, which spares dividing by it and multiplying again.
+    """
+
+    reading: Tensor  # [rows, 1]
+    read: Linear  # width -> reader rank
+    write: Linear  # reader rank -> width, then queries, keys and values
+
+    @property
+    def by_row(self) -> list[Tensor]:
+        return [self.reading]
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        change, width = self.write(F.leaky_relu_(self.read(x), LEAK) * self.reading), x.shape[1]
+
+        def adjust(qkv: Tensor) -> Tensor:  # [rows, all heads, head_dim]
+            lengths = vector_norm(qkv, dim=2, keepdim=True) / vector_norm(x, dim=1)[:, None, None]
+            to_sizes = (width / qkv.shape[2]) ** 0.5
+            return torch.addcmul(qkv, lengths, change[:, width:].view_as(qkv), value=to_sizes)
+
+        return x + change[:, :width], adjust
 
 
 def _gate(acts: Tensor, rank: int) -> Tensor:

@@ -132,5 +132,5 @@ def _load(folder: Path, model: Model) -> StoredAdapter:
         adapter.load_state_dict(_restored(safetensors.torch.load(data)))
     except Exception as error:
         raise Refusal(f"The adapter {folder} is damaged: {first_line(error)}") from error
-    adapter.requires_grad_(False).place(model.network.device)
+    adapter.serve_on(model.network.kernel)
     return StoredAdapter(folder, card["sha256"][:16], adapter)

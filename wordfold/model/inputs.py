@@ -9,7 +9,7 @@ from torch import Tensor
 
 class Correction(Protocol):
     @property
-    def by_row(self) -> list[Tensor | None]:
+    def by_row(self) -> list[Tensor]:
         """Its tensors whose length changes from pass to pass, which a compiler must be told."""
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
