@@ -42,9 +42,7 @@ class Registry(Generic[F]):
             if not self._is_built_in(run):
                 taken = self._all().get(name)
                 if taken and self._is_built_in(taken.run):
-                    raise Refusal(
-                        f"{name} is one of Wordfold's own {self.kind}s: pick another name."
-                    )
+                    raise Refusal(f"Wordfold has its own {self.kind} {name}: pick another name.")
             self._methods[name] = Method(name, help, uses, run)
             return run
 
@@ -53,11 +51,14 @@ class Registry(Generic[F]):
     def __getitem__(self, name: str) -> Method[F]:
         return self._all()[name]
 
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name in self._all()
+
     def __iter__(self) -> Iterator[str]:
         return iter(sorted(self._all()))
 
     def _is_built_in(self, run: F) -> bool:
-        return str(getattr(run, "__module__", "")).startswith(self._package)
+        return str(getattr(run, "__module__", "")).startswith(f"{self._package}.")
 
     def _all(self) -> dict[str, Method[F]]:
         with self._lock:

@@ -11,7 +11,7 @@ from wordfold.base.errors import Refusal
 from wordfold.base.runs import latest_run
 from wordfold.grouping.groups import Group
 from wordfold.grouping.relations import unmasked_outputs
-from wordfold.model.architecture import read_config
+from wordfold.model.config import read_config
 from wordfold.model.inputs import Input
 from wordfold.model.layer import rms_norm
 from wordfold.model.model import Model

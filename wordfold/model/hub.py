@@ -8,7 +8,7 @@ from huggingface_hub.utils import tqdm
 
 from wordfold.base.console import Progress
 from wordfold.base.errors import Refusal, first_line
-from wordfold.model.architecture import read_config
+from wordfold.model.config import read_config
 from wordfold.model.weights import Weights
 
 _FILES = ["*.json", "*.jinja", "merges.txt", "tokenizer.model", "model*.safetensors"]

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 
 from wordfold.base.console import Progress
 from wordfold.model import hardware, kernels
-from wordfold.model.architecture import read_config
+from wordfold.model.config import read_config
+from wordfold.model.family import load_layer
 from wordfold.model.hub import find_model, revision_of
 from wordfold.model.layer import Layer
 from wordfold.model.network import Network
 from wordfold.model.tokenizer import Tokenizer
 from wordfold.model.weights import Weights
+
+# Adapters and journals store the fingerprint, so these can never change.
+_FINGERPRINTED_TOKENS, _FINGERPRINT_DIGITS = 256, 16
 
 
 @dataclass(frozen=True)
@@ -40,17 +44,25 @@ def load_model(name: str, kernel: kernels.Kernel, progress: Progress = lambda _:
     tokenizer = Tokenizer(folder, name)
     network = Network(arch, weights, kernel)
     weights.refuse_unread()
-    last = f"model.layers.{arch.layers - 1}.mlp.down_proj.weight"
-    sample = (network.embeddings[:256], weights.read(last, arch.width, arch.mlp_width))
-    digest = hashlib.sha256(b"".join(part.float().numpy().tobytes() for part in sample))
-    first_layer = Layer(arch, weights, 0, kernels.plain())
+    fingerprint = _fingerprint(network, weights)
+    first_layer = load_layer(arch, weights, 0, kernels.plain())
     hardware.release_free_memory()
     return Model(
         name=name,
         revision=revision_of(folder),
-        fingerprint=digest.hexdigest()[:16],
+        fingerprint=fingerprint,
         parameters=weights.parameters(arch.tied_head),
         network=network,
         first_layer=first_layer,
         tokenizer=tokenizer,
     )
+
+
+def _fingerprint(network: Network, weights: Weights) -> str:
+    """Of a part of the first tensor and one of the last, which is quick and tells tunings apart."""
+    arch = network.arch
+    name = f"model.layers.{arch.layers - 1}.mlp.down_proj.weight"
+    last = weights.read(name, arch.width, arch.mlp_width)
+    sample = (network.embeddings[:_FINGERPRINTED_TOKENS], last)
+    digest = hashlib.sha256(b"".join(part.float().numpy().tobytes() for part in sample))
+    return digest.hexdigest()[:_FINGERPRINT_DIGITS]

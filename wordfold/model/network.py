@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from wordfold.model.architecture import Architecture
+from wordfold.model.family import load_layer
 from wordfold.model.inputs import Corrections, Input
 from wordfold.model.kernels import Kernel
-from wordfold.model.layer import Layer, rms_norm, rotation_at
+from wordfold.model.layer import rms_norm, rotation_at
 from wordfold.model.weights import Weights
 
 # (layer, queries, keys, values) -> [positions, heads * head_dim]. The caller decides who sees whom.
@@ -24,11 +25,11 @@ class Network:
         has_head = "lm_head.weight" in weights or not arch.tied_head
         head = weights.read("lm_head.weight", *table) if has_head else self.embeddings
         self.head = kernel.pack(head, None)
-        self.layers = [Layer(arch, weights, index, kernel) for index in range(arch.layers)]
+        self.layers = [load_layer(arch, weights, index, kernel) for index in range(arch.layers)]
         self.final_norm = weights.read("model.norm.weight", arch.width).float().to(self.device)
 
     def embed(self, ids: Sequence[int] | Tensor) -> Tensor:
-        """On the device where `ids` are."""
+        """[..., width], on the device where `ids` are."""
         ids = torch.as_tensor(ids, dtype=torch.long)
         return self.embeddings[ids.cpu()].float().to(ids.device)
 
@@ -44,7 +45,10 @@ class Network:
         depth: int | None = None,
         keep: slice = slice(None),
     ) -> Tensor:
-        """Hidden states after `depth` layers (all, by default), at the positions in `keep`."""
+        """Hidden states after `depth` layers (all, by default), at the positions in `keep`.
+
+        `x` is [positions, width]. The positions may belong to many rows: only `attend` knows.
+        """
         x = x.to(self.device)
         rotation = rotation_at(self.arch, positions, self.device)
         layers = self.layers[:depth]
@@ -57,4 +61,5 @@ class Network:
         return x
 
     def logits(self, hidden: Tensor) -> Tensor:
+        """[positions, vocabulary] from [positions, width]."""
         return self.head(rms_norm(hidden, self.final_norm, self.arch.norm_eps))

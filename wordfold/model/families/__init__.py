@@ -1,0 +1,1 @@
+"""One file for each model family. A new file here is a new family."""

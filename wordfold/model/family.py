@@ -1,0 +1,14 @@
+"""A model family is a kind of layer, registered under its config's model_type."""
+
+from wordfold.base.registry import Registry
+from wordfold.model.architecture import Architecture
+from wordfold.model.kernels import Kernel
+from wordfold.model.layer import Layer
+from wordfold.model.weights import Weights
+
+FAMILIES: Registry[type[Layer]] = Registry("model family", "wordfold.model.families")
+register_family = FAMILIES.register
+
+
+def load_layer(arch: Architecture, weights: Weights, index: int, kernel: Kernel) -> Layer:
+    return FAMILIES[arch.kind].run(arch, weights, f"model.layers.{index}.", kernel)
