@@ -10,13 +10,18 @@ from typing import Any, NoReturn
 from demo import commands
 from wordfold.base.console import harmless
 from wordfold.base.errors import Refusal, WordfoldError
+from wordfold.base.registry import Registry
+from wordfold.schema.methods import DECODERS, RULES
 from wordfold.schema.options import DEFAULT_MODEL
 from wordfold.schema.settings import FIELDS
+
+_LONGEST_COMPLAINT = 300  # argparse quotes a bad argument whole
+_FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130  # exit statuses
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise Refusal(f"{message[:300]} (see {self.prog} --help)")
+        raise Refusal(f"{message[:_LONGEST_COMPLAINT]} (see {self.prog} --help)")
 
 
 def sizes(text: str) -> list[int]:
@@ -42,9 +47,16 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
         elif name == "groups":
             add(flag, type=sizes, metavar="1,2,1", help=text)
         else:
-            choices = spec.metadata.get("choices")
-            text += f": {', '.join(choices)}" if choices else ""
+            text += "; see below" if "choices" in spec.metadata else ""
             add(flag, type=type(spec.default), help=f"{text} ({spec.default!r})")
+    parser.epilog = "\n\n".join(map(_list_methods, (RULES, DECODERS)))
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+
+
+def _list_methods(methods: Registry[Any]) -> str:
+    width = max(map(len, methods))
+    lines = [f"  {name:{width}}  {methods[name].help}" for name in methods]
+    return "\n".join([f"{methods.kind}s:", *lines])
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -113,20 +125,22 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str] | None = None) -> int:
+    """The exit status. Without `arguments`, those of the running script are read."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         args = build_parser().parse_args(arguments)
         return commands.COMMANDS[args.command](args) or 0
     except BrokenPipeError:
+        # Or Python would complain as it flushes the closed pipe on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+        return _FAILED
     except (WordfoldError, OSError, MemoryError) as error:
         message = str(error) or "Out of memory."
         print("wordfold:", harmless(message).replace("\n", " "), file=sys.stderr)
-        return 2
+        return _REFUSED
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
 
 
 if __name__ == "__main__":

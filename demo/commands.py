@@ -4,8 +4,7 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from demo import terminal
 from wordfold.base import limits
@@ -24,6 +23,8 @@ if TYPE_CHECKING:
     from wordfold.compare.service import Service
 
 
+T = TypeVar("T")
+_UTF32_BYTES = 4  # a character, in the widest encoding that is read
 _TRAINING_RANGES = {
     "steps": (1, 10**9),
     "minutes": (0.001, 10**6),
@@ -35,7 +36,7 @@ _TRAINING_RANGES = {
 
 
 def _options(args: Namespace) -> ModelOptions:
-    return ModelOptions(**{f.name: getattr(args, f.name, None) for f in fields(ModelOptions)})  # type: ignore[arg-type]
+    return ModelOptions(args.model, args.adapter, args.checkpoint, args.device, args.precision)
 
 
 def _settings(args: Namespace) -> dict[str, Any]:
@@ -60,7 +61,7 @@ def _service(args: Namespace) -> "Service":
 def _prompt(args: Namespace) -> Conversation:
     if args.prompt != "-":
         return Conversation.parse(args.prompt)
-    most = 4 * limits.PROMPT_CHARACTERS + 4
+    most = _UTF32_BYTES * (limits.PROMPT_CHARACTERS + 1)  # one more for a byte-order mark
     data = sys.stdin.buffer.read(most + 1)
     if len(data) > most:
         raise Refusal(
@@ -70,7 +71,7 @@ def _prompt(args: Namespace) -> Conversation:
     return Conversation.parse(decode_text(data, "Standard input"))
 
 
-def _show(args: Namespace, data: Any, describe: Callable[[Any], str]) -> None:
+def _show(args: Namespace, data: T, describe: Callable[[T], str]) -> None:
     print(json.dumps(data) if args.json else harmless(describe(data)))
 
 
@@ -114,7 +115,7 @@ def batch(args: Namespace) -> int:
             summaries.append(summarise(result))
         if "error" in result:
             failed += 1
-            print(harmless("Line {line}: {error}".format(**result)), file=sys.stderr)
+            print(harmless(f"Line {result['line']}: {result['error']}"), file=sys.stderr)
     if args.summary:
         write_atomically(args.summary, summary_csv(summaries))
     return 1 if failed else 0

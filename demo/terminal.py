@@ -1,8 +1,7 @@
 """Results as plain text."""
 
-from typing import Any
+from wordfold.schema.result import LANES, ComparisonResult, GroupsResult, Step
 
-Result = dict[str, Any]
 _MERGE = {
     "trained": "trained merge",
     "untrained": "untrained merge (a weighted mean, which damages answers)",
@@ -10,7 +9,7 @@ _MERGE = {
 }
 
 
-def describe_groups(result: Result) -> str:
+def describe_groups(result: GroupsResult) -> str:
     tokens, model, compression = result["tokens"], result["model"], result["compression"]
     typed = [g for g in result["groups"] if any(tokens[i]["role"] == "user" for i in g["tokens"])]
     chips = ("[" + "|".join(tokens[i]["text"] for i in group["tokens"]) + "]" for group in typed)
@@ -19,15 +18,17 @@ def describe_groups(result: Result) -> str:
             f"{model['name']}, {_MERGE[model['merge']]}",
             "".join(chips).replace("\n", "↵").replace("\t", "⇥"),
             "{tokens} tokens in {groups} groups: {ratio:.2f}×".format(**compression),
+            result["chosen_by"],
             *result["notes"],
         ]
     )
 
 
-def describe_comparison(result: Result, verbose: bool) -> str:
+def describe_comparison(result: ComparisonResult, verbose: bool) -> str:
     standard, grouped = result["standard"], result["grouped"]
     agreement, timings = result["agreement"], result["timings"]
     parted = agreement["first_divergence"]
+    # Attention's work grows as the square of the positions.
     work = 1 - (grouped["prefill_positions"] / standard["prefill_positions"]) ** 2
     lines = [describe_groups(result)]
     for title, answer in (("From tokens", standard), ("From groups", grouped)):
@@ -48,13 +49,13 @@ def describe_comparison(result: Result, verbose: bool) -> str:
     ]
     if verbose:
         lines += ["", f"Parameters: {result['model']['parameters']:,}"]
-        for lane in ("standard", "grouped", "following"):
-            lines += ["", f"{lane} lane", *map(_describe_step, enumerate(result[lane]["steps"]))]
+        for lane in LANES:
+            lines += ["", f"{lane} lane"]
+            lines += [_describe_step(n, step) for n, step in enumerate(result[lane]["steps"])]
     return "\n".join(lines)
 
 
-def _describe_step(numbered: tuple[int, dict[str, Any]]) -> str:
-    number, step = numbered
+def _describe_step(number: int, step: Step) -> str:
     logits = " ".join(f"{name} {value:.2f}" for name, value in step["logits"].items())
     top = ", ".join(f"{option['text']!r} {option['probability']:.3f}" for option in step["top"])
     return (

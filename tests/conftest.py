@@ -4,7 +4,9 @@ from hypothesis import HealthCheck, settings
 
 from demo.cli import main
 from wordfold.compare.service import Service
-from wordfold.engine import loop
+from wordfold.engine import runner
+from wordfold.model.family import FAMILIES
+from wordfold.schema.methods import DECODERS, RULES
 from wordfold.schema.options import ModelOptions
 
 settings.register_profile(
@@ -67,9 +69,16 @@ def small(server):
 @pytest.fixture
 def batches(monkeypatch):
     """The number of rows in each step that the engine takes."""
-    sizes, take_steps = [], loop.take_steps
-    monkeypatch.setattr(loop, "take_steps", lambda s: sizes.append(len(s)) or take_steps(s))
+    sizes, take_steps = [], runner.take_steps
+    monkeypatch.setattr(runner, "take_steps", lambda s: sizes.append(len(s)) or take_steps(s))
     return sizes
+
+
+@pytest.fixture
+def own_methods(monkeypatch):
+    """What the test registers is forgotten after it."""
+    for registry in (RULES, DECODERS, FAMILIES):
+        monkeypatch.setattr(registry, "_methods", {name: registry[name] for name in registry})
 
 
 @pytest.fixture

@@ -2,5 +2,6 @@
 
 from wordfold.base.errors import WordfoldError
 from wordfold.library import Result, Wordfold
+from wordfold.schema.methods import register_decoder, register_rule
 
-__all__ = ["Result", "Wordfold", "WordfoldError"]
+__all__ = ["Result", "Wordfold", "WordfoldError", "register_decoder", "register_rule"]

@@ -1,24 +1,27 @@
-"""Wordfold from Python. torch and Plotly are imported only when they are needed."""
+"""Wordfold from Python. Other libraries are imported only when they are needed."""
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
-from wordfold.base import limits
 from wordfold.base.console import ProgressLine
-from wordfold.base.storage import read_bytes, write_json
-from wordfold.files.results import open_result
+from wordfold.base.storage import write_json
 from wordfold.schema.options import DEFAULT_MODEL, ModelOptions
+
+if TYPE_CHECKING:
+    from wordfold.schema.result import GroupsResult
 
 Prompt = str | list[dict[str, str]]
 
 
 class Result(dict[str, Any]):
-    """A result as a plain dictionary, which also draws itself in a notebook."""
+    """A dictionary with the fields of `wordfold.schema.result`, that draws itself in a notebook."""
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Result":
-        return cls(open_result(read_bytes(Path(path), limits.RESULT_BYTES), Path(path).name))
+        from wordfold.files.results import read_result
+
+        return cls(read_result(Path(path)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_json(Path(path), self, indent=None)
@@ -26,7 +29,7 @@ class Result(dict[str, Any]):
     def _repr_html_(self) -> str:
         from wordfold.report.export import notebook_html
 
-        return notebook_html(self)
+        return notebook_html(cast("GroupsResult", self))  # a TypedDict can't have methods
 
 
 class Wordfold:

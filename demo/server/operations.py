@@ -14,26 +14,26 @@ from wordfold.compare.sweep import sweep_point, sweep_settings
 from wordfold.engine.ticket import Ticket
 from wordfold.files.prompts import row_from
 from wordfold.files.summary import summarise
+from wordfold.schema.result import LANES
 from wordfold.schema.settings import Settings, check_number
 
 Message = dict[str, Any]
 Stream = Generator[Message | None, None, None]
-LANES = ("standard", "grouped", "following")
 ROWS_AT_ONCE = 8
 
 
-def _follow(ticket: Ticket, streaming: bool = False) -> Stream:
-    engine, place, sent = ticket.engine, 0, None
+def _follow(service: Service, ticket: Ticket[Any], streaming: bool = False) -> Stream:
+    engine, told_place, sent = service.engine, 0, None
     with ticket:
         # Each message costs the engine's thread some time, so a full class gets fewer.
         while not ticket.wait(min(0.4, 0.1 + 0.02 * len(engine.running))):
             news: Message = {}
-            if place != (place := engine.place(ticket)):
-                news["place"] = place
+            if (place := engine.place(ticket)) != told_place:
+                news["place"] = told_place = place
             if streaming and (so_far := ticket.job.snapshot()):
-                steps = {lane: so_far.pop(lane)["steps"] for lane in LANES}
+                steps = so_far.steps
                 if sent is None:
-                    news["folded"], sent = so_far, dict.fromkeys(LANES, 0)
+                    news["folded"], sent = so_far.folded, dict.fromkeys(LANES, 0)
                 if any(steps[lane][sent[lane] :] for lane in LANES):
                     news["steps"] = {lane: steps[lane][sent[lane] :] for lane in LANES}
                     sent = {lane: len(steps[lane]) for lane in LANES}
@@ -46,24 +46,28 @@ def check_same_model(service: Service, made_by: object) -> None:
     """A recorded or reopened result must not be mixed with another model's figures."""
     own = service.folding.describe()
     keys = ("name", "merge", "adapter")
-    if isinstance(made_by, dict) and any(made_by.get(key) != own[key] for key in keys):
+    if isinstance(made_by, dict) and any(made_by.get(key) != own.get(key) for key in keys):
         raise Refusal("Another model or adapter made this result. Press Run first, then try again.")
 
 
 def groups(service: Service, asked: Message) -> Stream:
-    return _follow(service.groups(asked.get("prompt"), asked.get("settings")))
+    return _follow(service, service.groups(asked.get("prompt"), asked.get("settings")))
 
 
 def compare(service: Service, asked: Message) -> Stream:
-    return _follow(service.compare(asked.get("prompt"), asked.get("settings")))
+    return _follow(service, service.compare(asked.get("prompt"), asked.get("settings")))
 
 
 def run(service: Service, asked: Message) -> Stream:
-    return _follow(service.compare(asked.get("prompt"), asked.get("settings")), streaming=True)
+    return _follow(
+        service, service.compare(asked.get("prompt"), asked.get("settings")), streaming=True
+    )
 
 
 def attention(service: Service, asked: Message) -> Stream:
-    return _follow(service.attention(*map(asked.get, ("prompt", "settings", "layer", "head"))))
+    return _follow(
+        service, service.attention(*map(asked.get, ("prompt", "settings", "layer", "head")))
+    )
 
 
 def sweep(service: Service, asked: Message) -> Stream:

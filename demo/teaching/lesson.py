@@ -1,8 +1,17 @@
 """The lesson. Every question's right answer is worked out from a recorded result."""
 
-from typing import Any
+from typing import Any, TypedDict
 
-Example = dict[str, Any]
+from wordfold.schema.result import ComparisonResult
+
+
+class Example(TypedDict):
+    name: str
+    title: str
+    fact: str | None  # that a right answer holds
+    result: ComparisonResult
+
+
 Question = dict[str, Any]
 
 
@@ -51,7 +60,7 @@ def _attention(example: Example) -> Question:
     tokens, weights = example["result"]["tokens"], example["result"]["attention"]["weights"]
     typed = [i for i, token in enumerate(tokens) if token["role"] == "user"]
     where = {tokens[i]["text"].strip(): i for i in reversed(typed)}
-    share = {word: weights[where["it"]][where[word]] for word in ("cat", "mouse", "because")}
+    share = {word: weights[where["it"]][where[word]] or 0 for word in ("cat", "mouse", "because")}
     best = max(share, key=lambda word: share[word])
     listed = ", ".join(f"{weight:.1%} to {_quoted(word)}" for word, weight in share.items())
     return {
@@ -112,7 +121,7 @@ def _entropy(example: Example) -> Question:
 
 
 def _trade_off(example: Example) -> Question:
-    result, fact = example["result"], example["fact"]
+    result, fact = example["result"], example["fact"] or ""
     counts, kept = result["compression"], fact in result["grouped"]["text"]
     return {
         "teach": "Fewer positions mean less work. But a group must carry several tokens in the "

@@ -6,12 +6,12 @@ import torch
 from tiny import alone, assert_same
 
 from wordfold.base.errors import WordfoldError
-from wordfold.schema.settings import DECODERS
+from wordfold.schema.methods import DECODERS
 
 SHORT = {"max_new_tokens": 12, "compression": 1.5}
 
 
-@pytest.mark.parametrize("decoder", DECODERS)
+@pytest.mark.parametrize("decoder", list(DECODERS))
 def test_without_merging_the_answers_are_identical(decoder, small, batches):
     result = small.compare("Name a fruit.", SHORT | {"rule": "none", "decoder": decoder}).result()
     assert result["model"]["merge"] == "trained"

@@ -1,16 +1,29 @@
 """The decoders against transformers."""
 
+import random
+
 import pytest
 import tiny
 import torch
 import transformers
 
-from wordfold.decoding import decoders
+from wordfold.base.errors import Refusal
+from wordfold.decoding.decoders.entropy_original import answer_score, token_value
+from wordfold.decoding.decoders.sample import sampling_chances
+from wordfold.decoding.turn import Trials, Turn
+from wordfold.schema.methods import DECODERS, register_decoder
 from wordfold.schema.settings import Settings
 
 
 def logs(*chances):
     return torch.tensor(chances).log()
+
+
+def ask(decoder, logits, previous=None, settings=None, draw=None):
+    written = [] if previous is None else [0]
+    best = int(logits.argmax())
+    turn = Turn(settings or Settings(), logits, best, written, lambda _: previous, draw)
+    return DECODERS[decoder].run(turn)
 
 
 @pytest.mark.parametrize(("heat", "k", "p"), [(0.7, 20, 0.8), (2, 0, 0.5), (0.3, 3, 1.0)])
@@ -20,32 +33,43 @@ def test_sampling_chances_are_transformers(heat, k, p):
     theirs = transformers.TopKLogitsWarper(k or 100)(None, theirs)
     theirs = transformers.TopPLogitsWarper(p)(None, theirs)[0].softmax(-1)
     settings = Settings(temperature=heat, top_k=k, top_p=p)
-    ids, chances = decoders.sampling_probabilities(logits, settings)
+    ids, chances = sampling_chances(logits, settings)
     assert torch.allclose(theirs[ids], chances.float(), atol=1e-6)
-    generator = torch.Generator().manual_seed(0)
-    drawn = [decoders.sample(logits, settings, generator) for _ in range(2000)]
+    draw = random.Random(0).random
+    drawn = [ask("sample", logits, settings=settings, draw=draw) for _ in range(2000)]
     assert torch.allclose(
         torch.bincount(torch.tensor(drawn), minlength=100) / 2000, theirs, atol=0.04
     )
 
 
-def test_where_the_entropy_decoders_branch():
-    previous = (None, "\n", ".\n\n", "a")
-    assert [decoders.branches("entropy", p) for p in previous] == [True, True, True, False]
-    assert [decoders.branches("entropy-original", p) for p in previous] == [
-        True,
-        True,
-        False,
-        False,
-    ]
-    assert not decoders.branches("greedy", None)
+@pytest.mark.parametrize(
+    ("previous", "branching"),
+    [
+        (None, {"entropy", "entropy-original"}),
+        ("\n", {"entropy", "entropy-original"}),
+        (".\n\n", {"entropy"}),
+        ("a", set()),
+    ],
+)
+def test_where_the_entropy_decoders_branch(previous, branching):
+    for decoder in ("greedy", "entropy", "entropy-original"):
+        answer = ask(decoder, logs(0.1, 0.9), previous)
+        assert answer.ids == [1, 0] if decoder in branching else answer == 1
 
 
 def test_only_the_newer_decoder_has_a_probability_floor():
-    logits, scores = logs(0.9, 0.05), [logs(0.4, 0.4, 0.2)[None], logs(0.01, 0.01, 0.98)[None]]
-    candidates = decoders.weigh("entropy", logits, [0, 1], scores)
-    assert candidates[1].value < candidates[0].value and decoders.winner(candidates).id == 0
-    assert all(c.eligible for c in decoders.weigh("entropy-original", logits, [0, 1], scores))
+    logits = logs(0.8, 0.081, 0.079)
+    assert list(map(ask("entropy", logits).eligible, range(3))) == [True, True, False]
+    assert all(map(ask("entropy-original", logits).eligible, range(3)))
+
+
+def test_the_original_value_and_score():
+    # An even row stays even: new = 2, old = 1.5, and the sample variance of the two is 0.125.
+    assert token_value(torch.zeros(2, 4)) == pytest.approx(0.5 / 0.125001)
+    # (1, 0) becomes (e, 1) / (e + 1), whose last term is 0.50954 bits.
+    lopsided = token_value(torch.tensor([[99.0, 0]]))
+    assert lopsided == pytest.approx(2 / 0.50954, rel=1e-4)
+    assert answer_score([20, 30], 64, 128) == 1.257  # 2 ^ 0.33
 
 
 @torch.no_grad()
@@ -74,3 +98,45 @@ def test_candidates_are_judged_on_transformers_attention(service, reference):
     original = service.compare(tiny.STORY, settings | {"decoder": "entropy-original"}).result()
     value = min(c["value"] for c in original["standard"]["steps"][0]["candidates"])
     assert original["standard"]["score"] == round((100 / value) ** 0.33, 4)
+
+
+@torch.no_grad()
+def test_an_added_decoder_writes_both_answers(own_methods, service, reference):
+    register_decoder("worst", "takes the least likely token")(lambda turn: turn.logits.argmin())
+    result = service.compare(tiny.STORY, {"decoder": "worst", "max_new_tokens": 3}).result()
+    ids = tiny.ids_of(result)
+    for _ in range(3):
+        ids.append(int(reference(torch.tensor([ids])).logits[0, -1].argmin()))
+    assert result["standard"]["token_ids"] == ids[-3:]
+    assert all(
+        step["id"] not in tiny.column(step["top"], "id") for step in result["grouped"]["steps"]
+    )
+
+
+def test_the_eligible_trial_of_lowest_value_wins(own_methods, service):
+    values = iter([3.0, 1.0, 2.0])
+    trials = Trials([7, 8, 9], lambda _: next(values), eligible=lambda id_: id_ != 8)
+    register_decoder("trying", "tries three tokens")(lambda _: trials)
+    settings = {"decoder": "trying", "rule": "none", "max_new_tokens": 1}
+    [step] = service.compare("the fox", settings).result()["standard"]["steps"]
+    assert step["id"] == 9 and tiny.column(step["candidates"], "chosen") == [False, False, True]
+
+
+@pytest.mark.parametrize("given", [None, "a", 1.0, -1, 312, Trials([312], float)])
+def test_a_decoder_that_gives_no_token_is_named(given, own_methods, service):
+    register_decoder("broken", "gives no token")(lambda _: given)
+    with pytest.raises(Refusal, match="decoder broken gave .* from 0 to 311"):
+        service.compare("the fox", {"decoder": "broken"}).result()
+
+
+def test_a_changed_decoder_never_gets_an_old_answer(own_methods, service):
+    def answer():
+        settings = {"decoder": "fixed", "max_new_tokens": 1}
+        return service.compare(tiny.STORY, settings).result()["standard"]["token_ids"]
+
+    for token in (7, 8):  # as when a notebook's cell is run again
+        register_decoder("fixed", "one token", uses=())(lambda _, token=token: token)
+        assert answer() == [token]
+    register_decoder("fixed", "reads a variable")(lambda _: token)
+    for token in (9, 10):
+        assert answer() == [token]

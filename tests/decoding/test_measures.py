@@ -31,15 +31,6 @@ def test_attention_entropy_diff():
     assert measures.attention_entropy_diff(torch.tensor([[0, 0, 500.0]])) == pytest.approx(-1)
 
 
-def test_the_original_value_and_score():
-    # An even row stays even: new = 2, old = 1.5, and the sample variance of the two is 0.125.
-    assert measures.original_entropy_value(torch.zeros(2, 4)) == pytest.approx(0.5 / 0.125001)
-    # (1, 0) becomes (e, 1) / (e + 1), whose last term is 0.50954 bits.
-    lopsided = measures.original_entropy_value(torch.tensor([[99.0, 0]]))
-    assert lopsided == pytest.approx(2 / 0.50954, rel=1e-4)
-    assert measures.original_score([20, 30], 64, 128) == 1.257  # 2 ^ 0.33
-
-
 def test_first_divergence():
     assert measures.first_divergence([1, 2], [1, 2]) is None
     assert measures.first_divergence([1, 2], [1, 3]) == measures.first_divergence([1], [1, 2]) == 1

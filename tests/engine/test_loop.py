@@ -11,9 +11,9 @@ from tiny import alone, assert_same
 from wordfold.base import limits
 from wordfold.base.errors import Busy, WordfoldError
 from wordfold.compare.service import Service
-from wordfold.engine import loop as engine
-from wordfold.schema.settings import DECODERS
+from wordfold.engine import loop, runner
 
+DECODERS = ("greedy", "sample", "entropy", "entropy-original")
 SHORT = {"max_new_tokens": 12, "compression": 1.5}
 
 
@@ -33,18 +33,18 @@ def test_a_result_does_not_depend_on_its_batch(service, batches):
 
 
 def test_a_crowd_on_a_core_each_gets_the_same_results(service, monkeypatch):
-    threads, take_steps, cores = set(), engine.take_steps, torch.get_num_threads()
+    threads, take_steps, cores = set(), runner.take_steps, torch.get_num_threads()
 
     def note_thread(steps):
         threads.add((threading.current_thread().name, torch.get_num_threads()))
         return take_steps(steps)
 
-    monkeypatch.setattr(engine, "take_steps", note_thread)
+    monkeypatch.setattr(runner, "take_steps", note_thread)
     asked = [
         (tiny.STORY[: 9 + 3 * n], SHORT | {"decoder": DECODERS[n % 4], "max_new_tokens": 20 + n})
-        for n in range(2 * engine.CROWD)
+        for n in range(2 * loop.CROWD)
     ]
-    crowded = engine.Engine(two_cores=True)
+    crowded = loop.Engine(two_cores=True)
     tickets = [crowded.submit(job) for job in [service.comparison(*each) for each in asked]]
     crowded.submit(service.comparison("the fox", {"max_new_tokens": 500})).cancel()
     together = [ticket.result() for ticket in tickets]
@@ -67,7 +67,7 @@ def test_the_engine_starts_again_after_resting(service):
 def test_a_long_prompt_does_not_stall_a_short_one(service):
     long, short = service.compare(tiny.STORY * 60, SHORT), service.compare("the fox", SHORT)
     short.result()
-    assert not long.job.snapshot()["standard"]["steps"]
+    assert not long.job.snapshot().steps["standard"]
 
 
 def test_cancelling_frees_the_rows_at_the_next_pass(service):
@@ -102,14 +102,14 @@ def test_the_queue_and_the_cache_are_bounded(service, monkeypatch):
 
 
 def test_running_out_of_memory_harms_no_other_request(service, monkeypatch):
-    expected, take_steps = alone(service, "the fox", SHORT), engine.take_steps
+    expected, take_steps = alone(service, "the fox", SHORT), runner.take_steps
 
     def fail_on_long_rows(steps):
         if any(step.cache.length > 40 for step in steps):
             raise torch.OutOfMemoryError("no room")
         return take_steps(steps)
 
-    monkeypatch.setattr(engine, "take_steps", fail_on_long_rows)
+    monkeypatch.setattr(runner, "take_steps", fail_on_long_rows)
     bystander, greedy = service.compare("the fox", SHORT), service.compare(tiny.STORY * 2, SHORT)
     with pytest.raises(WordfoldError, match="Out of memory"):
         greedy.result()

@@ -9,6 +9,8 @@ import transformers
 
 from wordfold.base.errors import Refusal
 from wordfold.model.cache import Cache
+from wordfold.model.family import FAMILIES, register_family
+from wordfold.model.layer import Layer, rotation_at
 from wordfold.model.passes import Chunk, Step, read_chunk, take_steps
 
 ROPE = {"rope_theta": 500.0, "factor": 4.0}
@@ -27,8 +29,31 @@ VARIANTS = [
 
 
 @pytest.mark.parametrize(("kind", "changes"), VARIANTS)
-@torch.no_grad()
 def test_logits_and_attention_rows_of_unequal_rows(kind, changes, tmp_path):
+    assert_runs_as_transformers(kind, changes, tmp_path)
+
+
+def test_registering_a_layer_is_all_that_a_new_family_needs(own_methods, tmp_path):
+    @register_family("mistral", "Mistral, without a sliding window")
+    class MistralLayer(Layer):
+        pass
+
+    assert_runs_as_transformers("mistral", {"sliding_window": None}, tmp_path)
+
+
+@pytest.mark.parametrize("kind", list(FAMILIES))
+def test_a_familys_layer_compiles_to_one_graph(kind, tmp_path):
+    layer = tiny.serve(tiny.save(tiny.make_model(kind), tmp_path)).folding.model.first_layer
+    x, rotation = torch.randn(5, 32), rotation_at(layer.arch, torch.arange(5), "cpu")
+
+    def through(x):
+        return layer.finish(x, layer.project(x, rotation)[0].flatten(1))
+
+    assert torch.equal(torch.compile(through, backend="eager", fullgraph=True)(x), through(x))
+
+
+@torch.no_grad()
+def assert_runs_as_transformers(kind, changes, tmp_path):
     theirs = tiny.make_model(kind, **changes)
     ours = tiny.serve(tiny.save(theirs, tmp_path, max_shard_size="30KB")).folding.model
     assert len(list(tmp_path.glob("*.safetensors"))) > 1

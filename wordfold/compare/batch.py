@@ -12,9 +12,13 @@ from wordfold.base.console import Progress
 from wordfold.base.errors import Refusal, WordfoldError
 from wordfold.base.storage import write_atomically
 from wordfold.compare.service import Service
-from wordfold.engine.jobs import Job, Result
+from wordfold.engine.jobs import Job
 from wordfold.files.journal import Journal, as_line
 from wordfold.files.prompts import BadRow, Row
+from wordfold.schema.result import AnsweredRow, ComparisonResult, FailedRow
+
+RowOutcome = AnsweredRow | FailedRow
+_DIGEST_DIGITS = 16
 
 
 class Batch:
@@ -23,7 +27,7 @@ class Batch:
     ) -> None:
         self.service, self.rows, self.settings = service, rows, settings
 
-    def results(self, indexes: Sequence[int]) -> Iterator[Result | None]:
+    def results(self, indexes: Sequence[int]) -> Iterator[RowOutcome | None]:
         """A bad row gives {line, error}. None means that the next row is still running."""
         makers = (partial(self._job, self.rows[i]) for i in indexes)
         rows = (self.rows[i] for i in indexes)
@@ -36,19 +40,10 @@ class Batch:
                 row = next(rows)
                 yield {"line": row.line, "request": self._digest(row), **outcome}
 
-    def write(self, path: Path, progress: Progress) -> Iterator[Result]:
+    def write(self, path: Path, progress: Progress) -> Iterator[RowOutcome]:
         """Carry `path` on to the end, then yield all that it holds."""
         with Journal(path, "line") as journal:
-            done, again = 0, []
-            for done, record in enumerate(journal.records(), 1):
-                row = self.rows[done - 1] if done <= len(self.rows) else None
-                if row is None or record["line"] != row.line:
-                    raise journal.foreign()
-                if record.keys() == {"line", "error"}:
-                    # The row may have been mended since, or have failed for want of memory.
-                    again += [done - 1] if isinstance(row, Row) else []
-                elif record.get("request") != self._digest(row):
-                    raise journal.foreign()
+            done, again = self._check_earlier(journal)
             if done:
                 progress(f"Carrying on after {done:,} rows already in {path}")
             for result in self.with_progress(done, progress):
@@ -60,14 +55,28 @@ class Batch:
         with Journal(path, "line") as journal:
             yield from journal.records()
 
-    def with_progress(self, start: int, progress: Progress) -> Iterator[Result]:
+    def with_progress(self, start: int, progress: Progress) -> Iterator[RowOutcome]:
         total = len(self.rows)
         progress(f"Row {start:,} of {total:,}")
         for done, result in enumerate(filter(None, self.results(range(start, total))), start + 1):
             yield result
             progress(f"Row {done:,} of {total:,}")
 
-    def _job(self, row: Row | BadRow) -> Job:
+    def _check_earlier(self, journal: Journal) -> tuple[int, list[int]]:
+        """How many rows the journal holds, and the indexes of those that are worth another try."""
+        done, again = 0, []
+        for index, record in enumerate(journal.records()):
+            if index >= len(self.rows) or record["line"] != self.rows[index].line:
+                raise journal.foreign()
+            row, failed = self.rows[index], record.keys() == {"line", "error"}
+            if not failed and record.get("request") != self._digest(row):
+                raise journal.foreign()
+            if failed and isinstance(row, Row):  # mended since, or it failed for want of memory
+                again.append(index)
+            done += 1
+        return done, again
+
+    def _job(self, row: Row | BadRow) -> Job[ComparisonResult]:
         if isinstance(row, BadRow):
             raise Refusal(row.error)
         return self.service.comparison(row.conversation, self.settings | row.settings)
@@ -77,7 +86,9 @@ class Batch:
         if isinstance(row, BadRow):
             return ""
         folding = self.service.folding
-        merge = folding.checkpoint and str(folding.checkpoint.folder.resolve())
-        facts: list[Any] = [row.conversation.messages(), self.settings | row.settings]
-        facts += [[folding.model.fingerprint, merge, folding.describe()["adapter"]]]
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
+        checkpoint = str(folding.checkpoint.folder.resolve()) if folding.checkpoint else None
+        made_by = [folding.model.fingerprint, checkpoint, folding.describe()["adapter"]]
+        facts = [row.conversation.messages(), self.settings | row.settings, made_by]
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[
+            :_DIGEST_DIGITS
+        ]

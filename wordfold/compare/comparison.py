@@ -3,7 +3,6 @@
 import statistics
 import time
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 
@@ -11,18 +10,23 @@ from wordfold.base.errors import Refusal
 from wordfold.compare.folding import Folding, Request
 from wordfold.compare.reuse import LONGEST_PREFIX, Reuse, answer_key
 from wordfold.decoding import measures
-from wordfold.decoding.lane import Answer, Choice, Lane, Row, advance
+from wordfold.decoding.chooser import Choice, Row
+from wordfold.decoding.lane import Answer, Lane, advance
 from wordfold.decoding.measures import Distribution
-from wordfold.engine.jobs import Job, Result, Routine, chunks
+from wordfold.engine.jobs import Job, Routine, chunks
 from wordfold.merging.checkpoint import Checkpoint
 from wordfold.model import hardware
 from wordfold.model.cache import Cache, bytes_per_position
 from wordfold.model.inputs import Input
 from wordfold.model.model import Model, end_ids
 from wordfold.model.network import Network
+from wordfold.schema.result import LANES, Agreement, ComparisonResult, GroupsResult, SoFar, Timings
+
+_STEPS_BETWEEN_MEMORY_READINGS = 8
+_REPLAYED_STEPS_AT_ONCE = 16
 
 
-class Comparison(Job):
+class Comparison(Job[ComparisonResult]):
     def __init__(self, folding: Folding, request: Request, reuse: Reuse) -> None:
         self.folding, self.request, self.reuse = folding, request, reuse
         self.network = folding.model.network
@@ -36,14 +40,14 @@ class Comparison(Job):
             )
         rows = (self.network, self.reader.network, self.reader.network)
         self.cache_bytes = self.capacity * sum(map(bytes_per_position, rows))
-        self.positions = 2 * tokens
+        self.positions = 2 * tokens  # once as tokens, and at most as many as groups
         self._asked = time.perf_counter()
-        self._folded: Result | None = None
+        self._folded: GroupsResult | None = None
         self._standard, self._grouped, self._following = Answer(), Answer(), Answer()
         self._kl: list[float] = []
-        self._memory: dict[str, float] = {}
+        self._peak_mb = self._peak_gpu_mb = 0.0
 
-    def run(self) -> Routine[Result]:
+    def run(self) -> Routine[ComparisonResult]:
         started, ids = time.perf_counter(), self.request.prompt.ids
         groups, self._folded = self.folding.fold(self.request)
         given = self.folding.grouped_input(ids, groups)
@@ -51,7 +55,7 @@ class Comparison(Job):
         # With nothing merged, all three lanes are one row, and so can't differ even by rounding.
         one_row = len(groups) == len(ids) and not self.folding.checkpoint
         key = answer_key(self.request)
-        earlier = None if one_row else self.reuse.answers.get(key)
+        earlier = self.reuse.answers.get(key) if key and not one_row else None
 
         prefix = yield from self._template_prefix()
         standard = None
@@ -72,10 +76,17 @@ class Comparison(Job):
         decoding = time.perf_counter()
         yield from self._decode(standard, grouped, following)
         finished = time.perf_counter()
-        self.reuse.answers[key] = self._standard
-        written = len(self._grouped.steps) + (0 if earlier or one_row else len(self._kl))
-        reused = ["standard_prefill_s"] if earlier else ["grouped_prefill_s"] if one_row else []
-        timings = {
+        if key:
+            self.reuse.answers[key] = self._standard
+
+        written, reused = len(self._grouped.steps), []
+        if earlier:
+            reused.append("standard_prefill_s")
+        elif one_row:
+            reused.append("grouped_prefill_s")
+        else:
+            written += len(self._standard.steps)
+        timings: Timings = {
             "queue_s": started - self._asked,
             "grouping_s": grouping_s,
             "standard_prefill_s": self._standard.prefill_s,
@@ -83,20 +94,27 @@ class Comparison(Job):
             "decode_s": finished - decoding,
             "total_s": finished - self._asked,
             "tokens_per_s": written / (finished - decoding),
-            **self._memory,
+            "peak_memory_mb": self._peak_mb,
             "reused": reused,
             "shared_prefix_positions": prefix.length,
         }
-        return (self.snapshot() or {}) | {"agreement": self._agreement(), "timings": timings}
-
-    def snapshot(self) -> Result | None:
-        if self._folded is None:
-            return None
-        return self._folded | {
+        if self.network.device != "cpu":
+            timings["peak_gpu_memory_mb"] = self._peak_gpu_mb
+        return {
+            **self._folded,
             "standard": self._standard.as_json(),
             "grouped": self._grouped.as_json(),
             "following": {"steps": list(self._following.steps)},
+            "agreement": self._agreement(),
+            "timings": timings,
         }
+
+    def snapshot(self) -> SoFar | None:
+        if self._folded is None:
+            return None
+        answers = (self._standard, self._grouped, self._following)
+        steps = {lane: list(answer.steps) for lane, answer in zip(LANES, answers, strict=True)}
+        return SoFar(self._folded, steps)
 
     def _template_prefix(self) -> Routine[Cache]:
         """The template before the user's text. Neither lane's prefill time includes it."""
@@ -137,7 +155,7 @@ class Comparison(Job):
                     choices[standard] = yield from standard.choose()
                     token, expected = choices[standard].token, standard.row.next
                 else:
-                    token, expected = self._standard.steps[len(self._kl)]["id"], next(replayed)
+                    token, expected = self._standard.ids[len(self._kl)], next(replayed)
                 choices[following] = Choice(token)
                 self._kl.append(expected.kl_to(following.row.next))
             if standard and grouped.row is standard.row:
@@ -145,27 +163,26 @@ class Comparison(Job):
             elif not grouped.answer.stop:
                 choices[grouped] = yield from grouped.choose()
             yield from advance(choices)
-            if len(self._kl) % 8 == 0:
+            if len(self._kl) % _STEPS_BETWEEN_MEMORY_READINGS == 0:
                 self._note_memory()
         self._note_memory()
 
     def _note_memory(self) -> None:
-        for name, used in hardware.memory_mb(self.network.device).items():
-            self._memory[name] = max(used, self._memory.get(name, 0))
+        self._peak_mb = max(self._peak_mb, hardware.resident_mb())
+        self._peak_gpu_mb = max(self._peak_gpu_mb, hardware.gpu_memory_mb(self.network.device))
 
-    def _agreement(self) -> dict[str, Any]:
+    def _agreement(self) -> Agreement:
         pairs = list(zip(self._standard.steps, self._following.steps, strict=True))
-        answers = ([step["id"] for step in a.steps] for a in (self._standard, self._grouped))
         return {
             "entropy_diff": [after["entropy"] - before["entropy"] for before, after in pairs],
             "kl_steps": self._kl,
             "kl": statistics.fmean(self._kl),
             "top1": statistics.fmean(a["top"][0]["id"] == b["top"][0]["id"] for a, b in pairs),
-            "first_divergence": measures.first_divergence(*answers),
+            "first_divergence": measures.first_divergence(self._standard.ids, self._grouped.ids),
         }
 
 
 def _distributions(network: Network, hidden: list[torch.Tensor]) -> Iterator[Distribution]:
-    for start in range(0, len(hidden), 16):
-        states = torch.stack(hidden[start : start + 16]).to(network.device)
-        yield from map(Distribution, network.logits(states).cpu())
+    for start in range(0, len(hidden), _REPLAYED_STEPS_AT_ONCE):
+        states = torch.stack(hidden[start : start + _REPLAYED_STEPS_AT_ONCE])  # [steps, width]
+        yield from map(Distribution, network.logits(states.to(network.device)).cpu())

@@ -1,7 +1,6 @@
 """Prompt and settings -> relations -> groups -> the grouped lane's input."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +22,11 @@ from wordfold.model.inputs import Input
 from wordfold.model.model import Model
 from wordfold.model.tokenizer import Prompt
 from wordfold.schema.conversation import Conversation
+from wordfold.schema.result import Compression, GroupsResult, Merge, ModelFacts
 from wordfold.schema.settings import Settings
 
 _MOST_RELATIONS = 50_000
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,12 @@ class Folding:
     adapter: StoredAdapter | None = None
     checkpoint: Checkpoint | None = None
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> ModelFacts:
         network = self.model.network
-        merge = "checkpoint" if self.checkpoint else "trained" if self.adapter else "untrained"
+        merge: Merge = "trained" if self.adapter else "untrained"
         return {
             "name": self.model.name,
-            "merge": merge,
+            "merge": "checkpoint" if self.checkpoint else merge,
             "parameters": self.model.parameters,
             "revision": self.model.revision,
             "adapter": self.adapter.digest if self.adapter else None,
@@ -76,19 +77,17 @@ class Folding:
             )
         return Request(encoded, checked)
 
-    def fold(self, request: Request) -> tuple[list[Group], dict[str, Any]]:
-        """The groups, and the result as far as `compression`."""
+    def fold(self, request: Request) -> tuple[list[Group], GroupsResult]:
         prompt, settings = request.prompt, request.settings
         evidence, decision, groups = self._group(request)
-        attention, user = evidence.attention, prompt.user
-        held = sum(g.tokens.start < user.stop and user.start < g.tokens.stop for g in groups)
-        listed = relations.list_relations(attention, settings.threshold, _MOST_RELATIONS)
+        compression = _compression(groups, prompt.user)
+        listed = relations.list_relations(evidence.attention, settings.threshold, _MOST_RELATIONS)
         notes = list(prompt.notes)
-        if decision.aimed and len(user) / held < settings.compression - 1e-9:
+        if decision.aimed and compression["ratio"] < settings.compression - _ROUNDING:
             notes.append(
-                f"Reached {len(user) / held:.2f}×, short of the {settings.compression:g}× asked: "
-                "no other pair can join. Digits and line breaks stay unmerged, and a group holds "
-                f"{settings.max_group} tokens at most."
+                f"Reached {compression['ratio']:.2f}×, short of the {settings.compression:g}× "
+                "asked: no other pair can join. Digits and line breaks stay unmerged, and a group "
+                f"holds {settings.max_group} tokens at most."
             )
         if settings.groups and len(groups[0].tokens) > 1:
             notes.append(
@@ -97,15 +96,14 @@ class Folding:
             )
         if len(listed) == _MOST_RELATIONS:
             notes.append(f"Only the strongest {_MOST_RELATIONS:,} relations are listed.")
-        conversation = prompt.conversation
-        return groups, {
+        result: GroupsResult = {
             "format": RESULT_FORMAT,
-            "prompt": conversation.prompt,
-            **({"messages": conversation.messages()} if conversation.history else {}),
+            "prompt": prompt.conversation.prompt,
+            "messages": prompt.conversation.messages(),
             "settings": settings.as_json(),
             "model": self.describe(),
             "notes": notes,
-            "tokens": [dict(vars(token)) for token in prompt.tokens],
+            "tokens": [{"id": t.id, "text": t.text, "role": t.role} for t in prompt.tokens],
             "groups": [
                 {
                     "tokens": list(group.tokens),
@@ -116,9 +114,12 @@ class Folding:
             ],
             "chosen_by": decision.credit,
             "relations": listed,
-            "attention": heatmap(attention, evidence.masked),
-            "compression": {"tokens": len(user), "groups": held, "ratio": len(user) / held},
+            "attention": heatmap(evidence.attention, evidence.masked),
+            "compression": compression,
         }
+        if not prompt.conversation.history:
+            del result["messages"]
+        return groups, result
 
     def groups(self, request: Request) -> list[Group]:
         return self._group(request)[2]
@@ -151,5 +152,11 @@ class Folding:
 
 
 def joined_tokens(groups: list[Group]) -> NDArray[np.bool_]:
-    """True where a token joins the one before it."""
+    """[tokens]: true where a token joins the one before it."""
     return np.array([i > group.tokens.start for group in groups for i in group.tokens])
+
+
+def _compression(groups: list[Group], user: range) -> Compression:
+    """Counts every group that holds any of the user's tokens."""
+    held = sum(g.tokens.start < user.stop and user.start < g.tokens.stop for g in groups)
+    return {"tokens": len(user), "groups": held, "ratio": len(user) / held}

@@ -7,9 +7,11 @@ from cachetools import LRUCache
 from wordfold.compare.folding import Request
 from wordfold.decoding.lane import Answer
 from wordfold.model.cache import Cache
+from wordfold.schema.methods import DECODERS
 from wordfold.schema.settings import GROUPING
 
-LONGEST_PREFIX = 512
+LONGEST_PREFIX = 512  # in positions; also all that the kept prefixes may hold together
+_KEPT_ANSWER_STEPS = 4096
 
 
 class Reuse:
@@ -18,12 +20,15 @@ class Reuse:
             LONGEST_PREFIX, getsizeof=lambda cache: cache.length
         )
         self.answers: LRUCache[Hashable, Answer] = LRUCache(
-            4096, getsizeof=lambda answer: len(answer.steps)
+            _KEPT_ANSWER_STEPS, getsizeof=lambda answer: len(answer.steps)
         )
 
 
-def answer_key(request: Request) -> Hashable:
-    """Everything that the standard answer depends on."""
-    settings = request.settings.as_json()
-    unused = GROUPING if request.settings.decoder == "sample" else (*GROUPING, "seed")
-    return tuple(request.prompt.ids), tuple(v for k, v in settings.items() if k not in unused)
+def answer_key(request: Request) -> Hashable | None:
+    """Everything that the standard answer depends on; None if the decoder hasn't said."""
+    decoder = DECODERS[request.settings.decoder]
+    if decoder.uses is None:
+        return None
+    unused = {*GROUPING, "seed"}.difference(decoder.uses)
+    used = tuple(value for name, value in vars(request.settings).items() if name not in unused)
+    return tuple(request.prompt.ids), decoder.run, used

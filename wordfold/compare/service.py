@@ -11,7 +11,7 @@ from wordfold.compare.comparison import Comparison
 from wordfold.compare.folding import Folding
 from wordfold.compare.reuse import Reuse
 from wordfold.compare.views import AttentionMap, Grouping
-from wordfold.engine.jobs import Job, Result
+from wordfold.engine.jobs import Job, T
 from wordfold.engine.loop import Engine
 from wordfold.engine.ticket import Ticket
 from wordfold.merging.checkpoint import Checkpoint
@@ -19,7 +19,10 @@ from wordfold.merging.store import find_adapter
 from wordfold.model import cores, hardware
 from wordfold.model.model import load_model
 from wordfold.schema.options import ModelOptions
+from wordfold.schema.result import ComparisonResult, GroupsResult, LayerAttention
 from wordfold.schema.settings import check_number
+
+_HEARTBEAT_S = 0.2
 
 
 class Service:
@@ -34,13 +37,15 @@ class Service:
     def comparison(self, prompt: object, settings: object = None) -> Comparison:
         return Comparison(self.folding, self.folding.request(prompt, settings), self.reuse)
 
-    def compare(self, prompt: object, settings: object = None) -> Ticket:
+    def compare(self, prompt: object, settings: object = None) -> Ticket[ComparisonResult]:
         return self.engine.submit(self.comparison(prompt, settings))
 
-    def groups(self, prompt: object, settings: object = None) -> Ticket:
+    def groups(self, prompt: object, settings: object = None) -> Ticket[GroupsResult]:
         return self.engine.submit(Grouping(self.folding, self.folding.request(prompt, settings)))
 
-    def attention(self, prompt: object, settings: object, layer: Any, head: Any) -> Ticket:
+    def attention(
+        self, prompt: object, settings: object, layer: Any, head: Any
+    ) -> Ticket[LayerAttention]:
         arch = self.folding.model.network.arch
         layer = check_number("layer", layer, 0, arch.layers - 1, whole=True)
         head = None if head is None else check_number("head", head, 0, arch.heads - 1, whole=True)
@@ -48,13 +53,13 @@ class Service:
         return self.engine.submit(AttentionMap(self.folding, request, layer, head))
 
     def in_order(
-        self, makers: Iterable[Callable[[], Job]], at_once: int = limits.RUNNING_REQUESTS
-    ) -> Iterator[Result | WordfoldError | None]:
+        self, makers: Iterable[Callable[[], Job[T]]], at_once: int = limits.RUNNING_REQUESTS
+    ) -> Iterator[T | WordfoldError | None]:
         """Run many jobs side by side, and yield each outcome in order.
 
         While waiting it yields None now and then, so that the caller can leave.
         """
-        window: deque[Ticket | WordfoldError] = deque()
+        window: deque[Ticket[T] | WordfoldError] = deque()
         remaining = iter(makers)
         try:
             while True:
@@ -66,7 +71,7 @@ class Service:
                 if not window:
                     return
                 first = window[0]
-                while isinstance(first, Ticket) and not first.wait(0.2):
+                while isinstance(first, Ticket) and not first.wait(_HEARTBEAT_S):
                     yield None
                 window.popleft()
                 yield first.outcome if isinstance(first, Ticket) else first

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from wordfold.schema.result import ComparisonResult, SweepPoint
 from wordfold.schema.settings import Settings
 
 COMPRESSIONS = (1.1, 1.25, 1.5, 1.75, 2.0)
@@ -15,6 +16,6 @@ def sweep_settings(settings: Settings) -> list[dict[str, Any]]:
     ]
 
 
-def sweep_point(result: dict[str, Any]) -> dict[str, Any]:
+def sweep_point(result: ComparisonResult) -> SweepPoint:
     rule, ratio = result["settings"]["rule"], result["compression"]["ratio"]
     return {"rule": rule, "ratio": ratio, "kl": result["agreement"]["kl"]}

@@ -1,56 +1,45 @@
-"""A row is a cache and what it predicts next; a lane is an answer being written on a row."""
+"""A lane is an answer being written on a row. Lanes share a row while their tokens agree."""
 
-from collections.abc import Generator, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Callable, Generator, Sequence
+from typing import Literal
 
-import torch
 from torch import Tensor
 
-from wordfold.decoding import decoders, measures
-from wordfold.decoding.decoders import Candidate
-from wordfold.decoding.measures import Distribution
-from wordfold.model.cache import Cache
+from wordfold.decoding.chooser import Choice, Chooser, Row, Trial, own_scores
+from wordfold.decoding.measures import Distribution, attention_entropy_diff
 from wordfold.model.passes import Output, Step
 from wordfold.model.tokenizer import Tokenizer
+from wordfold.schema import result
 from wordfold.schema.settings import Settings
 
-
-@dataclass(eq=False)
-class Row:
-    cache: Cache
-    position: int
-    hidden: Tensor
-    next: Distribution
-
-
-@dataclass(frozen=True)
-class Choice:
-    token: int
-    candidates: Sequence[Candidate] = ()
+_PART_OF_A_CHARACTER = "\ufffd"
 
 
 class Answer:
     """What a lane has written. It only grows, so another thread may read it meanwhile."""
 
     def __init__(self) -> None:
-        self.steps: list[dict[str, Any]] = []
-        self.hidden: list[Tensor] = []  # before each step: enough to work its logits out again
-        self.stop: str | None = None
+        self.steps: list[result.Step] = []
+        self.ids: list[int] = []
+        self.hidden: list[Tensor] = []  # [width] before each step: enough to get its logits again
+        self.stop: Literal["end", "length"] | None = None
         self.prefill_positions = self.cache_bytes = 0
         self.prefill_s = 0.0
         self.score: float | None = None
 
-    def as_json(self) -> dict[str, Any]:
-        stop, steps = self.stop, list(self.steps)
-        return {
-            "text": "".join(step["text"] for step in steps),
-            "token_ids": [step["id"] for step in steps],
-            "stop": stop,
+    def as_json(self) -> result.Answer:
+        assert self.stop
+        answer: result.Answer = {
+            "text": "".join(step["text"] for step in self.steps),
+            "token_ids": list(self.ids),
+            "stop": self.stop,
             "prefill_positions": self.prefill_positions,
             "cache_bytes": self.cache_bytes,
-            "steps": steps,
-        } | ({} if self.score is None else {"score": self.score})
+            "steps": list(self.steps),
+        }
+        if self.score is not None:
+            answer["score"] = self.score
+        return answer
 
 
 class Lane:
@@ -66,61 +55,55 @@ class Lane:
         self.answer = Answer()
         self.answer.prefill_positions = row.cache.length
         self.answer.cache_bytes = row.cache.filled.nbytes
-        self._seen = set(prompt_ids)
-        self._ids: list[int] = []
+        self._chooser = Chooser(settings, prompt_ids, tokenizer)
         self._text = ""
-        self._chosen_values: list[float] = []
-        self._generator = torch.Generator().manual_seed(settings.seed)
+        self._winning_values: list[float] = []
+        self._score: Callable[[Sequence[float], int], float] | None = None
 
     def choose(self) -> Generator[list[Step], list[Output], Choice]:
-        settings, row = self.settings, self.row
-        logits = decoders.penalised(row.next.logits, self._seen, settings.repetition_penalty)
-        if settings.decoder == "sample" and settings.temperature > 0:
-            return Choice(decoders.sample(logits, settings, self._generator))
-        previous = self.tokenizer.alone(self._ids[-1]) if self._ids else None
-        if not decoders.branches(settings.decoder, previous):
-            return Choice(row.next.top[0] if logits is row.next.logits else int(logits.argmax()))
-        ids = measures.top_indexes(logits, settings.candidates)
-        outputs = yield [Step(row.cache, id_, row.position, trial=True) for id_ in ids]
-        scores = [_own_scores(output) for output in outputs]
-        candidates = decoders.weigh(settings.decoder, logits, ids, scores)
-        return Choice(decoders.winner(candidates).id, candidates)
+        return self._chooser.choose(self.row, self.answer.ids)
 
     def record(self, choice: Choice, attention_entropy_diff: float, after: Row) -> None:
         before, answer, token = self.row.next, self.answer, choice.token
-        self._seen.add(token)
         ended = token in self.end_ids
-        step = {
+        answer.ids.append(token)
+        step: result.Step = {
             "id": token,
-            "text": "" if ended else self._new_text(token),
+            "text": "" if ended else self._new_text(),
             "label": self.tokenizer.label(token),
             "entropy": before.entropy,
             "attention_entropy_diff": attention_entropy_diff,
-            "top": [self._describe(id_, before) for id_ in before.top],
+            "top": [self._option(id_) for id_ in before.top],
             "logits": before.summary,
         }
-        if choice.candidates:
-            step["candidates"] = [
-                self._describe(c.id, before) | asdict(c) | {"chosen": c.id == token}
-                for c in choice.candidates
-            ]
-            self._chosen_values.append(decoders.winner(choice.candidates).value)
+        if choice.trials:
+            step["candidates"] = [self._candidate(trial, token) for trial in choice.trials]
+            self._winning_values += [trial.value for trial in choice.trials if trial.id == token]
+            self._score = choice.score
         answer.hidden.append(self.row.hidden)
         answer.steps.append(step)
         self.row = after
-        length, longest = len(answer.steps), self.settings.max_new_tokens
-        if ended or length == longest:
-            if self.settings.decoder == "entropy-original" and self._chosen_values:
-                answer.score = measures.original_score(self._chosen_values, length, longest)
+        if ended or len(answer.steps) == self.settings.max_new_tokens:
+            if self._score:
+                answer.score = self._score(self._winning_values, len(answer.steps))
             answer.stop = "end" if ended else "length"
 
-    def _describe(self, id_: int, among: Distribution) -> dict[str, Any]:
-        return {"id": id_, "text": self.tokenizer.label(id_), "probability": float(among.p[id_])}
+    def _option(self, id_: int) -> result.Option:
+        probability = float(self.row.next.p[id_])
+        return {"id": id_, "text": self.tokenizer.label(id_), "probability": probability}
 
-    def _new_text(self, token: int) -> str:
+    def _candidate(self, trial: Trial, chosen: int) -> result.Candidate:
+        return {
+            **self._option(trial.id),
+            "value": trial.value,
+            "attention_entropy_diff": trial.attention_entropy_diff,
+            "eligible": trial.eligible,
+            "chosen": trial.id == chosen,
+        }
+
+    def _new_text(self) -> str:
         """Holds back a character until its last byte has come."""
-        self._ids.append(token)
-        text = self.tokenizer.decode(self._ids).rstrip("\ufffd")
+        text = self.tokenizer.decode(self.answer.ids).rstrip(_PART_OF_A_CHARACTER)
         new = text[len(self._text) :]
         self._text += new
         return new
@@ -136,15 +119,10 @@ def advance(choices: dict[Lane, Choice]) -> Generator[list[Step], list[Output], 
             cache = row.cache.fork() if taken else row.cache
             steps[row, choice.token] = Step(cache, choice.token, row.position)
     outputs = yield list(steps.values())
-    after = {}
+    after: dict[tuple[Row, int], tuple[float, Row]] = {}
     for (key, step), output in zip(steps.items(), outputs, strict=True):
         assert output.logits is not None
         row = Row(step.cache, step.position + 1, output.hidden, Distribution(output.logits))
-        after[key] = measures.attention_entropy_diff(_own_scores(output)), row
+        after[key] = attention_entropy_diff(own_scores(output)), row
     for lane, choice in choices.items():
         lane.record(choice, *after[lane.row, choice.token])
-
-
-def _own_scores(output: Output) -> Tensor:
-    assert output.scores is not None
-    return output.scores[:, 0]

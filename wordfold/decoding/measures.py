@@ -1,21 +1,24 @@
-"""Entropies and divergences, all in bits."""
+"""Entropies and divergences, all in bits. Decoders import this, so it doesn't load torch."""
 
 import math
 from collections.abc import Sequence
 from itertools import zip_longest
-
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING
 
 from wordfold.base.errors import WordfoldError
+from wordfold.schema.result import TOP_TOKENS, LogitSummary
 
-_BITS = 1 / math.log(2)
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_BITS_PER_NAT = 1 / math.log(2)
 
 
 class Distribution:
     """The model's own next-token distribution, before any temperature or penalty."""
 
-    def __init__(self, logits: Tensor) -> None:
+    def __init__(self, logits: "Tensor") -> None:
+        """`logits` is [vocabulary]."""
         low, high = map(float, logits.aminmax())
         if not math.isfinite(high - low):
             raise WordfoldError(
@@ -25,42 +28,32 @@ class Distribution:
         mean = float(logits.mean())
         spread = float((logits - mean).norm()) / math.sqrt(len(logits))
         self.logits = logits
-        self.summary = {"min": low, "max": high, "mean": mean, "std": spread}
+        self.summary: LogitSummary = {"min": low, "max": high, "mean": mean, "std": spread}
         self.log_p = logits.log_softmax(-1)
         self.p = self.log_p.exp()
-        self.entropy = abs(float((self.p * self.log_p).sum())) * _BITS
-        self.top: list[int] = top_indexes(logits, 5)
+        self.entropy = abs(float((self.p * self.log_p).sum())) * _BITS_PER_NAT
+        self.top: list[int] = top_indexes(logits, TOP_TOKENS)
 
     def kl_to(self, other: "Distribution") -> float:
-        return max(0.0, float((self.p * (self.log_p - other.log_p)).sum()) * _BITS)
+        """Never below zero, where rounding could take it."""
+        return max(0.0, float((self.p * (self.log_p - other.log_p)).sum()) * _BITS_PER_NAT)
 
 
-def top_indexes(scores: Tensor, count: int) -> list[int]:
+def top_indexes(scores: "Tensor", count: int) -> list[int]:
     """Best first; on a tie the lower index, as argmax has it."""
     values, indexes = scores.topk(min(count, len(scores)))
     return [index for _, index in sorted(zip((-values).tolist(), indexes.tolist(), strict=True))]
 
 
-def _entropy(weights: Tensor) -> Tensor:
-    return torch.special.entr(weights).sum(-1) * _BITS
+def entropy_bits(weights: "Tensor") -> "Tensor":
+    """Over the last axis. A weight of zero adds nothing."""
+    return -weights.xlogy(weights).sum(-1) * _BITS_PER_NAT
 
 
-def attention_entropy_diff(scores: Tensor) -> float:
+def attention_entropy_diff(scores: "Tensor") -> float:
     """What a token's own position adds to the entropy of its attention; scores is [heads, keys]."""
-    return float((_entropy(scores.softmax(-1)) - _entropy(scores[:, :-1].softmax(-1))).mean())
-
-
-def original_entropy_value(scores: Tensor) -> float:
-    """The measure as first described: softmax twice, and no renormalising."""
-    twice = scores.double().softmax(-1).softmax(-1)
-    difference = _entropy(twice) - _entropy(twice[:, :-1])
-    sample_variance = difference.square() / 2
-    return float((difference / (sample_variance + 1e-6)).mean())
-
-
-def original_score(chosen_values: Sequence[float], length: int, max_new_tokens: int) -> float:
-    mean = sum(chosen_values) / len(chosen_values)
-    return float(round((100 / mean * length / max_new_tokens) ** 0.33, 4))
+    with_own, without_own = scores.softmax(-1), scores[:, :-1].softmax(-1)
+    return float((entropy_bits(with_own) - entropy_bits(without_own)).mean())
 
 
 def first_divergence(one: Sequence[int], other: Sequence[int]) -> int | None:

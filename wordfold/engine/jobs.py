@@ -1,36 +1,46 @@
 """What the engine runs. A job is a generator: it yields work, and is sent the outputs."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from wordfold.model.cache import Cache
 from wordfold.model.inputs import Input
 from wordfold.model.passes import Chunk, Step
+from wordfold.schema.result import SoFar
 
 T = TypeVar("T")
 Work = Chunk | list[Step]
-Routine = Generator[Work, Any, T]
-Result = dict[str, Any]
+Routine = Generator[Work, Any, T]  # is sent an Output for a chunk, and a list of them for steps
+
+# The most positions in one chunk. Late ones cost a CPU more, since they attend to more.
+_GPU_CHUNK, _CPU_CHUNK, _LATE_CPU_CHUNK = 1024, 128, 64
+_LATE_POSITION = 1500
 
 
-class Job:
+class Job(ABC, Generic[T]):
     cache_bytes = 0  # the most it can need; a job that needs none never waits in line
     positions = 0  # that it must read, so that short prompts can go first
 
-    def run(self) -> Routine[Result]:
-        raise NotImplementedError
+    @abstractmethod
+    def run(self) -> Routine[T]: ...
 
-    def snapshot(self) -> Result | None:
-        """The result so far. Safe to call from any thread."""
+    def snapshot(self) -> SoFar | None:
+        """What there is to show before the end. Safe to call from any thread."""
         return None
 
 
 def chunks(cache: Cache, given: Input) -> Iterator[Chunk]:
-    """The rest of `given`, in pieces short enough that other visitors hardly notice one."""
-    while (start := cache.length) < len(given):
-        most = 1024 if cache.network.device != "cpu" else 128 if start < 1500 else 64
-        left = len(given) - start
-        end = start + math.ceil(left / math.ceil(left / most))
-        part = slice(start, end)
+    """The rest of `given`, in even pieces short enough that other visitors hardly notice one."""
+    while cache.length < len(given):
+        start, left = cache.length, len(given) - cache.length
+        pieces = math.ceil(left / _longest_chunk(cache))
+        part = slice(start, start + math.ceil(left / pieces))
         yield Chunk(cache, given.vectors[part], given.positions[part], given.corrections(part))
+
+
+def _longest_chunk(cache: Cache) -> int:
+    if cache.network.device != "cpu":
+        return _GPU_CHUNK
+    return _CPU_CHUNK if cache.length < _LATE_POSITION else _LATE_CPU_CHUNK

@@ -1,33 +1,33 @@
-"""A job's place in the engine, and the way to its result."""
+"""A submitted job: how far it has come, and the way to its result."""
 
+import math
 import threading
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import Generic
 
 from wordfold.base.errors import WordfoldError
-from wordfold.engine.jobs import Job, Result, Work
+from wordfold.engine.jobs import Job, T, Work
 
-if TYPE_CHECKING:
-    from wordfold.engine.loop import Engine
-
-_POSITIONS_PER_SECOND_WAITED = 100  # short prompts go first, but a long one's turn does come
+_WAKE_S = 0.5  # on Windows, a wait with no timeout ignores Ctrl-C
 
 
-class Ticket:
-    """A submitted job. Leaving its `with` block frees its rows."""
+class Ticket(Generic[T]):
+    """Leaving its `with` block frees its rows."""
 
-    def __init__(self, engine: "Engine", job: Job) -> None:
-        self.engine, self.job = engine, job
+    def __init__(self, job: Job[T], drive: Callable[[], None] | None = None) -> None:
+        """Where no thread runs the passes, whoever waits calls `drive` for each."""
+        self.job, self._drive = job, drive
         self.routine = job.run()
-        self.work: Work | None = None
-        self.due = job.positions + _POSITIONS_PER_SECOND_WAITED * time.monotonic()
+        self.work: Work | None = None  # what it needs next
+        self.submitted = time.monotonic()
         self.in_pass = False  # a thread is computing its work
         self.last_pass = 0.0
         self.cancelled = False
-        self.outcome: Result | WordfoldError | None = None
+        self.outcome: T | WordfoldError  # set once it has finished
         self.finished = threading.Event()
 
-    def __enter__(self) -> "Ticket":
+    def __enter__(self) -> "Ticket[T]":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -36,18 +36,19 @@ class Ticket:
     def cancel(self) -> None:
         self.cancelled = True
 
-    def wait(self, timeout: float | None = None) -> bool:
-        if self.engine.threaded:
-            return self.finished.wait(timeout)
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        while not self.finished.is_set() and time.monotonic() < deadline:
-            self.engine.tick()
+    def wait(self, timeout: float = math.inf) -> bool:
+        """Whether it has finished."""
+        deadline = time.monotonic() + timeout
+        while not self.finished.is_set() and (left := deadline - time.monotonic()) > 0:
+            if self._drive:
+                self._drive()
+            else:
+                self.finished.wait(min(left, _WAKE_S))
         return self.finished.is_set()
 
-    def result(self) -> Result:
+    def result(self) -> T:
         with self:
             self.wait()
         if isinstance(self.outcome, WordfoldError):
             raise self.outcome
-        assert self.outcome is not None
         return self.outcome

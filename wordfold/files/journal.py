@@ -2,14 +2,14 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from wordfold.base.errors import Refusal
 
 
-def as_line(record: dict[str, Any]) -> bytes:
+def as_line(record: Mapping[str, object]) -> bytes:
     # ASCII, because some readers of JSON Lines also break lines at U+2028.
     return json.dumps(record).encode() + b"\n"
 
@@ -41,10 +41,12 @@ class Journal:
             "and they are never overwritten. Choose another --out."
         )
 
-    def records(self) -> Iterator[dict[str, Any]]:
+    def records(self) -> Iterator[Any]:
+        """What was appended, in order."""
         self._file.seek(0)
         for line in self._file:
-            if line[: len(self._opening)] != self._opening[: len(line)]:
+            # A torn line may stop within the opening itself.
+            if not (line.startswith(self._opening) or self._opening.startswith(line)):
                 raise self.foreign()
             if not line.endswith(b"\n"):
                 self._torn_at = self._file.tell() - len(line)
@@ -54,7 +56,7 @@ class Journal:
             except (ValueError, RecursionError):
                 raise self.foreign() from None
 
-    def append(self, record: dict[str, Any]) -> None:
+    def append(self, record: Mapping[str, object]) -> None:
         """Call `records` first: it finds the line that a kill tore."""
         if self._torn_at is not None:
             self._file.truncate(self._torn_at)

@@ -2,16 +2,18 @@
 
 import csv
 import io
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+
+from wordfold.schema.result import AnsweredRow, FailedRow
 
 COLUMNS = (
     *("line", "prompt", "tokens", "groups", "ratio", "merge", "kl_bits", "top1"),
     *("first_divergence", "standard", "grouped", "error"),
 )
+_FORMULA_SIGNS = tuple("=+-@＝＋－＠")
 
 
-def summarise(result: dict[str, Any]) -> dict[str, Any]:
+def summarise(result: AnsweredRow | FailedRow) -> Mapping[str, object]:
     if "error" in result:
         return result
     agreement = result["agreement"]
@@ -28,7 +30,7 @@ def summarise(result: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def summary_csv(rows: Iterable[dict[str, Any]]) -> bytes:
+def summary_csv(rows: Iterable[Mapping[str, object]]) -> bytes:
     out = io.StringIO()
     writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(COLUMNS)
@@ -37,9 +39,9 @@ def summary_csv(rows: Iterable[dict[str, Any]]) -> bytes:
     return out.getvalue().encode("utf-8-sig", "backslashreplace")
 
 
-def _as_text(cell: Any) -> Any:
+def _as_text(cell: object) -> object:
     """A leading apostrophe stops a spreadsheet from running text as a formula."""
-    is_formula = isinstance(cell, str) and (
-        cell.startswith(("\t", "\r")) or cell.lstrip().startswith(tuple("=+-@＝＋－＠"))
-    )
+    if not isinstance(cell, str):
+        return cell
+    is_formula = cell.startswith(("\t", "\r")) or cell.lstrip().startswith(_FORMULA_SIGNS)
     return "'" + cell if is_formula else cell

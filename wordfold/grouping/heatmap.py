@@ -7,10 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from wordfold.schema.result import Attention
+
 MOST_CELLS = 256  # a side
 
 
-def heatmap(attention: Tensor, masked: bool) -> dict[str, Any]:
+def heatmap(attention: Tensor, masked: bool) -> Attention:
     """A block shows its strongest weight, so that no relation fades. The masked future is null."""
     block = math.ceil(len(attention) / MOST_CELLS)
     cells = F.max_pool2d(attention[None], block, ceil_mode=True)[0]

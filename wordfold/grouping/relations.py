@@ -1,7 +1,6 @@
 """The first layer's attention: all that grouping needs, at a sliver of a full pass's cost."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +8,7 @@ from torch import Tensor
 
 from wordfold.model.layer import Layer, Rotation, rotation_at
 from wordfold.model.passes import attention_scores
+from wordfold.schema.result import Relation
 
 _ROWS_AT_ONCE = 128
 _SHARE_WINDOW = 8
@@ -47,7 +47,7 @@ def related(attention: Tensor, threshold: float) -> Tensor:
     return (attention > threshold).fill_diagonal_(False)
 
 
-def list_relations(attention: Tensor, threshold: float, most: int) -> list[dict[str, Any]]:
+def list_relations(attention: Tensor, threshold: float, most: int) -> list[Relation]:
     """Every relation or, past `most`, the strongest."""
     pairs = related(attention, threshold).nonzero()
     weights = attention[pairs[:, 0], pairs[:, 1]]

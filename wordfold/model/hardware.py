@@ -43,13 +43,15 @@ def send_tensor(tensor: torch.Tensor, device: str) -> torch.Tensor:
     return tensor.to(device)
 
 
-def memory_mb(device: str) -> dict[str, float]:
-    used = {"peak_memory_mb": psutil.Process().memory_info().rss / 1e6}
+def resident_mb() -> float:
+    return psutil.Process().memory_info().rss / 1e6
+
+
+def gpu_memory_mb(device: str) -> float:
+    """On CUDA, the peak so far."""
     if device.startswith("cuda"):
-        used["peak_gpu_memory_mb"] = torch.cuda.max_memory_allocated(device) / 1e6
-    elif device == "mps":
-        used["peak_gpu_memory_mb"] = torch.mps.driver_allocated_memory() / 1e6
-    return used
+        return torch.cuda.max_memory_allocated(device) / 1e6
+    return torch.mps.driver_allocated_memory() / 1e6 if device == "mps" else 0.0
 
 
 def release_free_memory() -> None:

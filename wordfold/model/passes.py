@@ -24,7 +24,7 @@ class Chunk:
     watch: int | None = None  # stop at this layer, and return its attention scores
 
 
-@dataclass
+@dataclass(eq=False)
 class Step:
     """One token for one row. A trial leaves the cache as it was, so several may share it."""
 

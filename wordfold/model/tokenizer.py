@@ -15,6 +15,7 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from wordfold.base.errors import Refusal, first_line
 from wordfold.schema.conversation import Conversation
+from wordfold.schema.result import Role
 from wordfold.schema.settings import Settings
 
 Span = tuple[int, int]
@@ -26,7 +27,7 @@ _BYTE_OF = {letter: byte for byte, letter in bytes_to_unicode().items()}
 class Token:
     id: int
     text: str
-    role: str  # "user" or "template"
+    role: Role
 
 
 @dataclass(frozen=True)

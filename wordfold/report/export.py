@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from wordfold.base import limits
 from wordfold.base.errors import Refusal
-from wordfold.base.storage import read_bytes, write_atomically
-from wordfold.files.results import open_result
+from wordfold.base.storage import write_atomically
+from wordfold.files.results import read_result
 from wordfold.report import bundle, modules
 from wordfold.report.figures import draw_figures
+from wordfold.schema.result import GroupsResult
 
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
@@ -43,20 +43,20 @@ def whole_page(markup: str, entry: str, data: dict[str, Any]) -> str:
     )
 
 
-def result_page(result: dict[str, Any]) -> str:
+def result_page(result: GroupsResult) -> str:
     markup = bundle.markup("views/saved/saved.html")
     return whole_page(markup, "views/saved/saved.js", _with_evaluations(result))
 
 
-def _figures_page(result: dict[str, Any]) -> str:
+def _figures_page(result: GroupsResult) -> str:
     return whole_page("", "views/saved/dump.js", _with_evaluations(result))
 
 
-def _with_evaluations(result: dict[str, Any]) -> dict[str, Any]:
+def _with_evaluations(result: GroupsResult) -> dict[str, Any]:
     return {"result": result, "evaluations": bundle.evaluations()}
 
 
-def notebook_html(result: dict[str, Any]) -> str:
+def notebook_html(result: GroupsResult) -> str:
     """In a frame, so that the notebook's styles and ours stay apart."""
     return (
         '<iframe title="Wordfold" sandbox="allow-scripts allow-downloads" '
@@ -66,7 +66,7 @@ def notebook_html(result: dict[str, Any]) -> str:
 
 
 def export_result(source: Path, out: Path | None) -> Iterator[Path]:
-    result = open_result(read_bytes(source, limits.RESULT_BYTES), source.name)
+    result = read_result(source)
     out = out or source.with_name(f"{source.stem}-export")
     kind = out.suffix.lower()
     if kind == ".json" and out.exists():

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from wordfold.base import limits
 from wordfold.base.errors import Refusal, quote
+from wordfold.schema.result import Message
 from wordfold.schema.settings import check_text
 
 
@@ -20,14 +21,15 @@ class Conversation:
             return given
         turns = _turns(given) if isinstance(given, list) else [("user", given)]
         last = max(i for i, (role, _) in enumerate(turns) if role == "user")
-        prompt = check_text("" if turns[last][1] is None else turns[last][1], "prompt")
+        _, content = turns[last]
+        prompt = check_text("" if content is None else content, "prompt")
         if not prompt.strip():
             raise Refusal("The prompt is empty: type a prompt first.")
         history = tuple((role, check_text(text, "message")) for role, text in turns[:last])
         check_text("".join(text for _, text in history), "conversation")
         return cls(prompt, history, len(turns) - last - 1)
 
-    def messages(self) -> list[dict[str, str]]:
+    def messages(self) -> list[Message]:
         turns = (*self.history, ("user", self.prompt))
         return [{"role": role, "content": content} for role, content in turns]
 

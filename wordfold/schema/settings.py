@@ -5,11 +5,12 @@ from typing import Any
 
 from wordfold.base import limits
 from wordfold.base.errors import Refusal, quote
-from wordfold.schema.methods import RULES
+from wordfold.base.registry import NAME
+from wordfold.schema.methods import DECODERS, RULES
 
-DECODERS = ("greedy", "sample", "entropy", "entropy-original")
+MOST_CANDIDATES = 10
 GROUPING = ("rule", "compression", "threshold", "max_group", "groups")
-_WHEN_THINKING = {"temperature": 0.6, "top_p": 0.95}
+_WHEN_THINKING = {"temperature": 0.6, "top_p": 0.95}  # as Qwen3's model card advises
 
 
 def _setting(default: Any, help: str, **constraints: Any) -> Any:
@@ -24,7 +25,7 @@ class Settings:
     max_group: int = _setting(4, "most tokens in one group", range=(1, 16))
     groups: tuple[int, ...] | None = _setting(None, "hand-made groups: their sizes, in order")
     decoder: str = _setting("greedy", "how each next token is chosen", choices=DECODERS)
-    candidates: int = _setting(3, "tokens an entropy decoder tries", range=(1, 10))
+    candidates: int = _setting(3, "tokens an entropy decoder tries", range=(1, MOST_CANDIDATES))
     temperature: float = _setting(0.7, "randomness of sampling; 0 is greedy", range=(0, 5))
     top_k: int = _setting(20, "sample among this many tokens; 0 for all", range=(0, 1000))
     top_p: float = _setting(0.8, "sample within this much probability", range=(0.01, 1))
@@ -36,8 +37,11 @@ class Settings:
     thinking: bool = _setting(False, "let a Qwen3 model think first")
 
     @classmethod
-    def parse(cls, given: object) -> "Settings":
-        """Check untrusted settings. One that is absent or null takes its default."""
+    def parse(cls, given: object, any_method: bool = False) -> "Settings":
+        """Check untrusted settings. One that is absent or null takes its default.
+
+        With `any_method`, the rule and the decoder need not be registered here.
+        """
         if given is None:
             return cls()
         if not isinstance(given, dict):
@@ -45,10 +49,16 @@ class Settings:
         for name in given:
             if name not in FIELDS:
                 raise Refusal(f"Unknown setting {quote(name)}. Known: {', '.join(FIELDS)}.")
-        values = {name: _check(name, value) for name, value in given.items() if value is not None}
+        values = {
+            name: _check(name, value, any_method)
+            for name, value in given.items()
+            if value is not None
+        }
         if values.get("raw") and values.get("system"):
             raise Refusal("A raw prompt has no system message: drop system or raw.")
-        return cls(**(_WHEN_THINKING | values if values.get("thinking") else values))
+        if values.get("thinking"):
+            values = _WHEN_THINKING | values
+        return cls(**values)
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self) | {"groups": list(self.groups) if self.groups else None}
@@ -82,13 +92,14 @@ def check_number(name: str, value: Any, low: float, high: float, whole: bool) ->
     return int(value) if whole else float(value)
 
 
-def _check(name: str, value: Any) -> Any:
+def _check(name: str, value: Any, any_method: bool) -> Any:
     spec = FIELDS[name]
     if "range" in spec.metadata:
         low, high = spec.metadata["range"]
         return check_number(name, value, low, high, whole=spec.type is int)
     if "choices" in spec.metadata:
-        if value not in list(spec.metadata["choices"]):
+        is_name = isinstance(value, str) and NAME.fullmatch(value)
+        if not is_name or not (any_method or value in spec.metadata["choices"]):
             choices = ", ".join(spec.metadata["choices"])
             raise Refusal(f"{name} must be one of {choices}, not {quote(value)}.")
         return value
@@ -98,7 +109,9 @@ def _check(name: str, value: Any) -> Any:
         if not isinstance(value, list | tuple) or not 0 < len(value) <= limits.PROMPT_TOKENS:
             raise Refusal(f"groups must be a list of sizes such as [1, 2, 1], not {quote(value)}.")
         low, high = FIELDS["max_group"].metadata["range"]
-        return tuple(check_number("A size in groups", size, low, high, True) for size in value)
+        return tuple(
+            check_number("A size in groups", size, low, high, whole=True) for size in value
+        )
     if not isinstance(value, bool):
         raise Refusal(f"{name} must be true or false, not {quote(value)}.")
     return value

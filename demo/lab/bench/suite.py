@@ -27,6 +27,7 @@ from wordfold.model.hub import find_model
 from wordfold.model.network import Network
 from wordfold.model.passes import Step, read_chunk, take_steps
 from wordfold.schema.options import ModelOptions
+from wordfold.schema.result import Timings
 
 Figures = dict[str, Any]
 WORKS = ("one", "decode", "class", "groups", "prefill", "memory", "kl")
@@ -160,7 +161,7 @@ class Suite:
             "step_s": weight_bytes / bandwidth,
         }
 
-    def _compare(self, prompt: str, steps: int, compression: float = 1.25) -> Figures:
+    def _compare(self, prompt: str, steps: int, compression: float = 1.25) -> Timings:
         settings = {"max_new_tokens": steps, "compression": compression}
         return self.service.compare(prompt, settings).result()["timings"]
 

@@ -1,0 +1,105 @@
+"""Asks a request's decoder for each token, and runs the trials that it wants."""
+
+import operator
+from collections.abc import Callable, Collection, Generator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from wordfold.base.errors import Refusal, quote
+from wordfold.decoding.measures import Distribution, attention_entropy_diff
+from wordfold.decoding.turn import Trials, Turn
+from wordfold.model.cache import Cache
+from wordfold.model.passes import Output, Step
+from wordfold.model.tokenizer import Tokenizer
+from wordfold.schema.methods import DECODERS
+from wordfold.schema.settings import Settings
+
+
+@dataclass(eq=False)
+class Row:
+    """A cache, and what it predicts next."""
+
+    cache: Cache
+    position: int
+    hidden: Tensor  # [width]
+    next: Distribution
+
+
+@dataclass(frozen=True)
+class Trial:
+    id: int
+    value: float
+    attention_entropy_diff: float
+    eligible: bool
+
+
+@dataclass(frozen=True)
+class Choice:
+    token: int
+    trials: Sequence[Trial] = ()
+    score: Callable[[Sequence[float], int], float] | None = None  # as in Trials
+
+
+class Chooser:
+    """One lane's own: it holds that lane's random numbers."""
+
+    def __init__(self, settings: Settings, prompt_ids: Sequence[int], tokenizer: Tokenizer) -> None:
+        self._settings, self._tokenizer = settings, tokenizer
+        self._prompt_ids = frozenset(prompt_ids)
+        self._decode = DECODERS[settings.decoder].run
+        self._generator = torch.Generator().manual_seed(settings.seed)
+
+    def choose(
+        self, row: Row, written: Sequence[int]
+    ) -> Generator[list[Step], list[Output], Choice]:
+        answer = self._decode(self._turn(row.next, written))
+        vocabulary = len(row.next.logits)
+        if not isinstance(answer, Trials):
+            return Choice(self._token_id(answer, vocabulary))
+        ids = [self._token_id(id_, vocabulary) for id_ in answer.ids]
+        outputs = yield [Step(row.cache, id_, row.position, trial=True) for id_ in ids]
+        trials = [
+            Trial(id_, answer.value(scores), attention_entropy_diff(scores), answer.eligible(id_))
+            for id_, scores in zip(ids, map(own_scores, outputs), strict=True)
+        ]
+        winner = min((trial for trial in trials if trial.eligible), key=lambda trial: trial.value)
+        return Choice(winner.id, trials, answer.score)
+
+    def _turn(self, predicted: Distribution, written: Sequence[int]) -> Turn:
+        logits, best = predicted.logits, predicted.top[0]
+        if self._settings.repetition_penalty != 1:
+            seen = self._prompt_ids.union(written)
+            logits = _penalised(logits, seen, self._settings.repetition_penalty)
+            best = int(logits.argmax())
+        return Turn(self._settings, logits, best, tuple(written), self._tokenizer.alone, self._draw)
+
+    def _draw(self) -> float:
+        return float(torch.rand((), generator=self._generator, dtype=torch.float64))
+
+    def _token_id(self, given: Any, vocabulary: int) -> int:
+        try:
+            id_ = operator.index(given)  # also takes a tensor that holds one whole number
+        except TypeError:
+            id_ = None
+        if id_ is None or not 0 <= id_ < vocabulary:
+            raise Refusal(
+                f"The decoder {self._settings.decoder} gave {quote(given)}; "
+                f"it must give a token id from 0 to {vocabulary - 1:,}."
+            )
+        return id_
+
+
+def own_scores(output: Output) -> Tensor:
+    """The attention scores of a step's one token, [heads, keys]."""
+    assert output.scores is not None
+    return output.scores[:, 0]
+
+
+def _penalised(logits: Tensor, seen: Collection[int], penalty: float) -> Tensor:
+    ids = torch.tensor(list(seen))
+    repeated = logits[ids]
+    changed = torch.where(repeated < 0, repeated * penalty, repeated / penalty)
+    return logits.index_put([ids], changed)

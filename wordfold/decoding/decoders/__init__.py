@@ -1,0 +1,1 @@
+"""One file for each decoder. A new file here is a new decoder."""

@@ -1,0 +1,238 @@
+"""The result: one type for its writer, its readers and its published JSON Schema.
+
+Wordfold writes every field that applies. `NotRequired` marks those that a file may also lack.
+"""
+
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired, final
+
+from pydantic import Field
+from typing_extensions import TypedDict  # pydantic can't read typing's before Python 3.12
+
+from wordfold.base import limits
+from wordfold.schema.settings import MOST_CANDIDATES
+
+TOP_TOKENS = 5  # listed at each step
+_MOST_CELLS = 1024  # along a side of the attention
+_MOST_SWEEP_POINTS = 100
+_EXACT_IN_JAVASCRIPT = 2**53
+
+
+def _list_of(most: int | None = None, least: int | None = None) -> Any:
+    """Checking stops at a list's first fault, so that a huge bad file is refused cheaply."""
+    return Field(min_length=least, max_length=most, fail_fast=True)
+
+
+Count = Annotated[int, Field(ge=0, lt=_EXACT_IN_JAVASCRIPT)]
+Role = Literal["user", "template"]
+Merge = Literal["trained", "untrained", "checkpoint"]
+LaneName = Literal["standard", "grouped", "following"]
+LANES: tuple[LaneName, ...] = ("standard", "grouped", "following")
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+
+
+class ModelFacts(TypedDict):
+    """What made the result. `adapter` is a digest of its weights."""
+
+    name: str
+    merge: Merge
+    parameters: Count
+    revision: NotRequired[str | None]
+    adapter: NotRequired[str | None]
+    layers: NotRequired[Count]
+    heads: NotRequired[Count]
+    device: NotRequired[str]
+    precision: NotRequired[str]
+
+
+class Token(TypedDict):
+    """A character that spans tokens is the last one's text; the others' text is empty."""
+
+    id: Count
+    text: str
+    role: Role
+
+
+class Group(TypedDict):
+    """`tokens` are places in the result's tokens; `reason` is why a group starts here."""
+
+    tokens: Annotated[list[Count], _list_of(least=1)]
+    text: str
+    reason: str
+
+
+class Relation(TypedDict):
+    """The token at `source` gives `weight` of its first-layer attention to the one at `target`."""
+
+    source: Count
+    target: Count
+    weight: float
+
+
+class Attention(TypedDict):
+    """A square matrix whose cells each cover `block` by `block` tokens. The future may be null."""
+
+    masked: bool
+    block: Annotated[int, Field(ge=1, le=limits.PROMPT_TOKENS)]
+    weights: Annotated[
+        list[Annotated[list[float | None], _list_of(_MOST_CELLS)]], _list_of(_MOST_CELLS)
+    ]
+
+
+class Compression(TypedDict):
+    """Of the user's text, without the template."""
+
+    tokens: Count
+    groups: Count
+    ratio: float
+
+
+class SweepPoint(TypedDict):
+    """The same prompt's KL under one rule, at the compression that it reached."""
+
+    rule: str
+    ratio: float
+    kl: float
+
+
+class Option(TypedDict):
+    id: Count
+    text: str
+    probability: float
+
+
+class Candidate(Option):
+    """A token that the decoder tried. The eligible one of lowest value is chosen."""
+
+    value: float
+    attention_entropy_diff: NotRequired[float]
+    eligible: bool
+    chosen: bool
+
+
+class LogitSummary(TypedDict):
+    min: float
+    max: float
+    mean: float
+    std: float
+
+
+class Step(TypedDict):
+    """`text` holds whole characters only; `label` is the token alone. Entropies are in bits."""
+
+    id: Count
+    text: str
+    label: NotRequired[str]
+    entropy: float
+    attention_entropy_diff: float
+    top: Annotated[list[Option], _list_of(TOP_TOKENS)]
+    logits: NotRequired[LogitSummary]
+    candidates: NotRequired[Annotated[list[Candidate], _list_of(MOST_CANDIDATES)]]
+
+
+class Steps(TypedDict):
+    steps: Annotated[list[Step], _list_of(limits.NEW_TOKENS)]
+
+
+class Answer(Steps):
+    """`prefill_positions` and `cache_bytes` are the prompt's. An end token is a step."""
+
+    text: str
+    token_ids: Annotated[list[Count], _list_of(limits.NEW_TOKENS)]
+    stop: Literal["end", "length"]
+    prefill_positions: Count
+    cache_bytes: Count
+    score: NotRequired[float]
+
+
+class Agreement(TypedDict):
+    """In bits, along the standard answer. `first_divergence` is between the two answers."""
+
+    entropy_diff: Annotated[list[float], _list_of(limits.NEW_TOKENS)]
+    kl_steps: Annotated[list[float], _list_of(limits.NEW_TOKENS)]
+    kl: float
+    top1: float
+    first_divergence: Count | None
+
+
+class Timings(TypedDict):
+    """`reused` names the times that were not measured anew."""
+
+    queue_s: NotRequired[float]
+    grouping_s: float
+    standard_prefill_s: float
+    grouped_prefill_s: float
+    decode_s: float
+    total_s: float
+    tokens_per_s: float
+    peak_memory_mb: float
+    peak_gpu_memory_mb: NotRequired[float]
+    reused: NotRequired[Annotated[list[str], _list_of()]]
+    shared_prefix_positions: NotRequired[Count]
+
+
+class GroupsResult(TypedDict):
+    """A prompt's groups. Every result starts with these fields."""
+
+    format: Annotated[int, Field(ge=1)]
+    prompt: str
+    messages: NotRequired[Annotated[list[Message], _list_of(limits.MESSAGES)]]
+    settings: dict[str, Any]  # `Settings` defines and checks these
+    model: ModelFacts
+    notes: NotRequired[Annotated[list[str], _list_of()]]
+    tokens: Annotated[list[Token], _list_of(limits.PROMPT_TOKENS)]
+    groups: Annotated[list[Group], _list_of(limits.PROMPT_TOKENS)]
+    chosen_by: NotRequired[str]
+    relations: Annotated[list[Relation], _list_of()]
+    attention: Attention
+    compression: Compression
+    sweep: NotRequired[Annotated[list[SweepPoint], _list_of(_MOST_SWEEP_POINTS)]]
+
+
+class _Answers(TypedDict):
+    standard: Answer
+    grouped: Answer
+    following: Steps
+    agreement: Agreement
+    timings: Timings
+
+
+class ComparisonResult(GroupsResult, _Answers):
+    """The groups, both answers, and what was saved and lost."""
+
+
+# A result with any of these is a comparison, and must have them all.
+COMPARISON_FIELDS = tuple(_Answers.__annotations__)
+
+
+@final
+class AnsweredRow(ComparisonResult):
+    """One result of a batch. `request` is a digest of all that decided it."""
+
+    line: int
+    request: str
+
+
+@final
+class FailedRow(TypedDict):
+    """What a batch gives in place of a result."""
+
+    line: int
+    error: str
+
+
+class LayerAttention(Attention):
+    """One head's, or with no `head` the mean of all."""
+
+    layer: int
+    head: int | None
+
+
+class SoFar(NamedTuple):
+    """A comparison that is still being written."""
+
+    folded: GroupsResult
+    steps: dict[LaneName, list[Step]]
