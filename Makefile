@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 DEPENDS := requirements.txt constraints.txt pyproject.toml
 
-.PHONY: run setup quick test lint examples
+.PHONY: run setup quick test lint examples schema
 
 run: setup
 	$(BIN)/wordfold serve --open $(ARGS)
@@ -20,11 +20,15 @@ test: lint
 lint: .venv/.test node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	npm run --silent lint
 
 examples: setup
 	$(BIN)/python -m demo.teaching.examples
+
+schema: setup
+	$(BIN)/python -m wordfold.schema.publish
 
 .venv/.runtime: $(DEPENDS)
 	$(PYTHON) -m venv .venv
