@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 
 Progress = Callable[[str], None]
+_TERMINAL_PAUSE_S, _LOG_PAUSE_S = 0.1, 2  # between lines of one kind
+_ERASE_LINE_ABOVE = "\x1b[F\x1b[K"
 
 
 class ProgressLine:
@@ -15,13 +17,15 @@ class ProgressLine:
         self._kind, self._shown, self._shown_at = "", "", 0.0
 
     def __call__(self, message: str) -> None:
-        kind, live = re.sub("[0-9.,]+", "", message), sys.stderr.isatty()
-        same, last = kind == self._kind, re.search(r" ([0-9,]+) of \1\b", message)
-        too_soon = time.monotonic() - self._shown_at < (0.1 if live else 2)
-        if message == self._shown or (same and too_soon and not last):
+        kind, on_terminal = re.sub("[0-9.,]+", "", message), sys.stderr.isatty()
+        same_kind = kind == self._kind
+        is_last = re.search(r" ([0-9,]+) of \1\b", message)  # such as "Row 20 of 20"
+        pause = _TERMINAL_PAUSE_S if on_terminal else _LOG_PAUSE_S
+        too_soon = time.monotonic() - self._shown_at < pause
+        if message == self._shown or (same_kind and too_soon and not is_last):
             return
         self._kind, self._shown, self._shown_at = kind, message, time.monotonic()
-        erase = "\x1b[F\x1b[K" if same and live else ""
+        erase = _ERASE_LINE_ABOVE if same_kind and on_terminal else ""
         print(erase + harmless(message), file=sys.stderr, flush=True)
 
 

@@ -2,6 +2,8 @@
 
 import reprlib
 
+_MOST_QUOTED_BITS, _MOST_QUOTED_CHARACTERS = 128, 60
+
 
 class WordfoldError(Exception):
     """A failure whose message names the cause and is safe to show to a visitor."""
@@ -17,10 +19,10 @@ class Busy(WordfoldError):
 
 def quote(value: object) -> str:
     """An untrusted value, short enough for a one-line message."""
-    if isinstance(value, int) and value.bit_length() > 128:
-        return "a huge number"
+    if isinstance(value, int) and value.bit_length() > _MOST_QUOTED_BITS:
+        return "a huge number"  # Python refuses to print the very longest
     short = reprlib.Repr()
-    short.maxstring, short.maxlevel = 60, 2
+    short.maxstring, short.maxlevel = _MOST_QUOTED_CHARACTERS, 2
     return short.repr(value)
 
 

@@ -12,11 +12,11 @@ from wordfold.base.errors import Refusal
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
-            data = b"" if os.fstat(file.fileno()).st_size > limit else file.read(limit + 1)
-            too_large = max(len(data), os.fstat(file.fileno()).st_size) > limit
+            too_large = os.fstat(file.fileno()).st_size > limit
+            data = b"" if too_large else file.read(limit + 1)  # a pipe states no size
     except OSError as error:
         raise Refusal(f"Can't read {path}: {error.strerror}.") from None
-    if too_large:
+    if too_large or len(data) > limit:
         raise Refusal(f"{path.name} is larger than the limit of {limit // 10**6} MB.")
     return data
 

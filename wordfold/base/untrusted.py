@@ -25,14 +25,8 @@ def decode_text(data: bytes, name: str) -> str:
     for start, kind in _NOT_TEXT.items():
         if data.startswith(start):
             raise Refusal(f"{name} is {kind}, not text. Save it as CSV in UTF-8.")
-    encoding = next((code for mark, code in _MARKS if data.startswith(mark)), None)
-    if encoding is None and 0 in data:
-        # UTF-16 without its mark: the zero bytes of Latin letters and line ends give the order.
-        encoding = "utf-16-be" if data[::2].count(0) > data[1::2].count(0) else "utf-16-le"
-        if len(data) % 2 or data.count(0) <= data.count(b"\n") / 2 or data.count(0) == 1:
-            encoding = None  # a stray zero in UTF-8, which is refused below
     try:
-        text = data.decode(encoding or "utf-8")
+        text = data.decode(_encoding_of(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise Refusal(
@@ -42,6 +36,18 @@ def decode_text(data: bytes, name: str) -> str:
     if "\0" in text:
         raise Refusal(f"{name} holds NUL bytes, so it is not a text file.")
     return text.lstrip("\ufeff")
+
+
+def _encoding_of(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    # UTF-16 without its mark has a zero byte in each Latin letter and line end. Fewer zeros than
+    # that are strays in UTF-8.
+    zeros = data.count(0)
+    if len(data) % 2 or zeros <= max(1, data.count(b"\n") / 2):
+        return "utf-8"
+    return "utf-16-be" if data[::2].count(0) > data[1::2].count(0) else "utf-16-le"
 
 
 def parse_json(text: str, what: str) -> Any:
@@ -62,7 +68,9 @@ def parse_json(text: str, what: str) -> Any:
         containers = [item for item in level if isinstance(item, dict | list)]
         if not containers:
             return value
-        level = [v for c in containers for v in (c.values() if isinstance(c, dict) else c)]
+        level = []
+        for container in containers:
+            level += container.values() if isinstance(container, dict) else container
     raise too_deep
 
 

@@ -8,11 +8,9 @@ from torch import Tensor
 from wordfold.decoding.chooser import Choice, Chooser, Row, Trial, own_scores
 from wordfold.decoding.measures import Distribution, attention_entropy_diff
 from wordfold.model.passes import Output, Step
-from wordfold.model.tokenizer import Tokenizer
+from wordfold.model.tokenizer import PART_OF_A_CHARACTER, Tokenizer
 from wordfold.schema import result
 from wordfold.schema.settings import Settings
-
-_PART_OF_A_CHARACTER = "\ufffd"
 
 
 class Answer:
@@ -103,7 +101,7 @@ class Lane:
 
     def _new_text(self) -> str:
         """Holds back a character until its last byte has come."""
-        text = self.tokenizer.decode(self.answer.ids).rstrip(_PART_OF_A_CHARACTER)
+        text = self.tokenizer.decode(self.answer.ids).rstrip(PART_OF_A_CHARACTER)
         new = text[len(self._text) :]
         self._text += new
         return new

@@ -16,7 +16,8 @@ from wordfold.schema.settings import Settings
 def make_link(prompt: object, settings: object) -> str:
     """Every setting is written out, so that a later change of defaults can't change a link."""
     text = json.dumps({"format": LINK_FORMAT, **_checked(prompt, settings)}, ensure_ascii=False)
-    payload = base64.urlsafe_b64encode(zlib.compress(text.encode(), 9)).decode().rstrip("=")
+    compressed = zlib.compress(text.encode(), zlib.Z_BEST_COMPRESSION)
+    payload = base64.urlsafe_b64encode(compressed).decode().rstrip("=")
     if len(payload) > limits.LINK_CHARACTERS:
         raise Refusal("This prompt is too long for a link. Download the result instead.")
     return payload
@@ -28,7 +29,8 @@ def open_link(payload: object) -> dict[str, Any]:
         raise damaged
     inflater = zlib.decompressobj()
     try:
-        data = inflater.decompress(base64.urlsafe_b64decode(payload + "=="), limits.REQUEST_BYTES)
+        compressed = base64.urlsafe_b64decode(payload + "==")  # too much padding does no harm
+        data = inflater.decompress(compressed, limits.REQUEST_BYTES)
     except (ValueError, zlib.error):
         raise damaged from None
     if not inflater.eof:

@@ -15,7 +15,9 @@ from wordfold.base.untrusted import decode_text, parse_json
 from wordfold.files.tables import column_name, table_rows
 from wordfold.schema.conversation import Conversation
 
-Entries = Iterator[tuple[int, Any]]
+Entries = Iterator[tuple[int, Any]]  # a line number, and what was read there or a Refusal
+_HEADER_WITHIN = 5  # lines, in a file whose name doesn't say that it is a table
+_DOS_END_OF_FILE = "\x1a"
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ def read_prompts(path: Path) -> list[Row | BadRow]:
 
 
 def parse_prompts(data: bytes, name: str, max_rows: int) -> list[Row | BadRow]:
-    text = decode_text(data, name).replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    text = decode_text(data, name).removesuffix(_DOS_END_OF_FILE)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     if fenced := re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.DOTALL):
         text = fenced[1]  # as copied from a chat
     rows = [row_from(line, entry) for line, entry in islice(_entries(text, name), max_rows + 1)]
@@ -64,13 +67,19 @@ def _entries(text: str, name: str) -> Entries:
     if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)?\{\s*"', text):
         return _json_entries(text, name, by_line=suffix != ".json")
     # A spreadsheet's "Unicode text" is a table in a .txt file.
-    top = [re.split("[\t,;]", line) for _, line in islice(_lines(text), 5)]
-    has_header = any(
-        column_name(cell) == "prompt" and (i == 0 or cells[1:]) and _are_names(cells)
-        for i, cells in enumerate(top)
-        for cell in cells
-    )
-    return table_rows(text, name) if suffix in (".csv", ".tsv") or has_header else _lines(text)
+    if suffix in (".csv", ".tsv") or _has_header(text):
+        return table_rows(text, name)
+    return _lines(text)
+
+
+def _has_header(text: str) -> bool:
+    """Below the first line, a lone "prompt" is more likely a prompt than a header."""
+    for index, (_, line) in enumerate(islice(_lines(text), _HEADER_WITHIN)):
+        cells = re.split("[\t,;]", line)
+        may_be_header = (index == 0 or len(cells) > 1) and _are_names(cells)
+        if may_be_header and "prompt" in map(column_name, cells):
+            return True
+    return False
 
 
 def _are_names(cells: list[str]) -> bool:
@@ -86,7 +95,8 @@ def _json_entries(text: str, name: str, by_line: bool) -> Entries:
         whole = parse_json(text, name)
     except Refusal:
         first = next(_lines(text))[1].strip()
-        if first in ("[", "{") or (not by_line and isinstance(_parse_line(first), Refusal)):
+        is_one_document = first in ("[", "{")
+        if is_one_document or (not by_line and isinstance(_parse_line(first), Refusal)):
             raise
         return ((n, _parse_line(line)) for n, line in _lines(text))
     start = len(text) - len(text.lstrip())
@@ -104,11 +114,13 @@ def _json_entries(text: str, name: str, by_line: bool) -> Entries:
 
 
 def _item_offsets(text: str, opening: int, count: int) -> Iterator[int]:
-    decoder, gap, at = json.JSONDecoder(), re.compile(r"[\s,:]*"), opening + 1
+    """Where each item starts in the valid JSON list or object whose bracket is at `opening`."""
+    decoder, gap, at = json.JSONDecoder(), re.compile(r"[\s,:]+"), opening + 1
     for _ in range(count):
-        at = match.end() if (match := gap.match(text, at)) else at
+        if skipped := gap.match(text, at):
+            at = skipped.end()
         yield at
-        at = decoder.raw_decode(text, at)[1]
+        _, at = decoder.raw_decode(text, at)
 
 
 def _line_numbers(text: str, offsets: Iterator[int]) -> Iterator[int]:
@@ -136,10 +148,12 @@ def row_from(line: int, entry: Any) -> Row | BadRow:
         if len(given) != 1:
             has = quote([key for key, _ in named])
             raise Refusal(f"A row needs one prompt or messages; it has values for {has}.")
-        answer, settings = dict(named).get("answer", []), dict(named).get("settings") or {}
+        columns = dict(named)
+        answer, settings = columns.get("answer", []), columns.get("settings") or {}
         if not isinstance(settings, dict):
             raise Refusal(f"A row's settings must be a JSON object, not {quote(settings)}.")
-        answers = (str(one).strip() for one in (answer if isinstance(answer, list) else [answer]))
+        listed = answer if isinstance(answer, list) else [answer]
+        answers = (str(one).strip() for one in listed)
         return Row(line, Conversation.parse(given[0]), tuple(filter(None, answers)), settings)
     except Refusal as refusal:
         return BadRow(line, str(refusal))

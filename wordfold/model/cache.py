@@ -8,15 +8,17 @@ from wordfold.model.network import Network
 
 def bytes_per_position(network: Network) -> int:
     arch = network.arch
-    return arch.layers * 2 * arch.kv_heads * arch.head_dim * network.kernel.cache_dtype.itemsize
+    numbers = arch.layers * 2 * arch.kv_heads * arch.head_dim  # a key and a value for each head
+    return numbers * network.kernel.cache_dtype.itemsize
 
 
 class Cache:
     def __init__(self, network: Network, capacity: int) -> None:
         arch = network.arch
         self.network = network
-        self.length = 0
+        self.capacity, self.length = capacity, 0
         self.step_corrector: StepCorrector | None = None  # set if it holds merged rows
+        # The axis of 2 is keys, then values.
         self.store = torch.empty(
             (arch.layers, 2, arch.kv_heads, capacity, arch.head_dim),
             dtype=network.kernel.cache_dtype,
@@ -25,10 +27,11 @@ class Cache:
 
     @property
     def filled(self) -> torch.Tensor:
+        """[layers, 2, kv_heads, length, head_dim]"""
         return self.store[:, :, :, : self.length]
 
     def fork(self, capacity: int | None = None) -> "Cache":
-        twin = Cache(self.network, capacity or self.store.shape[3])
+        twin = Cache(self.network, capacity or self.capacity)
         twin.length, twin.step_corrector = self.length, self.step_corrector
         twin.filled.copy_(self.filled)
         return twin

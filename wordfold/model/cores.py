@@ -11,11 +11,13 @@ from pathlib import Path
 
 import torch
 
+_OMP_PAUSE_SOFT = 1  # from omp.h
+
 
 def limit_threads() -> None:
     """A container sees all of its host's cores but may use only a few."""
     allowed = [torch.get_num_threads()]
-    with suppress(KeyError, ValueError):
+    with suppress(KeyError, ValueError):  # a Space sets this
         allowed.append(math.ceil(float(os.environ["CPU_CORES"])))
     with suppress(OSError, ValueError):
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
@@ -34,7 +36,7 @@ def release_threads() -> None:
     """
     if sys.platform == "linux":
         with suppress(AttributeError):
-            ctypes.CDLL(None).omp_pause_resource_all(1)
+            ctypes.CDLL(None).omp_pause_resource_all(_OMP_PAUSE_SOFT)
 
 
 def on_each_core(work: Callable[[], None], wanted: Callable[[], bool]) -> None:

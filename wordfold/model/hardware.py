@@ -18,6 +18,10 @@ from wordfold.model.kernels import Kernel
 
 # A later kernel must win clearly, so that timing noise doesn't change the choice between starts.
 _CLEAR_WIN = 0.75
+_PROBE_OUTPUTS, _PROBE_INPUTS = 4096, 1024
+_PROBE_PASSES = ((2, 64), (128, 3))  # rows, and how often a comparison has them: steps and chunks
+_PROBE_TOLERANCE = 0.05  # of outputs whose size is about 1
+_PROBE_REPEATS = 5
 
 
 def choose_kernel(device: str, precision: str) -> Kernel:
@@ -86,15 +90,15 @@ def _fastest_cpu_kernel() -> Kernel:
 def probe(kernel: Kernel) -> float:
     """One matrix's time in a typical comparison; infinite if the kernel fails here or is wrong."""
     generator = torch.Generator().manual_seed(0)
-    weight = torch.randn(4096, 1024, generator=generator) / 32
+    weight = torch.randn(_PROBE_OUTPUTS, _PROBE_INPUTS, generator=generator) / _PROBE_INPUTS**0.5
     seconds = 0.0
     try:
         linear = kernel.pack(weight, None)
-        for rows, uses in ((2, 64), (128, 3)):
-            x = torch.randn(rows, 1024, generator=generator)
-            if not torch.allclose(linear(x), x @ weight.T, atol=0.05):
+        for rows, uses in _PROBE_PASSES:
+            x = torch.randn(rows, _PROBE_INPUTS, generator=generator)
+            if not torch.allclose(linear(x), x @ weight.T, atol=_PROBE_TOLERANCE):
                 return math.inf
-            seconds += uses * min(_seconds(linear, x) for _ in range(5))
+            seconds += uses * min(_seconds(linear, x) for _ in range(_PROBE_REPEATS))
     except (RuntimeError, AttributeError):
         return math.inf
     return seconds

@@ -1,5 +1,6 @@
 """Finds a model's files: in a folder, in the download cache, or on the Hugging Face Hub."""
 
+import errno
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +38,10 @@ def _cached(name: str) -> Path | None:
         folder = Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
     except (OSError, ValueError):
         return None
-    needed = [folder / "config.json", folder / "tokenizer_config.json", *Weights.files_in(folder)]
+    weights = Weights.files_in(folder)
+    needed = [folder / "config.json", folder / "tokenizer_config.json", *weights]
     has_vocabulary = any(folder.glob("tokenizer.*")) or (folder / "merges.txt").exists()
-    whole = has_vocabulary and len(needed) > 2 and all(path.exists() for path in needed)
+    whole = has_vocabulary and weights and all(path.exists() for path in needed)
     return folder if whole else None
 
 
@@ -47,7 +49,8 @@ def _download(name: str, patterns: list[str], progress: Progress) -> Path:
     class Bar(tqdm):
         def update(self, n: float | None = 1) -> Any:
             self.seen = getattr(self, "seen", 0) + (n or 0)
-            if getattr(self, "unit", "B") == "B" and self.total and self.total > 1e6:
+            counts_bytes = getattr(self, "unit", "B") == "B"  # another bar counts files
+            if counts_bytes and self.total and self.total > 1e6:
                 progress(f"Downloading {name}: {self.seen / 1e6:.0f} of {self.total / 1e6:.0f} MB")
             return super().update(n)
 
@@ -73,7 +76,7 @@ def _explain(name: str, error: BaseException) -> str:
             f"Unknown model {name}: it is not a folder, and the Hub doesn't offer it. "
             "Check the name; for a private model, set HF_TOKEN."
         )
-    if getattr(error, "errno", None) == 28:
+    if getattr(error, "errno", None) == errno.ENOSPC:
         return f"The disk is full, so {name} can't be downloaded. Free space, or move HF_HOME."
     return (
         f"The model {name} is not fully downloaded, and the Hub can't be reached "

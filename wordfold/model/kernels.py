@@ -8,13 +8,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-Linear = Callable[[Tensor], Tensor]
+Linear = Callable[[Tensor], Tensor]  # [rows, inputs] -> [rows, outputs]
+_USUAL_ROWS = 32  # a hint, by which oneDNN lays the weights out
 
 
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    pack: Callable[[Tensor, Tensor | None], Linear]
+    pack: Callable[[Tensor, Tensor | None], Linear]  # a weight [outputs, inputs], and a bias
     weight_bytes: int
     device: str = "cpu"
     cache_dtype: torch.dtype = torch.float32
@@ -38,7 +39,7 @@ def _pack_fbgemm(weight: Tensor, bias: Tensor | None) -> Linear:
 
 def pack_onednn(weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Linear:
     ops = torch.ops.mkldnn
-    packed = ops._reorder_linear_weight(weight.to(dtype), 32)
+    packed = ops._reorder_linear_weight(weight.to(dtype), _USUAL_ROWS)
     bias = None if bias is None else bias.to(dtype)
     return lambda x: ops._linear_pointwise(x.to(dtype), packed, bias, "none", [], "").float()
 

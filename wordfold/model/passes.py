@@ -18,8 +18,8 @@ class Chunk:
     """Prompt positions to append to a cache."""
 
     cache: Cache
-    vectors: Tensor
-    positions: Tensor
+    vectors: Tensor  # [positions, width]
+    positions: Tensor  # [positions]
     corrections: Corrections | None = None
     watch: int | None = None  # stop at this layer, and return its attention scores
 
@@ -36,8 +36,8 @@ class Step:
 
 @dataclass
 class Output:
-    hidden: Tensor  # of the last position
-    logits: Tensor | None  # a step's only: most chunks need none
+    hidden: Tensor  # [width], of the last position
+    logits: Tensor | None  # [vocabulary]; a step's only: most chunks need none
     scores: Tensor | None  # attention before softmax, [heads, queries, keys]
     seconds: float
 
@@ -48,8 +48,9 @@ def attention_scores(q: Tensor, keys: Tensor, causal: bool = True) -> Tensor:
     The queries are those of the last keys.
     """
     count, heads, head_dim = q.shape
-    grouped = (q.float() * head_dim**-0.5).transpose(0, 1).reshape(len(keys), -1, head_dim)
-    scores = (grouped @ keys.float().mT).view(heads, count, -1)
+    scaled = (q.float() * head_dim**-0.5).transpose(0, 1)  # [heads, queries, d]
+    by_key_head = scaled.reshape(len(keys), -1, head_dim)  # [kv_heads, its heads' queries, d]
+    scores = (by_key_head @ keys.float().mT).view(heads, count, -1)
     if causal and count > 1:
         future = torch.ones(count, count, dtype=torch.bool, device=q.device).triu(1)
         scores[:, :, -count:].masked_fill_(future, -torch.inf)
@@ -60,7 +61,7 @@ def attend_causally(q: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     """Fused attention, with shapes as in `attention_scores`; returns [queries, heads * d]."""
     count, total = len(q), keys.shape[1]
     seen = torch.ones(count, total, dtype=torch.bool, device=q.device).tril(total - count)
-    queries = q.to(keys.dtype).transpose(0, 1)
+    queries = q.to(keys.dtype).transpose(0, 1)  # [heads, queries, d]
     out = F.scaled_dot_product_attention(
         queries[None], keys[None], values[None], attn_mask=seen, enable_gqa=True
     )
@@ -76,7 +77,7 @@ def read_chunk(chunk: Chunk, stopped: Callable[[], bool] = lambda: False) -> Out
         nonlocal scores
         if stopped():
             raise WordfoldError("Stopped.")
-        keys, values = cache.store[layer, :, :, :end]
+        keys, values = cache.store[layer, :, :, :end]  # each [kv_heads, end, head_dim]
         keys[:, begin:], values[:, begin:] = k.transpose(0, 1), v.transpose(0, 1)
         if layer == chunk.watch:
             scores = attention_scores(q, keys).cpu()
@@ -97,28 +98,32 @@ def take_steps(steps: list[Step]) -> list[Output]:
     network = steps[0].cache.network
     arch, dtype = network.arch, network.kernel.cache_dtype
     rows = [_views(step.cache) for step in steps]
-    scores: list[Tensor] = []
+    measured_layer = arch.layers // 2  # attention entropy is the middle layer's
+    scores: list[Tensor] = []  # each [heads, 1, keys]
 
     def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         # The heads that share a key head pass as that many queries, which reads the cache once.
+        # So each row's are [1, kv_heads, heads / kv_heads, head_dim].
         queries = q.to(dtype).reshape(len(q), 1, arch.kv_heads, -1, arch.head_dim).unbind()
-        fresh = torch.stack([k, v], 1).unbind()
+        fresh = torch.stack([k, v], 1).unbind()  # each [2, kv_heads, head_dim]
         out = []
         for query, new, (slots, keys, values) in zip(queries, fresh, rows, strict=True):
             slots[layer].copy_(new)
             out.append(F.scaled_dot_product_attention(query, keys[layer], values[layer]))
-            if layer == arch.layers // 2:
+            if layer == measured_layer:
                 scores.append(attention_scores(query.reshape(1, arch.heads, -1), keys[layer][0]))
         return torch.cat(out).reshape(len(q), -1)
 
     positions = torch.tensor([step.position for step in steps])
     vectors = network.embed([step.token for step in steps])
     hidden = network.forward(vectors, positions, attend, _step_corrections(steps))
-    logits = network.logits(hidden).cpu()
+    logits = network.logits(hidden).cpu()  # [rows, vocabulary]
     for step in steps:
-        step.cache.length += not step.trial
+        if not step.trial:
+            step.cache.length += 1
     seconds = time.perf_counter() - start
     parts = zip(hidden.cpu(), logits, scores, strict=True)
+    # Cloned, so that a kept answer doesn't keep the whole batch's states alive.
     return [Output(h.clone(), row, seen.cpu(), seconds) for h, row, seen in parts]
 
 
@@ -135,4 +140,6 @@ def _step_corrections(steps: list[Step]) -> Corrections | None:
 def _views(cache: Cache) -> tuple[tuple[Tensor, ...], ...]:
     """Each layer's free slot, keys and values. Slicing once a step beats slicing in every layer."""
     seen = cache.store[:, :, :, : cache.length + 1]
-    return seen[:, :, :, -1].unbind(), seen[:, :1].unbind(), seen[:, 1:].unbind()
+    slots = seen[:, :, :, -1]  # [layers, 2, kv_heads, head_dim]
+    keys, values = seen[:, :1], seen[:, 1:]  # each [layers, 1, kv_heads, length + 1, head_dim]
+    return slots.unbind(), keys.unbind(), values.unbind()

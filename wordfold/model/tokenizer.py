@@ -18,8 +18,11 @@ from wordfold.schema.conversation import Conversation
 from wordfold.schema.result import Role
 from wordfold.schema.settings import Settings
 
-Span = tuple[int, int]
+Span = tuple[int, int]  # of characters
 Framer = Callable[[tuple[str, ...], str | None, bool], tuple[str, ...]]
+PART_OF_A_CHARACTER = "\ufffd"  # what its bytes decode to
+_LAST_COMMON_CODE = 0xFFFF  # later characters take four bytes
+_MOST_NAMED = 8
 _BYTE_OF = {letter: byte for byte, letter in bytes_to_unicode().items()}
 
 
@@ -82,7 +85,7 @@ class Tokenizer:
             notes.append("The thinking switch does nothing here: no chat template offers it.")
         if template and not settings.raw:
             text, typed = self._render(conversation, settings, template, self._frame)
-            tokens = []
+            tokens = []  # the template brings its own start token
         elif conversation.history or settings.system:
             raise Refusal("A raw prompt can't have a system message or earlier turns.")
         else:
@@ -145,7 +148,7 @@ class Tokenizer:
     def label(self, id_: int) -> str:
         """As `alone`, but the bytes of a part of a character are spelled out."""
         text = self.alone(id_)
-        if "\ufffd" not in text:
+        if PART_OF_A_CHARACTER not in text:
             return text
         piece = self._full.id_to_token(id_) or ""
         if any(letter not in _BYTE_OF for letter in piece):
@@ -164,8 +167,9 @@ class Tokenizer:
         roles = tuple(message["role"] for message in messages)
         chosen = template if isinstance(template, str) else None
         parts = list(frame(roles, chosen, settings.thinking))
-        parts[1::2] = [message["content"] for message in messages]
+        parts[1::2] = [message["content"] for message in messages]  # in place of their numbers
         ends = list(accumulate(map(len, parts)))
+        # A message runs from the end of the template's text before it to its own end.
         return "".join(parts), list(zip(ends[::2], ends[1::2], strict=False))
 
     def _frame(
@@ -210,17 +214,26 @@ class Tokenizer:
 
     def _unreadable(self, text: str) -> list[str]:
         """Some vocabularies lack a few bytes, and their tokenizers drop them without a word."""
-        rare = sorted(c for c in set(text) if not c.isprintable() or ord(c) > 0xFFFF)
-        lost = [c for c in rare if not (read := self.decode(self.plain_ids(c))) or "\ufffd" in read]
-        names = ", ".join(f"U+{ord(c):04X}" for c in lost[:8]) + (" …" if lost[8:] else "")
-        return [f"The model has no token for {names} and can't read it."] if lost else []
+        rare = sorted(c for c in set(text) if not c.isprintable() or ord(c) > _LAST_COMMON_CODE)
+        lost = [character for character in rare if not self._can_read(character)]
+        if not lost:
+            return []
+        names = ", ".join(f"U+{ord(character):04X}" for character in lost[:_MOST_NAMED])
+        more = " …" if len(lost) > _MOST_NAMED else ""
+        return [f"The model has no token for {names}{more} and can't read it."]
+
+    def _can_read(self, character: str) -> bool:
+        read = self.decode(self.plain_ids(character))
+        return bool(read) and PART_OF_A_CHARACTER not in read
 
 
 def _tokens_of(span: Span, text: str, whole: tokenizers.Encoding) -> slice | None:
     """None unless the span begins in a token and ends between two."""
     first, last, after = map(whole.char_to_token, (span[0], span[1] - 1, span[1]))
     after = len(whole) if span[1] == len(text) else after
-    return None if first is None or after in (None, last) else slice(first, after)
+    if first is None or after is None or after == last:
+        return None
+    return slice(first, after)
 
 
 def _slice(text: str, pieces: list[tuple[int, Span]], user: Span) -> list[Token]:
@@ -230,7 +243,7 @@ def _slice(text: str, pieces: list[tuple[int, Span]], user: Span) -> list[Token]
     starts = []
     for i, (_, (start, _)) in enumerate(pieces):
         follows_user = i > 0 and is_user[i - 1]
-        if is_user[i] != follows_user:
+        if is_user[i] != follows_user:  # a token across the edge is cut there
             start = low if is_user[i] else high
         starts.append(start)
     cuts = [*accumulate(starts, max), len(text)]

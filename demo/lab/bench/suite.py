@@ -31,6 +31,12 @@ from wordfold.schema.result import Timings
 
 Figures = dict[str, Any]
 WORKS = ("one", "decode", "class", "groups", "prefill", "memory", "kl")
+_WARM_UP_TOKENS, _WARM_UP_STEPS = 20, 4
+_ONE_TOKENS, _ONE_STEPS = 200, 64  # a lone visitor's request
+_CLASS_TOKENS, _CLASS_STEPS = 60, 48  # each pupil's
+_SEQUENCES = 2  # a comparison's two answers
+_ROUNDING_PROMPTS, _ROUNDING_STEPS = 4, 32
+_BANDWIDTH_FLOATS = 200_000_000  # far more than any CPU's cache holds
 
 
 class Suite:
@@ -41,29 +47,29 @@ class Suite:
         self.folder = find_model(options.model, say)
         self.prompts = Prompts(self.model)
         never_stop(self.model)
-        self._compare(self.prompts.make(20), 4)
+        self._compare(self.prompts.make(_WARM_UP_TOKENS), _WARM_UP_STEPS)
 
     @cached_property
     def peer(self) -> TransformersPeer:
         return TransformersPeer(self.folder, self.model.network.device)
 
     def work_one(self) -> Figures:
-        prompts = [self.prompts.make(200) for _ in range(self.repeats)]
-        runners = {"Wordfold": lambda n: _seconds(self._compare, prompts[n], 64)}
+        prompts = [self.prompts.make(_ONE_TOKENS) for _ in range(self.repeats)]
+        runners = {"Wordfold": lambda n: _seconds(self._compare, prompts[n], _ONE_STEPS)}
         for style in (serial, batched):
-            dtype = self.peer.better_dtype(style, self._pairs(prompts[:1]), 64)
+            dtype = self.peer.better_dtype(style, self._pairs(prompts[:1]), _ONE_STEPS)
             runners[f"transformers {style.__name__}, {dtype}"] = partial(
-                self._peer_seconds, style, dtype, [[prompt] for prompt in prompts], 64, 1
+                self._peer_seconds, style, dtype, [[prompt] for prompt in prompts], _ONE_STEPS, 1
             )
-        return self._race("One comparison: 200 tokens, 64 steps", "s", runners)
+        return self._race(f"One comparison: {_ONE_TOKENS} tokens, {_ONE_STEPS} steps", "s", runners)
 
     def work_decode(self) -> Figures:
         network = self.model.network
-        ids = self.model.tokenizer.plain_ids(self.prompts.make(200))
+        ids = self.model.tokenizer.plain_ids(self.prompts.make(_ONE_TOKENS))
 
         def ours(_: int) -> float:
-            cache = _read(network, ids, 64)
-            return 2 * 64 / _seconds(_decode, [cache, cache.fork()], 64)
+            cache = _read(network, ids, _ONE_STEPS)
+            return _SEQUENCES * _ONE_STEPS / _seconds(_decode, [cache, cache.fork()], _ONE_STEPS)
 
         runners: dict[str, Callable[[int], float]] = {"Wordfold": ours}
         with tempfile.TemporaryDirectory() as scratch:
@@ -71,39 +77,42 @@ class Suite:
                 path, threads = Path(scratch, "q8.gguf"), torch.get_num_threads()
                 llama_peer.write_gguf(self.folder, network.arch, path)
                 runners["llama.cpp Q8_0"] = lambda _: llama_peer.tokens_per_second(
-                    path, 2, 200, 64, threads
+                    path, _SEQUENCES, _ONE_TOKENS, _ONE_STEPS, threads
                 )
-            figures = self._race("Decoding two sequences: 64 steps", "tokens/s", runners)
+            figures = self._race(f"Decoding two sequences: {_ONE_STEPS} steps", "tokens/s", runners)
         return figures | {"absent": {"llama.cpp Q8_0": absent} if absent else {}}
 
     def work_class(self) -> Figures:
         classes = [
-            [self.prompts.make(60) for _ in range(self.visitors)] for _ in range(self.repeats)
+            [self.prompts.make(_CLASS_TOKENS) for _ in range(self.visitors)]
+            for _ in range(self.repeats)
         ]
         # Serial time is a plain sum over equal prompts, so each repeat times a few and scales it.
         share = min(self.visitors, 4)
         with Server(self.options) as server:
-            server.ask_together([self.prompts.make(20)], 4)
-            runners = {"Wordfold": lambda n: server.ask_together(classes[n], 48)}
+            server.ask_together([self.prompts.make(_WARM_UP_TOKENS)], _WARM_UP_STEPS)
+            runners = {"Wordfold": lambda n: server.ask_together(classes[n], _CLASS_STEPS)}
             for style, size in ((serial, share), (batched, self.visitors)):
                 pilot = self._pairs(classes[0][: 1 if style is serial else None])
-                dtype = self.peer.better_dtype(style, pilot, 48)
+                dtype = self.peer.better_dtype(style, pilot, _CLASS_STEPS)
                 scaled = f" ({size} timed, scaled)" if size < self.visitors else ""
                 some = [prompts[:size] for prompts in classes]
                 runners[f"transformers {style.__name__}, {dtype}{scaled}"] = partial(
-                    self._peer_seconds, style, dtype, some, 48, self.visitors / size
+                    self._peer_seconds, style, dtype, some, _CLASS_STEPS, self.visitors / size
                 )
             return self._race(
-                f"{self.visitors} at once over HTTP: 60 tokens, 48 steps", "s", runners
+                f"{self.visitors} at once over HTTP: {_CLASS_TOKENS} tokens, {_CLASS_STEPS} steps",
+                "s",
+                runners,
             )
 
     def work_groups(self) -> Figures:
-        prompts = [self.prompts.make(200) for _ in range(self.repeats)]
+        prompts = [self.prompts.make(_ONE_TOKENS) for _ in range(self.repeats)]
         runners: dict[str, Callable[[int], float]] = {
             "groups": lambda n: _seconds(lambda: self.service.groups(prompts[n]).result()),
             "standard prefill": lambda n: self._compare(prompts[n], 1)["standard_prefill_s"],
         }
-        return self._race("Groups for 200 tokens", "s", runners)
+        return self._race(f"Groups for {_ONE_TOKENS} tokens", "s", runners)
 
     def work_prefill(self) -> Figures:
         runs = [self._compare(self.prompts.make(1000), 1, 1.5) for _ in range(self.repeats)]
@@ -118,14 +127,18 @@ class Suite:
     def work_memory(self) -> Figures:
         values = {}
         with Server(self.options) as server:
-            server.ask_together([self.prompts.make(200)], 64)
+            server.ask_together([self.prompts.make(_ONE_TOKENS)], _ONE_STEPS)
             values["peak, loading and one visitor"] = server.peak_mb
-            server.ask_together([self.prompts.make(2000)], 8)
+            server.ask_together([self.prompts.make(10 * _ONE_TOKENS)], 8)
             values["peak, ten times the prompt"] = server.peak_mb
-            server.ask_together([self.prompts.make(60) for _ in range(self.visitors)], 48)
+            server.ask_together(
+                [self.prompts.make(_CLASS_TOKENS) for _ in range(self.visitors)], _CLASS_STEPS
+            )
             values["peak, after the class too"] = server.peak_mb
             for done in range(10, 201, 10):
-                server.ask_together([self.prompts.make(20) for _ in range(10)], 4)
+                server.ask_together(
+                    [self.prompts.make(_WARM_UP_TOKENS) for _ in range(10)], _WARM_UP_STEPS
+                )
                 if done in (10, 100, 200):
                     time.sleep(2)
                     values[f"at rest, after {done} more requests"] = server.resident_mb
@@ -134,24 +147,29 @@ class Suite:
     def work_kl(self) -> Figures:
         exact = load_folding(replace(self.options, precision="float32")).model.network
         divergences, identical = [], 0
-        for _ in range(4):
+        for _ in range(_ROUNDING_PROMPTS):
             result = self.service.compare(
-                self.prompts.make(60), {"rule": "none", "max_new_tokens": 32}
+                self.prompts.make(_CLASS_TOKENS),
+                {"rule": "none", "max_new_tokens": _ROUNDING_STEPS},
             )
             done = result.result()
             identical += done["standard"]["token_ids"] == done["grouped"]["token_ids"]
             ids = [token["id"] for token in done["tokens"]]
-            caches = [_read(network, ids[:-1], 33) for network in (exact, self.model.network)]
+            caches = [
+                _read(network, ids[:-1], _ROUNDING_STEPS + 1)
+                for network in (exact, self.model.network)
+            ]
             for token in ids[-1:] + done["standard"]["token_ids"][:-1]:
                 one, other = (Distribution(_step([cache], [token])[0]) for cache in caches)
                 divergences.append(one.kl_to(other))
         values = {"mean KL to float32, bits": statistics.fmean(divergences)}
-        values["identical answers under rule=none, of 4"] = identical
-        return {"work": "Rounding: 4 prompts, 32 steps", "unit": "", "values": values}
+        values[f"identical answers under rule=none, of {_ROUNDING_PROMPTS}"] = identical
+        work = f"Rounding: {_ROUNDING_PROMPTS} prompts, {_ROUNDING_STEPS} steps"
+        return {"work": work, "unit": "", "values": values}
 
     def limit(self) -> Figures:
         network = self.model.network
-        block = torch.ones(200_000_000, device=network.device)
+        block = torch.ones(_BANDWIDTH_FLOATS, device=network.device)
         bandwidth = block.nbytes / min(_seconds(lambda: float(block.sum())) for _ in range(5))
         lookups = 0 if network.arch.tied_head else network.embeddings.numel()
         weight_bytes = (self.model.parameters - lookups) * network.kernel.weight_bytes
@@ -186,7 +204,8 @@ class Suite:
                 samples[name].append(runner(repeat))
                 self.say(f"{work}: {name}: {samples[name][-1]:.3g} {unit}")
         medians = {name: statistics.median(values) for name, values in samples.items()}
-        ours, power = next(iter(medians.values())), 1 if unit == "s" else -1
+        ours = next(iter(medians.values()))
+        power = 1 if unit == "s" else -1  # a rate is better when higher
         timed = {
             name: {"median": median, "samples": samples[name], "ratio": (median / ours) ** power}
             for name, median in medians.items()
