@@ -1,3 +1,5 @@
+from contextlib import ExitStack, contextmanager
+
 import adapters
 import pytest
 import tiny
@@ -47,18 +49,33 @@ def service(tiny_folding):
     return Service(tiny_folding, threaded=False)
 
 
-@pytest.fixture(scope="session")
-def server():
-    """The real server on the small model: its backend and its address."""
+@contextmanager
+def serving(model):
     from demo.server.backend import Backend  # Gradio takes seconds to import
     from demo.server.launch import launch
 
-    backend = Backend(ModelOptions(tiny.SMALL, device="cpu"), lambda _: None)
+    backend = Backend(ModelOptions(model, device="cpu"), lambda _: None)
     page, url = launch(backend, "127.0.0.1", None)
-    backend.load()
-    assert backend.service, backend.failure
-    yield backend, url
-    page.close(verbose=False)
+    try:
+        backend.load()
+        assert backend.service, backend.failure
+        yield backend, url
+    finally:
+        page.close(verbose=False)
+
+
+@pytest.fixture(scope="session")
+def server():
+    """The real server on the small model: its backend and its address."""
+    with serving(tiny.SMALL) as started:
+        yield started
+
+
+@pytest.fixture
+def tiny_server(tiny_folder):
+    """Starts the real server on the tiny model, and gives its address."""
+    with ExitStack() as stack:
+        yield lambda: stack.enter_context(serving(tiny_folder))[1]
 
 
 @pytest.fixture

@@ -14,6 +14,8 @@ from typing import Any
 
 import httpx
 
+from wordfold.schema.result import ComparisonResult
+
 _TOPICS = ("rivers", "bread", "the moon", "trains", "bees", "music", "winter", "glass", "maps")
 _ROUNDING_BITS = 0.1
 
@@ -23,7 +25,7 @@ def _request(number: int, steps: int) -> dict[str, Any]:
     return {"prompt": prompt, "settings": {"max_new_tokens": steps}}
 
 
-def _agree(crowded: dict[str, Any], alone: dict[str, Any]) -> bool:
+def _agree(crowded: ComparisonResult, alone: ComparisonResult) -> bool:
     """Equal, except that rounding may decide a near tie, after which two answers part."""
     for lane in ("standard", "grouped"):
         for one, other in zip(crowded[lane]["steps"], alone[lane]["steps"], strict=False):
@@ -40,7 +42,7 @@ def _agree(crowded: dict[str, Any], alone: dict[str, Any]) -> bool:
 def run_class(url: str, visitors: int = 30, steps: int = 24, stay_s: float = 3) -> dict[str, Any]:
     with httpx.Client(base_url=url, trust_env=False, timeout=600) as client:
 
-        def visit(number: int) -> dict[str, Any] | None:
+        def visit(number: int) -> ComparisonResult | None:
             if number % 3 < 2:
                 return (
                     client.post("compare", json=_request(number, steps)).raise_for_status().json()

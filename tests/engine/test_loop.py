@@ -32,6 +32,7 @@ def test_a_result_does_not_depend_on_its_batch(service, batches):
         assert_same(result, alone(service, *request))
 
 
+@pytest.mark.slow
 def test_a_crowd_on_a_core_each_gets_the_same_results(service, monkeypatch):
     threads, take_steps, cores = set(), runner.take_steps, torch.get_num_threads()
 

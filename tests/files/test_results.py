@@ -54,3 +54,26 @@ def test_a_tampered_result_opens_unchanged_or_is_refused(data, junk):
         assert open_result(json.dumps(result).encode(), "r.json") == result
     except Refusal as refusal:
         assert str(refusal).startswith("r.json")
+
+
+def reopened(result):
+    return open_result(json.dumps(result).encode(), "r.json")
+
+
+def test_a_result_of_someone_elses_methods_opens():
+    theirs = SAVED | {"settings": SAVED["settings"] | {"rule": "short", "decoder": "runner-up"}}
+    assert reopened(theirs) == theirs
+    with pytest.raises(Refusal, match="rule must be"):
+        reopened(SAVED | {"settings": {"rule": "<b>"}})
+
+
+def test_a_sweep_reopens_with_answers_or_without():
+    sweep = [{"rule": rule, "ratio": 3, "kl": 0.5} for rule in ("learned", "attention", "random")]
+    answers = ("standard", "grouped", "following", "agreement", "timings")
+    groups_alone = {name: value for name, value in SAVED.items() if name not in answers}
+    for result in (SAVED, groups_alone):
+        assert reopened(result | {"sweep": sweep}) == result | {"sweep": sweep}
+        with pytest.raises(Refusal, match="sweep.0.kl"):
+            reopened(result | {"sweep": [{"rule": "random", "ratio": 2}]})
+    with pytest.raises(Refusal, match="not a whole result"):
+        reopened(groups_alone | {"standard": SAVED["standard"]})
