@@ -24,6 +24,7 @@ from wordfold.schema.settings import Settings
 ROOT = Path(__file__).parent.parent
 
 
+@pytest.mark.download
 def test_the_recorded_examples_are_not_stale():
     """If this fails, run `make examples`."""
     service, examples = tiny.serve(DEFAULT_MODEL), recorded()["examples"]
@@ -71,6 +72,7 @@ def test_the_spaces_front_matter():
     assert isinstance(front["python_version"], str) and len(front["short_description"]) <= 60
 
 
+@pytest.mark.download
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_runs_and_serves_when_installed_elsewhere(source, tiny_folder, tmp_path):
     def call(*command, **options):
