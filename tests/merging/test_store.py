@@ -9,6 +9,7 @@ import torch
 
 from wordfold.base.errors import Refusal
 from wordfold.merging import store
+from wordfold.model.hub import PINNED_REVISIONS
 
 
 def test_an_adapter_is_checked_before_use(tiny_adapter, tiny_folder, tmp_path, cli):
@@ -52,4 +53,5 @@ def test_the_shipped_adapters_are_small_and_whole():
     for folder in folders:
         card = store.read_card(folder)
         assert card["base_model"].endswith(folder.name) and card["data"]
+        assert card["base_revision"] == PINNED_REVISIONS[card["base_model"]]
         assert sum(path.stat().st_size for path in folder.iterdir()) <= 30e6

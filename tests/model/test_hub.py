@@ -32,6 +32,23 @@ def test_a_failed_download_says_what_to_do(error, advice, cli, monkeypatch):
     assert status == 2 and advice in err and err.count("\n") == 1
 
 
+def test_a_model_with_a_shipped_adapter_is_fetched_at_that_adapters_revision(
+    tiny_folder, monkeypatch
+):
+    fetched = []
+
+    def download(name, revision, local_files_only=False, **_):
+        if local_files_only:
+            raise errors.LocalEntryNotFoundError("not cached")
+        fetched.append((name, revision))
+        return tiny_folder
+
+    monkeypatch.setattr(hub, "snapshot_download", download)
+    for name in (tiny.SMALL, "some/model"):
+        hub.find_model(name, print)
+    assert set(fetched) == {(tiny.SMALL, hub.PINNED_REVISIONS[tiny.SMALL]), ("some/model", None)}
+
+
 def test_a_cached_model_needs_no_network(small, monkeypatch):
     monkeypatch.setattr(hub, "_download", None)
     assert (hub.find_model(tiny.SMALL, print) / "model.safetensors").exists()

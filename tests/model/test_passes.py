@@ -10,6 +10,7 @@ import transformers
 from wordfold.base.errors import Refusal
 from wordfold.model.cache import Cache
 from wordfold.model.family import FAMILIES, register_family
+from wordfold.model.hub import find_model
 from wordfold.model.layer import Layer, rotation_at
 from wordfold.model.passes import Chunk, Step, read_chunk, take_steps
 
@@ -75,8 +76,9 @@ def assert_runs_as_transformers(kind, changes, tmp_path):
 @pytest.mark.download
 def test_greedy_tokens_equal_generates_on_a_real_model():
     ours = tiny.serve(tiny.SMALL)
-    theirs = transformers.AutoModelForCausalLM.from_pretrained(tiny.SMALL, dtype=torch.float32)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny.SMALL)
+    folder = find_model(tiny.SMALL, print)
+    theirs = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     prompt = "Say hello three times, then name a river."
     chat = [{"role": "user", "content": prompt}]
     given = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")

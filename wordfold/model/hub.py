@@ -13,6 +13,11 @@ from wordfold.model.config import read_config
 from wordfold.model.weights import Weights
 
 _FILES = ["*.json", "*.jinja", "merges.txt", "tokenizer.model", "model*.safetensors"]
+# The shipped adapters fit these weights and no others, whatever their authors publish later.
+PINNED_REVISIONS = {
+    "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+    "HuggingFaceTB/SmolLM2-360M-Instruct": "a10cc1512eabd3dde888204e902eca88bddb4951",
+}
 
 
 def find_model(name: str, progress: Progress) -> Path:
@@ -20,7 +25,7 @@ def find_model(name: str, progress: Progress) -> Path:
         return Path(name).expanduser()
     if name.startswith(("/", ".", "~")):
         raise Refusal(f"There is no model folder {name}.")
-    if cached := _cached(name):
+    if cached := _cached(name, PINNED_REVISIONS.get(name)) or _cached(name, None):
         return cached
     # The config comes first, so that an unsupported model is refused before gigabytes move.
     read_config(_download(name, ["config.json"], progress), name)
@@ -32,12 +37,15 @@ def revision_of(folder: Path) -> str | None:
     return folder.name if folder.parent.name == "snapshots" else None
 
 
-def _cached(name: str) -> Path | None:
+def _cached(name: str, revision: str | None) -> Path | None:
     """A whole cached copy needs no network. A partial one is downloaded further."""
     try:
-        folder = Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
+        found = snapshot_download(
+            name, revision=revision, allow_patterns=_FILES, local_files_only=True
+        )
     except (OSError, ValueError):
         return None
+    folder = Path(found)
     weights = Weights.files_in(folder)
     needed = [folder / "config.json", folder / "tokenizer_config.json", *weights]
     has_vocabulary = any(folder.glob("tokenizer.*")) or (folder / "merges.txt").exists()
@@ -57,8 +65,11 @@ def _download(name: str, patterns: list[str], progress: Progress) -> Path:
         def display(self, *args: Any, **kwargs: Any) -> None:
             """`progress` does the showing."""
 
+    revision = PINNED_REVISIONS.get(name)
     try:
-        return Path(snapshot_download(name, allow_patterns=patterns, tqdm_class=Bar))
+        return Path(
+            snapshot_download(name, revision=revision, allow_patterns=patterns, tqdm_class=Bar)
+        )
     except Exception as error:
         raise Refusal(_explain(name, error)) from error
 
