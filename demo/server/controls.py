@@ -7,6 +7,7 @@ import gradio as gr
 from gradio.components import Component
 
 from demo.server import bridge
+from wordfold.base.registry import Registry
 from wordfold.report import bundle
 from wordfold.schema.settings import FIELDS
 
@@ -24,10 +25,10 @@ _LABELS = {
     "raw": "Raw prompt",
 }
 _FOLDED_AWAY = (
-    ("rule", "max_group", "threshold", "max_new_tokens"),
-    ("decoder", "candidates", "repetition_penalty", "seed"),
-    ("temperature", "top_k", "top_p"),
+    ("rule", "decoder"),
     ("system", "raw", "thinking"),
+    ("max_group", "threshold", "max_new_tokens", "repetition_penalty"),
+    ("temperature", "top_k", "top_p", "seed", "candidates"),
 )
 
 
@@ -85,7 +86,10 @@ def _control(name: str, value: Any, interactive: bool) -> Component:
         "elem_id": f"wf-{name}",
     }
     if "choices" in spec.metadata:
-        return gr.Radio(spec.metadata["choices"], **common)
+        choices = spec.metadata["choices"]
+        if isinstance(choices, Registry):
+            common["info"] += "".join(f"\n- **{each}**: {choices[each].help}" for each in choices)
+        return gr.Radio(list(choices), **common)
     if name in ("seed", "top_k"):
         return gr.Number(precision=0, **common)
     if "range" in spec.metadata:

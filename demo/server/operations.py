@@ -67,11 +67,12 @@ def attention(service: Service, asked: Message) -> Stream:
 
 
 def sweep(service: Service, asked: Message) -> Stream:
-    """This prompt's KL at each compression, by attention and at random."""
+    """This prompt's KL at each compression, under each rule and the random control."""
     if service.folding.checkpoint:
         raise Refusal("A checkpoint takes only its own groups, so there is nothing to sweep.")
     prompt, settings = asked.get("prompt"), Settings.parse(asked.get("settings"))
-    jobs = [partial(service.comparison, prompt, each) for each in sweep_settings(settings)]
+    swept = sweep_settings(settings, service.folding)
+    jobs = [partial(service.comparison, prompt, each) for each in swept]
     # The first goes alone, so that the rest reuse its standard answer.
     for some in (jobs[:1], jobs[1:]):
         for outcome in service.in_order(some):

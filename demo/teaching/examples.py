@@ -69,7 +69,7 @@ def record() -> None:
         service.reuse.answers.clear()
         result = service.compare(prompt, given).result()
         if name in _SWEPT:
-            points = sweep_settings(Settings.parse(result["settings"]))
+            points = sweep_settings(Settings.parse(result["settings"]), service.folding)
             tickets = [service.compare(prompt, settings) for settings in points]
             result["sweep"] = [sweep_point(ticket.result()) for ticket in tickets]
         example = {"name": name, "title": title, "fact": fact, "result": result}

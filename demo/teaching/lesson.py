@@ -1,9 +1,20 @@
 """The lesson. Every question's right answer is worked out from a recorded result."""
 
+from statistics import fmean
 from typing import Any
 
 Example = dict[str, Any]
 Question = dict[str, Any]
+_WAYS = {
+    "learned": "The learned rule asks a small trained network which pairs are safe to fold, and "
+    "never looks at attention.",
+    "attention": "The attention rule folds the tokens that attend most to the one before.",
+    "random": "The random rule is the control: it folds as many pairs, by chance.",
+}
+_ATTENTION_WITHOUT_A_SCORER = (
+    "The attention rule, with this adapter, goes mostly by a trained estimate of each pair's "
+    "risk, and a little by attention."
+)
 
 
 def build_lesson(examples: list[Example]) -> list[Question]:
@@ -14,6 +25,7 @@ def build_lesson(examples: list[Example]) -> list[Question]:
         ("Groups", "passage", "groups", _groups),
         ("Entropy", "pronoun", "entropy", _entropy),
         ("The trade-off", "too-far", "answers", _trade_off),
+        ("Who chooses?", "passage", "sweep", _rules),
         ("The entropy decoder", "entropy-decoder", "branches", _decoder),
     )
     return [
@@ -85,7 +97,7 @@ def _groups(example: Example) -> Question:
     )
     return {
         "teach": "To save positions, Wordfold folds some neighbouring tokens into one group. It "
-        "picks pairs where the second token attends to the first, and where little seems at risk.",
+        "picks the pairs where little seems at risk.",
         "ask": "In the story of the lighthouse, one of these pairs is folded. Which?",
         **_choices(pairs[joined], pairs[apart[0]], pairs[apart[len(apart) // 2]]),
         "reveal": f"{pairs[joined]} became one group. In all, {counts['tokens']} tokens became "
@@ -123,6 +135,23 @@ def _trade_off(example: Example) -> Question:
         "right": 0 if kept else 1,
         "reveal": f"From groups the model says {_quoted(result['grouped']['text'])} "
         "Compare what was saved with what was lost, under the two answers.",
+    }
+
+
+def _rules(example: Example) -> Question:
+    points = example["result"]["sweep"]
+    rules = dict.fromkeys(point["rule"] for point in points)
+    drift = {rule: fmean(p["kl"] for p in points if p["rule"] == rule) for rule in rules}
+    ways = _WAYS if "learned" in rules else _WAYS | {"attention": _ATTENTION_WITHOUT_A_SCORER}
+    listed = ", ".join(f"{bits:.2f} bits for {rule}" for rule, bits in drift.items())
+    return {
+        "teach": " ".join(["A rule chooses the pairs.", *(ways[rule] for rule in rules)]),
+        "ask": f"Each rule folds the lighthouse story {len(points) // len(rules)} times, up to "
+        f"{max(point['ratio'] for point in points):.1f} tokens a group. Under which do the "
+        "model's choices drift least, on average?",
+        **_choices(min(drift, key=lambda rule: drift[rule]), *rules),
+        "reveal": f"The average drift is {listed}. A lower line is better. One prompt is an "
+        "anecdote, so try it on your own.",
     }
 
 

@@ -41,6 +41,7 @@ def test_a_typed_prompt_fills_all_four_views(page):
     assert plot(page, "entropy", "plot.data[0].y") == result["agreement"]["entropy_diff"]
     assert plot(page, "heatmap", "plot.data[0].z.length") == result["compression"]["tokens"]
     expect(page.locator("#wf-ledger")).to_contain_text("(estimate)")
+    expect(page.locator("#wf-heatmap-says")).to_contain_text(result["chosen_by"])
 
 
 def test_the_views_are_linked_by_pointer_and_keyboard(page):

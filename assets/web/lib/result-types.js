@@ -56,6 +56,7 @@
  * @property {string[]} [notes]
  * @property {Token[]} tokens
  * @property {Group[]} groups
+ * @property {string} [chosen_by] what part attention played in the groups
  * @property {Relation[]} relations
  * @property {Attention} attention
  * @property {{tokens: number, groups: number, ratio: number}} compression

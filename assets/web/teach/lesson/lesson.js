@@ -1,6 +1,6 @@
 // The lesson: read, predict, and only then see.
 
-import { button, byId, el, onClick, say } from "../../lib/dom.js";
+import { button, byId, byIdAs, el, onClick, say } from "../../lib/dom.js";
 import { exampleOpened } from "../recorded.js";
 
 /** @import { Store } from "../../lib/store.js" */
@@ -96,5 +96,6 @@ function drawOutcome({ options, right, reveal, view }, chosen) {
   const outcome = el("p", { class: "wf-says" }, verdict, reveal);
   byId("lesson-outcome").replaceChildren(...(hasChosen ? [outcome] : []));
   byId("lesson-next").classList.toggle("wf-strong", hasChosen);
+  if (view === "sweep") byIdAs("sweep", HTMLDetailsElement).open = true;
   byId("grid").dataset.lesson = hasChosen ? view : "veiled";
 }

@@ -29,6 +29,7 @@ export function caption(scene) {
       "The first token is often a sink, where spare attention collects.",
     dots.length > MOST_DOTS && `Only the strongest ${MOST_DOTS} are drawn.`,
     scene.groups.some((group) => group.tokens.length > 1) && "Orange squares are folded groups.",
+    scene.chosenBy ?? null,
     block > 1 && `The prompt is long, so each cell is a block of ${block} × ${block} tokens`,
     block > 1 && "and shows its strongest weight.",
   );

@@ -19,7 +19,17 @@ export function sceneOf({ shown, layerAttention, dotsAbove, templateInHeatmap, z
   /** @type {Attention & Partial<LayerAttention>} */
   const map = layerAttention ?? attention;
   const listed = useListed ? relations : null;
-  return { tokens, groups, map, listed, threshold, withTemplate: templateInHeatmap, zoom };
+  const chosenBy = shown.result.chosen_by;
+  return {
+    tokens,
+    groups,
+    chosenBy,
+    map,
+    listed,
+    threshold,
+    withTemplate: templateInHeatmap,
+    zoom,
+  };
 }
 
 /**

@@ -10,27 +10,24 @@ import { CONTROL_RULE } from "./series.js";
 
 /** @typedef {{hue: string, symbol: MarkerSymbol, openSymbol: MarkerSymbol, dash: Dash}} Look */
 
+/** @type {Map<string, Look>} */
+const LOOKS = new Map([
+  ["learned", { hue: "down", symbol: "circle", openSymbol: "circle-open", dash: "solid" }],
+  ["attention", { hue: "edge-2", symbol: "diamond", openSymbol: "diamond-open", dash: "dashdot" }],
+  [CONTROL_RULE, { hue: "up", symbol: "square", openSymbol: "square-open", dash: "dash" }],
+]);
 /** @type {Look} */
-const CONTROL_LOOK = { hue: "up", symbol: "square", openSymbol: "square-open", dash: "dash" };
-/** @type {Look[]} */
-const LOOKS = [
-  { hue: "down", symbol: "circle", openSymbol: "circle-open", dash: "solid" },
-  { hue: "edge-2", symbol: "diamond", openSymbol: "diamond-open", dash: "dashdot" },
-  { hue: "edge-3", symbol: "triangle-up", openSymbol: "triangle-up-open", dash: "dot" },
-  { hue: "soft", symbol: "cross", openSymbol: "cross-open", dash: "longdash" },
-];
+const OTHER_LOOK = { hue: "edge-3", symbol: "cross", openSymbol: "cross-open", dash: "dot" };
 
 /**
  * @param {Series[]} allSeries
  * @returns {Figure | null}
  */
 export function sweepFigure(allSeries) {
-  const rules = allSeries.map(({ rule }) => rule).filter((rule) => rule !== CONTROL_RULE);
   /** @type {Data[]} */
   const data = [];
   for (const series of allSeries) {
-    const isControl = series.rule === CONTROL_RULE;
-    const look = isControl ? CONTROL_LOOK : LOOKS[rules.indexOf(series.rule) % LOOKS.length];
+    const look = LOOKS.get(series.rule) ?? OTHER_LOOK;
     if (series.points.length) data.push(ownLine(series, look));
     if (series.rows.length) data.push(evaluationMarks(series, look));
   }

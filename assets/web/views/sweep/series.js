@@ -10,10 +10,6 @@ import { sweepOnShow } from "../../lib/derived.js";
 
 export const CONTROL_RULE = "random";
 const PASSAGES = "xquad_en.jsonl";
-const WORDS = new Map([
-  ["attention", "by attention"],
-  [CONTROL_RULE, "at random"],
-]);
 
 /** @param {State} state */
 export function sweepOf(state) {
@@ -42,11 +38,10 @@ function fittingEvaluation({ evaluations, shown }) {
 export function seriesOf(sweep) {
   const points = sweep.points ?? [];
   const rows = sweep.evaluation?.rows.filter((row) => row.merge === sweep.merge) ?? [];
-  // The evaluation's rules go first, so that none changes its look as the points arrive.
-  const rules = new Set([...rows, ...points].map(({ rule }) => rule));
+  const rules = new Set([...points, ...rows].map(({ rule }) => rule));
   return [...rules].map((rule) => ({
     rule,
-    words: WORDS.get(rule) ?? `by the ${rule} rule`,
+    words: rule === CONTROL_RULE ? "at random" : `by the ${rule} rule`,
     points: points.filter((point) => point.rule === rule),
     rows: rows.filter((row) => row.rule === rule),
   }));

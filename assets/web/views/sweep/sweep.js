@@ -6,10 +6,9 @@ import { count, sentences } from "../../lib/wording.js";
 import { sweepFigure } from "./figure.js";
 import { CONTROL_RULE, seriesOf, sweepOf } from "./series.js";
 
-/** @import { Evaluation } from "../../lib/result-types.js" */
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Abilities } from "../abilities.js" */
-/** @import { Series } from "./series.js" */
+/** @import { Series, Sweep } from "./series.js" */
 
 /**
  * @param {Store} store
@@ -20,7 +19,7 @@ export function mountSweep(store, can) {
   onClick("run-sweep", () => can.sweep?.());
   store.watch(sweepOf, (sweep) => {
     const allSeries = seriesOf(sweep);
-    say("sweep-says", caption(allSeries, sweep.evaluation));
+    say("sweep-says", caption(allSeries, sweep));
     plot.draw(() => sweepFigure(allSeries));
   });
   store.watch(
@@ -32,9 +31,9 @@ export function mountSweep(store, can) {
 
 /**
  * @param {Series[]} allSeries
- * @param {Evaluation | undefined} evaluation
+ * @param {Sweep} sweep
  */
-function caption(allSeries, evaluation) {
+function caption(allSeries, { evaluation, merge }) {
   const swept = allSeries.filter((series) => series.points.length);
   const control = swept.find((series) => series.rule === CONTROL_RULE);
   const others = swept.filter((series) => series !== control);
@@ -42,7 +41,25 @@ function caption(allSeries, evaluation) {
   return sentences(
     "Higher means that the model's choices drift further from the standard answer's.",
     ...(control ? others.map((series) => against(series, control)) : []),
+    whoChooses(allSeries, merge),
     passages && `Open marks are averages over ${passages}, with 95% intervals.`,
+  );
+}
+
+/**
+ * A trained merge without a `learned` line is a format 1 adapter's, which has no scorer.
+ * @param {Series[]} allSeries
+ * @param {Sweep["merge"]} merge
+ */
+function whoChooses(allSeries, merge) {
+  const rules = allSeries.map(({ rule }) => rule);
+  if (rules.includes("learned")) {
+    return "The learned rule is the adapter's trained scorer, which never sees attention.";
+  }
+  return (
+    merge === "trained" &&
+    rules.includes("attention") &&
+    "With this adapter, the attention rule goes mostly by the adapter's estimate of risk."
   );
 }
 

@@ -1,0 +1,14 @@
+from wordfold.compare.folding import Folding
+from wordfold.compare.sweep import sweep_settings
+from wordfold.merging.adapter2 import Adapter2
+from wordfold.merging.store import StoredAdapter
+from wordfold.schema.settings import Settings
+
+
+def test_learned_is_swept_only_where_it_differs_from_attention(tiny_folding):
+    adapter = StoredAdapter(None, "", Adapter2.untrained(tiny_folding.model.network))
+    scored = sweep_settings(Settings(groups=(1, 2)), Folding(tiny_folding.model, adapter))
+    assert [each["rule"] for each in scored] == ["learned", "attention", "random"] * 5
+    assert scored[-1]["compression"] == 3 and not any(each["groups"] for each in scored)
+    plain = sweep_settings(Settings(), tiny_folding)
+    assert [each["rule"] for each in plain] == ["attention", "random"] * 5
