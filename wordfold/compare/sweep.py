@@ -3,6 +3,7 @@
 from typing import Any
 
 from wordfold.compare.folding import Folding
+from wordfold.schema.result import ComparisonResult, SweepPoint
 from wordfold.schema.settings import Settings
 
 COMPRESSIONS = (1.25, 1.5, 2.0, 2.5, 3.0)
@@ -20,6 +21,6 @@ def sweep_settings(settings: Settings, folding: Folding) -> list[dict[str, Any]]
     ]
 
 
-def sweep_point(result: dict[str, Any]) -> dict[str, Any]:
+def sweep_point(result: ComparisonResult) -> SweepPoint:
     rule, ratio = result["settings"]["rule"], result["compression"]["ratio"]
     return {"rule": rule, "ratio": ratio, "kl": result["agreement"]["kl"]}
