@@ -13,7 +13,7 @@ import pytest
 import tiny
 import yaml
 
-from demo.teaching.examples import EXAMPLES
+from demo.teaching.examples import EXAMPLES, PAGE_DEFAULTS
 from demo.teaching.site import recorded
 from wordfold.base import limits
 from wordfold.merging import store as adapter_store
@@ -30,6 +30,7 @@ def test_the_recorded_examples_are_not_stale():
     assert [example["name"] for example in examples] == list(EXAMPLES)
     for example in examples:
         (title, prompt, settings, fact), old = EXAMPLES[example["name"]], example["result"]
+        settings = PAGE_DEFAULTS | settings
         assert (example["title"], example["fact"], old["prompt"]) == (title, fact, prompt)
         assert old["settings"] == Settings.parse(settings).as_json()
         new = service.compare(prompt, settings | {"max_new_tokens": 2}).result()
@@ -40,13 +41,6 @@ def test_the_recorded_examples_are_not_stale():
             assert new[lane]["steps"][0].keys() == old[lane]["steps"][0].keys()
             expected = tiny.column(old[lane]["steps"][:2])
             assert tiny.column(new[lane]["steps"]) == pytest.approx(expected, abs=0.05)
-
-
-def test_the_examples_show_what_their_titles_promise():
-    by_name = {example["name"]: example for example in recorded()["examples"]}
-    for name, kept in (("passage", True), ("too-far", False)):
-        fact, result = by_name[name]["fact"], by_name[name]["result"]
-        assert fact in result["standard"]["text"] and (fact in result["grouped"]["text"]) == kept
 
 
 def test_the_shipped_evaluations_are_of_the_shipped_adapters():

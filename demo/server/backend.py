@@ -28,6 +28,7 @@ class Backend:
         self.failure: WordfoldError | None = None
         self.settled = threading.Event()
         self._news = "Starting"
+        self._takes_system = True
         self._on_gpu = None
         if on_zero_gpu():
             import spaces
@@ -44,7 +45,9 @@ class Backend:
             self._progress(message)
 
         try:
-            self.service = Service(load_folding(self.options, report))
+            folding = load_folding(self.options, report)
+            self._takes_system = folding.model.tokenizer.takes_system_message()
+            self.service = Service(folding)
         except WordfoldError as error:
             self.failure = error
         except Exception as error:
@@ -60,7 +63,8 @@ class Backend:
             return {"ready": False, "news": self._news if downloading else "Loading the model"}
         engine = self.service.engine
         load = {"running": len(engine.running), "waiting": len(engine.waiting)}
-        return {"ready": True, "model": self.service.folding.describe(), **load}
+        model = self.service.folding.describe()
+        return {"ready": True, "model": model, "takes_system": self._takes_system, **load}
 
     def stream(self, name: str, asked: Message) -> Stream:
         """An operation's messages. A failure is the last one: {error, kind}."""
@@ -92,7 +96,7 @@ class Backend:
 
 def _guarded(service: Service, name: str, asked: Message) -> Stream:
     try:
-        check_same_model(service, asked.get("made_by"))
+        check_same_model(service, name, asked.get("made_by"))
         yield from OPERATIONS[name](service, asked)
     except WordfoldError as error:
         yield _failed(error)

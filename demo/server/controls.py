@@ -7,14 +7,12 @@ import gradio as gr
 from gradio.components import Component
 
 from demo.server import bridge
-from wordfold.base.registry import Registry
 from wordfold.report import bundle
 from wordfold.schema.settings import FIELDS
 
 _USUAL_STEP = 0.05
 _STEPS = {"threshold": 0.01, "top_p": 0.01}
-_LABELS = {
-    "compression": "Compression",
+LABELS = {name: name.replace("_", " ").capitalize() for name in FIELDS} | {
     "rule": "Grouping rule",
     "max_group": "Largest group",
     "threshold": "Relation threshold",
@@ -26,9 +24,9 @@ _LABELS = {
 }
 _FOLDED_AWAY = (
     ("rule", "decoder"),
-    ("system", "raw", "thinking"),
     ("max_group", "threshold", "max_new_tokens", "repetition_penalty"),
     ("temperature", "top_k", "top_p", "seed", "candidates"),
+    ("raw", "thinking"),
 )
 
 
@@ -37,26 +35,27 @@ def build_controls(first: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Co
 
     def add(names: Iterable[str]) -> None:
         for name in names:
-            value = fixed.get(name, FIELDS[name].default)
+            value = (first["settings"] | fixed).get(name, FIELDS[name].default)
             controls[name] = _control(name, value, interactive=name not in fixed)
 
     controls: dict[str, Component] = {}
     with gr.Row(elem_id="wf-ask"):
-        controls["prompt"] = gr.Textbox(
-            first["prompt"],
-            label="Prompt",
-            placeholder="Type anything. The groups follow as you type.",
-            lines=4,
-            max_lines=10,
-            scale=5,
-            min_width=280,
-            elem_id="wf-prompt",
-        )
+        with gr.Column(scale=5, min_width=280):
+            controls["prompt"] = gr.Textbox(
+                first["prompt"],
+                label="Prompt",
+                placeholder="Type anything. The groups follow as you type.",
+                lines=3,
+                max_lines=10,
+                elem_id="wf-prompt",
+            )
+            add(["system"])
         with gr.Column(scale=2, min_width=260):
             add(["compression"])
             with gr.Row():
                 run = gr.Button("Run", variant="primary", min_width=100, elem_id="wf-run")
                 stop = gr.Button("Stop", min_width=80, elem_id="wf-stop")
+            gr.HTML(bundle.markup("live/controls/changed.html"), apply_default_css=False)
     # Not gr.Accordion: it builds its controls on opening, then resets any that were just changed.
     gr.HTML(bundle.markup("live/controls/controls.html"), apply_default_css=False)
     with gr.Column(elem_id="wf-settings"):
@@ -80,19 +79,20 @@ def _control(name: str, value: Any, interactive: bool) -> Component:
     help_text = spec.metadata["help"]
     common: dict[str, Any] = {
         "value": value,
-        "label": _LABELS.get(name, name.replace("_", " ").capitalize()),
+        "label": LABELS[name],
         "info": help_text[0].upper() + help_text[1:],
         "interactive": interactive,
         "elem_id": f"wf-{name}",
     }
     if "choices" in spec.metadata:
-        choices = spec.metadata["choices"]
-        if isinstance(choices, Registry):
-            common["info"] += "".join(f"\n- **{each}**: {choices[each].help}" for each in choices)
-        return gr.Radio(list(choices), **common)
+        methods = spec.metadata["choices"]
+        common["info"] += "".join(f"\n- **{each}**: {methods[each].help}" for each in methods)
+        return gr.Radio(list(methods), **common)
     if name in ("seed", "top_k"):
         return gr.Number(precision=0, **common)
     if "range" in spec.metadata:
         step = 1 if spec.type is int else _STEPS.get(name, _USUAL_STEP)
         return gr.Slider(*spec.metadata["range"], step=step, **common)
-    return gr.Checkbox(**common) if spec.type is bool else gr.Textbox(scale=2, **common)
+    if spec.type is bool:
+        return gr.Checkbox(**common)
+    return gr.Textbox(**common | {"info": None}, placeholder="None: the model's own is used")

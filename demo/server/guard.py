@@ -15,6 +15,7 @@ from wordfold.base.untrusted import decode_text, parse_json
 Handler = Callable[[Request], Awaitable[Response]]
 _FILE_ROUTES = {
     "/page/open": limits.RESULT_BYTES,
+    "/page/open-row": limits.RESULT_BYTES,
     "/page/export": limits.RESULT_BYTES,
     "/page/rows": limits.UPLOAD_BYTES,
 }

@@ -24,10 +24,12 @@ ROWS_AT_ONCE = 8
 
 def _follow(service: Service, ticket: Ticket[Any], streaming: bool = False) -> Stream:
     engine, told_place, sent = service.engine, 0, None
+    shared = len(engine.running) + len(engine.waiting) > 1
     with ticket:
         # Each message costs the engine's thread some time, so a full class gets fewer.
         while not ticket.wait(min(0.4, 0.1 + 0.02 * len(engine.running))):
             news: Message = {}
+            shared = shared or len(engine.running) > 1
             if (place := engine.place(ticket)) != told_place:
                 news["place"] = told_place = place
             if streaming and (so_far := ticket.job.snapshot()):
@@ -39,13 +41,20 @@ def _follow(service: Service, ticket: Ticket[Any], streaming: bool = False) -> S
                     sent = {lane: len(steps[lane]) for lane in LANES}
             yield news or None
         result = ticket.result()
-    yield {"result": result}
+    yield {"result": _marked_as_shared(result) if streaming and shared else result}
 
 
-def check_same_model(service: Service, made_by: object) -> None:
+def _marked_as_shared(result: Any) -> Any:
+    """Its times were taken under a load that kept changing, so the page won't compare them."""
+    if "timings" in result:
+        result["timings"]["shared"] = True
+    return result
+
+
+def check_same_model(service: Service, name: str, made_by: object) -> None:
     """A recorded or reopened result must not be mixed with another model's figures."""
     own = service.folding.describe()
-    keys = ("name", "merge", "adapter")
+    keys = ("name",) if name == "attention" else ("name", "merge", "adapter")  # it reads tokens
     if isinstance(made_by, dict) and any(made_by.get(key) != own.get(key) for key in keys):
         raise Refusal("Another model or adapter made this result. Press Run first, then try again.")
 
@@ -65,9 +74,8 @@ def run(service: Service, asked: Message) -> Stream:
 
 
 def attention(service: Service, asked: Message) -> Stream:
-    return _follow(
-        service, service.attention(*map(asked.get, ("prompt", "settings", "layer", "head")))
-    )
+    given = map(asked.get, ("prompt", "settings", "layer", "head", "window"))
+    return _follow(service, service.attention(*given))
 
 
 def sweep(service: Service, asked: Message) -> Stream:
@@ -95,7 +103,7 @@ def batch(service: Service, asked: Message) -> Stream:
     lines = [check_number("line", row.get("line"), 1, 10**9, whole=True) for row in given]
     rows = list(map(row_from, lines, given))
     for result in Batch(service, rows, settings).results(range(len(rows))):
-        yield result and {"row": result, "summary": summarise(result)}
+        yield result and {"row": _marked_as_shared(result), "summary": summarise(result)}
 
 
 OPERATIONS: dict[str, Callable[[Service, Message], Stream]] = {

@@ -9,12 +9,14 @@ import gradio as gr
 from demo.server import bridge
 from demo.server.api import Api
 from demo.server.backend import Backend
-from demo.server.controls import build_controls
+from demo.server.controls import LABELS, build_controls
 from demo.server.operations import ROWS_AT_ONCE
+from demo.teaching.examples import PAGE_DEFAULTS
 from demo.teaching.site import recorded
 from wordfold.base import limits
 from wordfold.merging.checkpoint import FIXED_SETTINGS
 from wordfold.report import bundle
+from wordfold.schema.methods import DECODERS, RULES
 from wordfold.schema.settings import Settings
 
 # How many of each may run at once. The engine has its own queue for single requests.
@@ -38,6 +40,12 @@ def build_page(backend: Backend, api: Api) -> gr.Blocks:
             "controls": {name: control.value for name, control in controls.items()},
             "fixed": fixed,
             "defaults": Settings().as_json(),
+            "pageDefaults": PAGE_DEFAULTS,
+            "labels": LABELS,
+            "uses": {
+                methods.kind: {name: methods[name].uses for name in methods}
+                for methods in (RULES, DECODERS)
+            },
             "thinkingDefaults": Settings.parse({"thinking": True}).as_json(),
             "rowsAtOnce": ROWS_AT_ONCE,
             "limits": {name: value for name, value in vars(limits).items() if name.isupper()},

@@ -1,8 +1,9 @@
 """The page's own routes, for its scripts, files and links. They need no model and store nothing."""
 
 import json
+import uuid
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -18,9 +19,11 @@ from wordfold.base.errors import Refusal
 from wordfold.files.links import make_link, open_link
 from wordfold.files.prompts import BadRow, Row, parse_prompts
 from wordfold.files.results import open_result
-from wordfold.files.summary import summary_csv
+from wordfold.files.summary import summarise, summary_csv
 from wordfold.report import bundle
 from wordfold.report.export import result_page
+from wordfold.schema.result import AnsweredRow
+from wordfold.schema.settings import check_number
 
 _SCRIPT = "text/javascript"
 _KEEP_A_DAY = {"Cache-Control": "max-age=86400"}
@@ -37,6 +40,16 @@ def _file_name(request: Request) -> str:
 
 async def _open(request: Request) -> Response:
     return _json(await run_in_threadpool(open_result, await request.body(), _file_name(request)))
+
+
+async def _open_row(request: Request) -> Response:
+    """One answered line of a file of results, with its summary."""
+    result = await run_in_threadpool(open_result, await request.body(), _file_name(request))
+    if "agreement" not in result:
+        raise Refusal(f"{_file_name(request)} has no answers.")
+    line = check_number("line", result.get("line", 1), 1, 10**9, whole=True)
+    row = cast(AnsweredRow, {**result, "line": line})
+    return _json({"row": row, "summary": summarise(row)})
 
 
 async def _export(request: Request) -> Response:
@@ -92,6 +105,7 @@ async def _module(request: Request) -> Response:
 def page_routes(backend: Backend) -> list[Route]:
     posted: dict[str, Handler] = {
         "open": _open,
+        "open-row": _open_row,
         "export": _export,
         "rows": _rows,
         "summary": _summary,
@@ -99,8 +113,10 @@ def page_routes(backend: Backend) -> list[Route]:
         "open-link": _open_link,
     }
 
+    launch = uuid.uuid4().hex  # so that a page can tell a restart, however quick
+
     async def status(_: Request) -> Response:
-        return _json(backend.status())
+        return _json(backend.status() | {"launch": launch})
 
     return [
         *(Route(f"/page/{name}", refusing(how), methods=["POST"]) for name, how in posted.items()),

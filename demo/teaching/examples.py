@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from demo.teaching.guide import write_answer_key
 from wordfold.base.console import ProgressLine
 from wordfold.base.paths import ASSETS
 from wordfold.base.storage import write_json
@@ -11,28 +12,35 @@ from wordfold.schema.options import ModelOptions
 from wordfold.schema.settings import Settings
 
 FOLDER = ASSETS / "examples"
+# Under its template's own system message, SmolLM2 often refuses a plain question.
+PAGE_DEFAULTS = {"system": "Answer briefly."}
 _LIGHTHOUSE = (
     "The lighthouse on Skerry Point was built by Ingrid Halvorsen, who had lost her brother in a "
     "storm. It is made of granite, and its lamp can be seen from the mainland on a clear night."
     "\n\nQuestion: Who built the lighthouse?"
 )
-# name: (title, prompt, settings, the fact that a right answer holds)
+# name: (title, prompt, settings besides the page's defaults, the fact that a right answer holds)
 EXAMPLES: dict[str, tuple[str, str, dict[str, Any], str | None]] = {
     "passage": ("Passage and question", _LIGHTHOUSE, {}, "Ingrid Halvorsen"),
-    "too-far": ("Where grouping fails", _LIGHTHOUSE, {"compression": 2.5}, "Ingrid Halvorsen"),
-    "rare-words": ("Rare words", "Why does a hummingbird hover near honeysuckle?", {}, None),
+    "too-far": ("Where grouping fails", _LIGHTHOUSE, {"compression": 4}, "Ingrid Halvorsen"),
+    "rare-words": (
+        "Rare words",
+        "Why does a hummingbird hover near honeysuckle?",
+        {"rule": "words"},
+        None,
+    ),
     "pronoun": (
         "Who is “it”?",
         "The cat chased the mouse because it was hungry. Who was hungry?",
         {},
-        None,
+        "cat",
     ),
     "code": (
         "Code",
         "What does this function return?\n\n"
         "def total(prices):\n    return sum(p for p in prices if p > 0)",
         {},
-        None,
+        "sum",
     ),
     "arithmetic": (
         "Arithmetic",
@@ -40,7 +48,12 @@ EXAMPLES: dict[str, tuple[str, str, dict[str, Any], str | None]] = {
         {},
         "7",
     ),
-    "russian": ("Russian", "Анна живёт в Казани и работает врачом. Где живёт Анна?", {}, None),
+    "russian": (
+        "Russian",
+        "Анна живёт в Москве и работает врачом.\n\nQuestion: In which city does Anna live?",
+        {},
+        "Moscow",
+    ),
     "chinese": ("Chinese", "小明住在北京，他的妹妹住在上海。小明住在哪里？", {}, None),
     "entropy-decoder": (
         "Entropy decoder",
@@ -55,7 +68,6 @@ EXAMPLES: dict[str, tuple[str, str, dict[str, Any], str | None]] = {
         None,
     ),
 }
-_SWEPT = ("passage", "too-far")
 
 
 def record() -> None:
@@ -67,13 +79,13 @@ def record() -> None:
     for number, (name, (title, prompt, given, fact)) in enumerate(EXAMPLES.items(), 1):
         progress(f"Recording {name}")
         service.reuse.answers.clear()
-        result = service.compare(prompt, given).result()
-        if name in _SWEPT:
-            points = sweep_settings(Settings.parse(result["settings"]), service.folding)
-            tickets = [service.compare(prompt, settings) for settings in points]
-            result["sweep"] = [sweep_point(ticket.result()) for ticket in tickets]
+        result = service.compare(prompt, PAGE_DEFAULTS | given).result()
+        points = sweep_settings(Settings.parse(result["settings"]), service.folding)
+        tickets = [service.compare(prompt, settings) for settings in points]
+        result["sweep"] = [sweep_point(ticket.result()) for ticket in tickets]
         example = {"name": name, "title": title, "fact": fact, "result": result}
         write_json(FOLDER / f"{number:02}-{name}.json", example, indent=None)
+    write_answer_key()
 
 
 if __name__ == "__main__":

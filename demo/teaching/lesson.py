@@ -43,7 +43,7 @@ def build_lesson(examples: list[Example]) -> list[Question]:
     ]
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return f"“{text.strip() or text}”".replace("\n", "↵")
 
 
@@ -60,11 +60,11 @@ def _tokens(example: Example) -> Question:
     return {
         "teach": "A language model doesn't read letters or words. It reads tokens: pieces of text "
         "from a fixed list. A common word is one token; a rare one is built from several.",
-        "ask": f"{_quoted(result['prompt'])} has {words} words. How many tokens will it make?",
+        "ask": f"{quoted(result['prompt'])} has {words} words. How many tokens will it make?",
         "options": [f"Fewer than {words}", f"Exactly {words}", f"More than {words}"],
         "right": (tokens > words) + (tokens >= words),
         "reveal": f"It makes {tokens} tokens: {pieces}. Each takes one position in the model, "
-        "and every position costs time and memory. (The colours below come in step 3.)",
+        "and every position costs time and memory. (The colours come in step 3.)",
     }
 
 
@@ -72,18 +72,23 @@ def _attention(example: Example) -> Question:
     tokens, weights = example["result"]["tokens"], example["result"]["attention"]["weights"]
     typed = [i for i, token in enumerate(tokens) if token["role"] == "user"]
     where = {tokens[i]["text"].strip(): i for i in reversed(typed)}
-    share = {word: weights[where["it"]][where[word]] or 0 for word in ("cat", "mouse", "because")}
+    it = where["it"]
+    row = [weight or 0 for weight in weights[it]]
+    share = {word: row[where[word]] for word in ("cat", "mouse", "because")}
     best = max(share, key=lambda word: share[word])
-    listed = ", ".join(f"{weight:.1%} to {_quoted(word)}" for word, weight in share.items())
+    listed = ", ".join(f"{weight:.1%} to {quoted(word)}" for word, weight in share.items())
+    others, template = sum(row[typed[0] :]) - sum(share.values()), sum(row[: typed[0]])
     return {
+        "look": {"templateInHeatmap": True, "zoom": {"rows": [0, it], "columns": [0, it]}},
+        "cell": {"row": it, "column": where[best]},
         "teach": "Each token looks back at the tokens before it, and shares out 100% of its "
         "attention among them and itself. The model does this in layer after layer; "
         "here we watch only the first.",
-        "ask": "In “The cat chased the mouse because it was hungry”, which of these gets the "
-        "most attention from “it” in the first layer?",
-        **_choices(_quoted(best), *map(_quoted, share)),
-        "reveal": f"“it” gives {listed}. The first layer knows only the tokens and their places, "
-        "not yet the sentence's meaning. In the heatmap, find the row “it” and read along it.",
+        "ask": "Which of these gets the most attention from “it” in the first layer?",
+        **_choices(quoted(best), *map(quoted, share)),
+        "reveal": f"In the heatmap's last row, “it” gives {listed}, {others:.1%} to itself and the "
+        f"other words, and {template:.1%} to the chat template before the prompt. The first layer "
+        "knows only the tokens and their places, not yet the sentence's meaning.",
     }
 
 
@@ -96,13 +101,15 @@ def _groups(example: Example) -> Question:
         i for i in range(1, len(texts) - 1) if (texts[i - 1] + texts[i]).replace(" ", "").isalpha()
     ]
     pairs = {
-        i: f"{_quoted(texts[i - 1])} + {_quoted(texts[i])}"
+        i: f"{quoted(texts[i - 1])} + {quoted(texts[i])}"
         for i in words
         if texts[i - 1] and texts[i]
     }
     joined = next(i for i in pairs if i not in starts and {i - 1, i + 1} <= starts)
-    apart = sorted(
-        (i for i in pairs if i in starts), key=lambda i: -tokens[i]["id"] - tokens[i - 1]["id"]
+    folded = {pair for i, pair in pairs.items() if i not in starts}
+    apart = sorted(  # the rarest first
+        (i for i in pairs if pairs[i] not in folded),
+        key=lambda i: -tokens[i]["id"] - tokens[i - 1]["id"],
     )
     return {
         "teach": "To save positions, Wordfold folds some neighbouring tokens into one group. It "
@@ -110,25 +117,27 @@ def _groups(example: Example) -> Question:
         "ask": "In the story of the lighthouse, one of these pairs is folded. Which?",
         **_choices(pairs[joined], pairs[apart[0]], pairs[apart[len(apart) // 2]]),
         "reveal": f"{pairs[joined]} became one group. In all, {counts['tokens']} tokens became "
-        f"{counts['groups']} groups. Point at any group to see why it starts where it does.",
+        f"{counts['groups']} groups. Point at any group to see why it starts where it does. "
+        + result.get("chosen_by", ""),
     }
 
 
 def _entropy(example: Example) -> Question:
     answer = example["result"]["standard"]
-    steps = [step for step in answer["steps"] if step["text"].strip().isalpha()]
+    steps = [step for step in answer["steps"] if step["text"].strip()]
     ranked = sorted(steps, key=lambda step: step["entropy"])
     sure, unsure = ranked[0], ranked[-1]
     return {
+        "look": {"entropyItself": True},
         "teach": "The model writes one token at a time, giving every possible token a chance. "
         "Entropy says how unsure it is, in bits: 0 is certain, 1 is like a coin toss, "
         "2 is like one of four.",
-        "ask": f"Asked who was hungry, the model answers {_quoted(answer['text'])} "
-        "At which token was it least sure?",
-        **_choices(*(_quoted(step["text"]) for step in (unsure, sure, ranked[1]))),
-        "reveal": f"Its entropy was {unsure['entropy']:.2f} bits at {_quoted(unsure['text'])}, and "
-        f"{sure['entropy']:.2f} at {_quoted(sure['text'])}. The bars show how grouping changed "
-        "each step's entropy: up is less sure, down is surer.",
+        "ask": f"Asked who was hungry, the model answers {quoted(answer['text'])} "
+        "At which of these tokens was it least sure?",
+        **_choices(*(quoted(step["text"]) for step in (unsure, sure, ranked[1]))),
+        "reveal": f"Its entropy was {unsure['entropy']:.2f} bits at {quoted(unsure['text'])}, and "
+        f"{sure['entropy']:.2f} at {quoted(sure['text'])}. The taller a token's bar, the less "
+        "sure the model was there.",
     }
 
 
@@ -142,7 +151,7 @@ def _trade_off(example: Example) -> Question:
         f"{counts['groups']} groups. Will the answer still name {fact}?",
         "options": ["Yes", "No"],
         "right": 0 if kept else 1,
-        "reveal": f"From groups the model says {_quoted(result['grouped']['text'])} "
+        "reveal": f"From groups the model says {quoted(result['grouped']['text'])} "
         "Compare what was saved with what was lost, under the two answers.",
     }
 
@@ -168,7 +177,7 @@ def _decoder(example: Example) -> Question:
     steps = example["result"]["standard"]["steps"]
     points = [step["candidates"] for step in steps if "candidates" in step]
     changed = sum(not candidates[0]["chosen"] for candidates in points)
-    listed = ", ".join(f"{_quoted(c['text'])} ({c['probability']:.0%})" for c in points[0])
+    listed = ", ".join(f"{quoted(c['text'])} ({c['probability']:.0%})" for c in points[0])
     chosen = next(candidate for candidate in points[0] if candidate["chosen"])
     return {
         "teach": "Usually the model writes its likeliest token. At the start of each line, the "
@@ -177,7 +186,7 @@ def _decoder(example: Example) -> Question:
         "ask": f"An answer could begin with {listed}. Will the likeliest one win?",
         "options": ["Yes", "No"],
         "right": 0 if points[0][0]["chosen"] else 1,
-        "reveal": f"{_quoted(chosen['text'])} won. The decoder passed over the likeliest token at "
+        "reveal": f"{quoted(chosen['text'])} won. The decoder passed over the likeliest token at "
         f"{changed} of this answer's {len(points)} branch points. It goes by attention, which "
         "is no promise of a better answer.",
     }

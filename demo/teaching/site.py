@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from demo.teaching.captions import caption_of
 from demo.teaching.lesson import build_lesson
 from wordfold.base.paths import ASSETS
 from wordfold.base.storage import write_atomically
@@ -27,7 +28,7 @@ Wordfold's recorded examples and its lesson, as one static page.
 def recorded() -> dict[str, Any]:
     examples = [json.loads(path.read_bytes()) for path in sorted(ASSETS.glob("examples/*.json"))]
     return {
-        "examples": examples,
+        "examples": [example | {"caption": caption_of(example)} for example in examples],
         "lesson": build_lesson(examples),
         "evaluations": bundle.evaluations(),
     }

@@ -10,7 +10,7 @@ from wordfold.base.errors import Refusal, WordfoldError
 from wordfold.compare.comparison import Comparison
 from wordfold.compare.folding import Folding
 from wordfold.compare.reuse import Reuse
-from wordfold.compare.views import AttentionMap, Grouping
+from wordfold.compare.views import AttentionMap, Grouping, Window
 from wordfold.engine.jobs import Job, T
 from wordfold.engine.loop import Engine
 from wordfold.engine.ticket import Ticket
@@ -44,13 +44,14 @@ class Service:
         return self.engine.submit(Grouping(self.folding, self.folding.request(prompt, settings)))
 
     def attention(
-        self, prompt: object, settings: object, layer: Any, head: Any
+        self, prompt: object, settings: object, layer: Any, head: Any, window: object = None
     ) -> Ticket[LayerAttention]:
         arch = self.folding.model.network.arch
         layer = check_number("layer", layer, 0, arch.layers - 1, whole=True)
         head = None if head is None else check_number("head", head, 0, arch.heads - 1, whole=True)
         request = self.folding.request(prompt, settings)
-        return self.engine.submit(AttentionMap(self.folding, request, layer, head))
+        square = None if window is None else _checked_window(window, len(request.prompt.ids))
+        return self.engine.submit(AttentionMap(self.folding, request, layer, head, square))
 
     def in_order(
         self, makers: Iterable[Callable[[], Job[T]]], at_once: int = limits.RUNNING_REQUESTS
@@ -79,6 +80,15 @@ class Service:
             for ticket in window:
                 if isinstance(ticket, Ticket):
                     ticket.cancel()
+
+
+def _checked_window(given: object, tokens: int) -> Window:
+    if not isinstance(given, dict):
+        raise Refusal("window must be an object with top, left and side.")
+    side = check_number("side", given.get("side"), 1, tokens, whole=True)
+    top = check_number("top", given.get("top"), 0, tokens - side, whole=True)
+    left = check_number("left", given.get("left"), 0, tokens - side, whole=True)
+    return Window(top, left, side)
 
 
 def load_folding(options: ModelOptions, progress: Progress = lambda _: None) -> Folding:

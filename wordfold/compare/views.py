@@ -1,12 +1,26 @@
 """The two jobs that write no answer: the groups alone, and any layer's attention."""
 
+from typing import NamedTuple
+
 import torch
 
 from wordfold.compare.folding import Folding, Request
 from wordfold.engine.jobs import Job, Routine, chunks
+from wordfold.grouping import relations
 from wordfold.grouping.heatmap import heatmap
 from wordfold.model.cache import Cache, bytes_per_position
 from wordfold.schema.result import GroupsResult, LayerAttention
+
+_WEAKEST_LISTED = 0.01
+_MOST_LISTED = 30_000
+
+
+class Window(NamedTuple):
+    """A square of the attention: its first row and column, and its side, in tokens."""
+
+    top: int
+    left: int
+    side: int
 
 
 class Grouping(Job[GroupsResult]):
@@ -19,22 +33,66 @@ class Grouping(Job[GroupsResult]):
 
 
 class AttentionMap(Job[LayerAttention]):
-    """Any layer's attention over the prompt's tokens, for one head or their mean."""
+    """Any layer's attention over the prompt's tokens, for one head or their mean.
 
-    def __init__(self, folding: Folding, request: Request, layer: int, head: int | None) -> None:
-        self.network, self.ids = folding.model.network, request.prompt.ids
-        self.layer, self.head = layer, head
+    The whole map comes with its relations. A `window` of tokens comes in finer cells instead.
+    """
+
+    def __init__(
+        self,
+        folding: Folding,
+        request: Request,
+        layer: int,
+        head: int | None,
+        window: Window | None,
+    ) -> None:
+        self.model, self.ids = folding.model, request.prompt.ids
+        self.layer, self.head, self.window = layer, head, window
+        self.is_the_results_own = layer == 0 and head is None
+        self.masked = not (self.is_the_results_own and request.settings.rule == "relations")
         self.positions = len(self.ids)
         map_bytes = self.positions**2 * torch.float32.itemsize
-        self.cache_bytes = self.positions * bytes_per_position(self.network) + map_bytes
+        self.cache_bytes = self.positions * bytes_per_position(self.model.network) + map_bytes
 
     def run(self) -> Routine[LayerAttention]:
-        cache = Cache(self.network, len(self.ids))
+        if self.is_the_results_own:
+            embeddings = self.model.network.embed(self.ids)
+            attention = relations.mean_attention(self.model.first_layer, embeddings, self.masked)
+        else:
+            attention = yield from self._read()
+        if self.window:
+            return self._close_up(attention, self.window)
+        listed = relations.list_relations(attention, _WEAKEST_LISTED, _MOST_LISTED)
+        was_cut = len(listed) == _MOST_LISTED
+        return {
+            **heatmap(attention, self.masked),
+            "layer": self.layer,
+            "head": self.head,
+            "relations": listed,
+            "listed_above": min(each["weight"] for each in listed) if was_cut else _WEAKEST_LISTED,
+        }
+
+    def _read(self) -> Routine[torch.Tensor]:
+        network = self.model.network
+        ids = self.ids[: self.window.top + self.window.side] if self.window else self.ids
+        cache = Cache(network, len(ids))
         attention = torch.zeros(len(self.ids), len(self.ids))
-        for chunk in chunks(cache, self.network.tokens(self.ids)):
+        for chunk in chunks(cache, network.tokens(ids)):
             start, chunk.watch = cache.length, self.layer
             output = yield chunk
             weights = output.scores.softmax(-1)  # [heads, the chunk's tokens, tokens so far]
             rows = weights.mean(0) if self.head is None else weights[self.head]
             attention[start : cache.length, : cache.length] = rows
-        return {**heatmap(attention, masked=True), "layer": self.layer, "head": self.head}
+        return attention
+
+    def _close_up(self, attention: torch.Tensor, window: Window) -> LayerAttention:
+        top, left, side = window
+        cells = heatmap(attention[top : top + side, left : left + side], masked=False)
+        if self.masked:
+            block = cells["block"]
+            for number, row in enumerate(cells["weights"]):
+                last_looking = top + (number + 1) * block - 1
+                seen = max(0, (last_looking - left) // block + 1)
+                row[seen:] = [None] * len(row[seen:])
+        cells["masked"] = self.masked
+        return {**cells, "layer": self.layer, "head": self.head, "top": top, "left": left}

@@ -159,7 +159,7 @@ class Agreement(TypedDict):
 
 
 class Timings(TypedDict):
-    """`reused` names the times that were not measured anew."""
+    """`reused` names times not measured anew. The page sets `shared` if other work ran too."""
 
     queue_s: NotRequired[float]
     grouping_s: float
@@ -171,6 +171,7 @@ class Timings(TypedDict):
     peak_memory_mb: float
     peak_gpu_memory_mb: NotRequired[float]
     reused: NotRequired[Annotated[list[str], _list_of()]]
+    shared: NotRequired[bool]
     shared_prefix_positions: NotRequired[Count]
 
 
@@ -229,6 +230,10 @@ class LayerAttention(Attention):
 
     layer: int
     head: int | None
+    relations: NotRequired[list[Relation]]  # of the whole map: all above `listed_above`
+    listed_above: NotRequired[float]
+    top: NotRequired[int]  # of a window: the places of its first row and column
+    left: NotRequired[int]
 
 
 class SoFar(NamedTuple):

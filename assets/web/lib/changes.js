@@ -1,13 +1,15 @@
 // The changes that touch several parts of the state at once. Each gives the next state.
 
 import { groupsAreStale } from "./derived.js";
-import { sameGroups, sameSweep } from "./request.js";
-import { sameAttention } from "./result.js";
-import { NOTHING_POINTED, unpacked } from "./state.js";
+import { sameDecoding, sameGroups, sameSweep } from "./likeness.js";
+import { OWN_LAYER, checkedView } from "./look.js";
+import { withSettings } from "./request.js";
+import { isFinished, sameAttention, sameInput } from "./result.js";
+import { NOTHING_POINTED } from "./state.js";
 
 /** @import { Request } from "./request.js" */
-/** @import { Result } from "./result-types.js" */
-/** @import { Origin, Shown, State, Task, TaskName } from "./state.js" */
+/** @import { Folded } from "./result-types.js" */
+/** @import { Shown, State, Task, TaskName } from "./state.js" */
 
 /**
  * @param {State} state
@@ -34,14 +36,23 @@ export function withoutTasks(state, ...names) {
  * The visitor has changed the request. Work that can no longer be shown for it ends.
  * @param {State} state
  * @param {Request} request
+ * @returns {State}
  */
 export function edited(state, request) {
-  const { run, sweep } = state.work;
+  const { work, answered, baseline, failure } = state;
   let next = { ...state, request, stopped: false, mergeRefused: false };
-  if (run && !sameGroups(run.request, request)) next = withoutTasks(next, "run");
-  if (sweep && !sameSweep(sweep.request, request)) next = withoutTasks(next, "sweep");
+  if (request.settings.threshold !== state.request.settings.threshold) next.dotsAbove = null;
+  if (work.run && !sameGroups(work.run.request, request, baseline)) {
+    next = withoutTasks(next, "run");
+  }
+  if (work.sweep && !sameSweep(work.sweep.request, request, baseline)) {
+    next = withoutTasks(next, "sweep");
+  }
+  if (answered && groupsAreStale(next) && sameGroups(answered.request, request, baseline)) {
+    next = showing(next, answered);
+  }
   // Otherwise the next groups clear it, so that it doesn't blink at every key.
-  if (!groupsAreStale(next)) next.failure = null;
+  if (!groupsAreStale(next) || !failure?.from) next.failure = null;
   return next;
 }
 
@@ -52,45 +63,77 @@ export function edited(state, request) {
  * @returns {State}
  */
 export function showing(state, shown) {
-  const [before, after] = [state.shown.result, shown.result];
+  const before = state.shown;
   const next = {
     ...withoutTasks(state, "compare"),
     ...NOTHING_POINTED,
     shown,
-    failure: null,
+    answered: isFinished(before.result) ? before : state.answered,
+    failure: state.failure?.from ? null : state.failure,
     stopped: false,
     twin: null,
   };
-  if (!sameAttention(before, after)) {
-    return {
-      ...withoutTasks(next, "attention"),
-      layerAttention: null,
-      zoom: null,
-      dotsAbove: null,
-    };
-  }
-  if (before.settings.threshold !== after.settings.threshold) return { ...next, dotsAbove: null };
-  return next;
+  if (sameAttention(before.result, shown.result)) return withAwaitedView(next);
+  const afresh = { layer: OWN_LAYER, layerAttention: null, closeUp: null, zoom: null };
+  return withAwaitedView({ ...withoutTasks(next, "attention"), ...afresh });
 }
 
 /**
- * An example or a file takes the place of both the result and the request, and ends the lesson.
+ * A link's or a draft's view can be checked and taken only once its groups are on show.
  * @param {State} state
- * @param {Result} result
- * @param {Origin} origin
  * @returns {State}
  */
-export function opened(state, result, origin) {
-  const { request, shown, sweep } = unpacked(result, origin, state.baseline);
-  return { ...showing(withoutTasks(state, "run", "sweep"), shown), request, sweep, lesson: null };
+export function withAwaitedView(state) {
+  const { awaitedView, shown, baseline } = state;
+  if (!awaitedView || !sameGroups(awaitedView.request, shown.request, baseline)) return state;
+  return { ...state, ...checkedView(awaitedView.view, shown.result).look, awaitedView: null };
 }
 
 /**
- * Stop ends all work but grouping, which only ever follows the request.
+ * New groups have come. If the model would read just what it read before, the answers stay.
+ * @param {State} state
+ * @param {Folded} folded
+ * @param {Request} request
+ */
+export function regrouped(state, folded, request) {
+  const { shown, baseline } = state;
+  const answersHold =
+    shown.origin.kind === "model" &&
+    isFinished(shown.result) &&
+    sameInput(shown.result, folded) &&
+    sameDecoding(shown.request, request, baseline);
+  const result = answersHold ? { ...shown.result, ...folded } : folded;
+  return showing(state, { result, request, origin: { kind: "model" } });
+}
+
+/**
+ * The dots' slider and the request's threshold are one setting, unless the server has fixed that.
+ * @param {State} state
+ * @returns {State}
+ */
+export function thresholdSettled(state) {
+  const { dotsAbove: threshold, request, baseline } = state;
+  if (threshold === null || "threshold" in baseline.fixed) return state;
+  return { ...edited(state, withSettings(request, { threshold })), dotsAbove: null };
+}
+
+/**
+ * Stop ends all work but that which only ever follows the state: the groups and the heatmap.
  * @param {State} state
  * @returns {State}
  */
 export function halted(state) {
-  const stopped = state.stopped || Boolean(state.work.run || state.work.sweep);
-  return { ...withoutTasks(state, "run", "compare", "attention", "sweep", "batch"), stopped };
+  const stopped = state.stopped || Boolean(state.work.run);
+  return { ...withoutTasks(state, "run", "compare", "sweep", "batch"), stopped };
+}
+
+/**
+ * The server is out of reach, so nothing that is under way will be heard of again.
+ * @param {State} state
+ * @returns {State}
+ */
+export function disconnected(state) {
+  const message = "The connection was lost, so the run didn't finish. Press Run to start it again.";
+  const failure = state.work.run ? { message } : state.failure;
+  return { ...halted(state), work: {}, offline: true, failure };
 }

@@ -1,20 +1,30 @@
 // What follows from the state. It is worked out each time, so it can't fall behind.
 
-import { sameGroups, sameRequest, sameSweep } from "./request.js";
+import { identical, sameAnswers, sameGroups, sameSweep } from "./likeness.js";
 import { isFinished, sameModel } from "./result.js";
 
 /** @import { Request } from "./request.js" */
-/** @import { Result } from "./result-types.js" */
 /** @import { State } from "./state.js" */
 
-/** @param {Pick<State, "request" | "shown">} state */
-export function groupsAreStale({ request, shown }) {
-  return !sameGroups(request, shown.request);
+// The server's default, for a saved result that doesn't state its own.
+export const USUAL_THRESHOLD = 0.1;
+
+/** @param {State} state */
+export function groupsAreStale({ request, shown, baseline }) {
+  return !sameGroups(request, shown.request, baseline);
 }
 
 /** @param {State} state */
-export function answersAreStale({ request, shown }) {
-  return shown.result.standard !== undefined && !sameRequest(request, shown.request);
+export function answersAreStale({ request, shown, baseline }) {
+  return shown.result.standard !== undefined && !sameAnswers(request, shown.request, baseline);
+}
+
+/**
+ * Whether the answers on show are those of a run that ended early.
+ * @param {State} state
+ */
+export function isCutShort({ shown: { result }, work }) {
+  return result.standard !== undefined && !isFinished(result) && !work.run?.streaming;
 }
 
 /**
@@ -24,7 +34,7 @@ export function answersAreStale({ request, shown }) {
 export function requestFailed({ failure, request }) {
   if (!failure?.from) return false;
   const { task, request: asked } = failure.from;
-  return (task === "groups" || task === "run") && sameRequest(asked, request);
+  return (task === "groups" || task === "run") && identical(asked, request);
 }
 
 /**
@@ -32,16 +42,21 @@ export function requestFailed({ failure, request }) {
  * @param {State} state
  */
 export function needsGroups(state) {
-  return groupsAreStale(state) && !state.work.run && !requestFailed(state);
+  return groupsAreStale(state) && !state.work.run && !requestFailed(state) && !state.offline;
+}
+
+/** @param {State} state */
+export function thresholdOnShow({ dotsAbove, request }) {
+  return dotsAbove ?? request.settings.threshold ?? USUAL_THRESHOLD;
 }
 
 /**
  * @param {State} state
  * @param {Request} request
  */
-function sweepPointsFor({ sweep, shown }, request) {
+export function sweepFor({ sweep, shown, baseline }, request) {
   if (!sweep || !sameModel(sweep.model, shown.result.model)) return null;
-  return sameSweep(sweep.request, request) ? sweep.points : null;
+  return sameSweep(sweep.request, request, baseline) ? sweep : null;
 }
 
 /**
@@ -49,18 +64,5 @@ function sweepPointsFor({ sweep, shown }, request) {
  * @param {State} state
  */
 export function sweepOnShow(state) {
-  return sweepPointsFor(state, state.request) ?? sweepPointsFor(state, state.shown.request);
-}
-
-/**
- * An unfinished run is saved as its groups alone, which is a whole result.
- * @param {State} state
- * @returns {Result}
- */
-export function savable(state) {
-  const { result, request } = state.shown;
-  if (!isFinished(result)) {
-    return { ...result, standard: undefined, grouped: undefined, following: undefined };
-  }
-  return { ...result, sweep: sweepPointsFor(state, request) ?? result.sweep };
+  return sweepFor(state, state.request) ?? sweepFor(state, state.shown.request);
 }

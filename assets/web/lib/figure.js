@@ -10,9 +10,11 @@ import { shorten } from "./wording.js";
 /** @typedef {{data: Data[], layout: Partial<Layout> & {height: number}}} Figure */
 
 const LONGEST_TICK_LABEL = 14;
-const SMALLEST_TICK_PX = 8.5;
-const LARGEST_TICK_PX = 13;
-const TICK_SHARE_OF_ROW = 0.85;
+// The smallest that can be read from the back of a room.
+const LABEL_PX = 12;
+// For a card's title and the line under its chart.
+const ROOM_AROUND_CHART_PX = 130;
+const LOWEST_CHART_PX = 300;
 
 /**
  * Plotly reads tags and entities in labels.
@@ -20,6 +22,11 @@ const TICK_SHARE_OF_ROW = 0.85;
  */
 export function plotText(text) {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+/** The height of the tallest chart that can be seen whole. */
+export function tallestChart() {
+  return Math.max(LOWEST_CHART_PX, innerHeight - ROOM_AROUND_CHART_PX);
 }
 
 /** @param {string} text a token's */
@@ -50,7 +57,7 @@ export function baseLayout(more) {
   return {
     paper_bgcolor: colour("card"),
     plot_bgcolor: colour("card"),
-    font: { family: "system-ui, sans-serif", size: 12, color: colour("ink") },
+    font: { family: "system-ui, sans-serif", size: LABEL_PX, color: colour("ink") },
     margin: { l: 50, r: 10, t: 8, b: 40 },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
     ...more,
@@ -66,10 +73,8 @@ export function baseLayout(more) {
  * @returns {Partial<LayoutAxis>}
  */
 export function ticks(first, last, pixels, labelAt) {
-  const every = Math.max(1, Math.ceil(((last - first + 1) * SMALLEST_TICK_PX) / pixels));
+  const every = Math.max(1, Math.ceil(((last - first + 1) * LABEL_PX) / pixels));
   const tickvals = range(first, last + 1).filter((value) => (value - first) % every === 0);
-  const fitting = (TICK_SHARE_OF_ROW * pixels) / tickvals.length;
-  const size = Math.max(SMALLEST_TICK_PX, Math.min(LARGEST_TICK_PX, fitting));
   const ticktext = tickvals.map(labelAt);
-  return { tickmode: "array", tickvals, ticktext, tickfont: { size }, ticks: "" };
+  return { tickmode: "array", tickvals, ticktext, ticks: "" };
 }

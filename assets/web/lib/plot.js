@@ -51,6 +51,8 @@ export class Plot {
   #width = 0;
   #queued = false;
   #started = false;
+  /** @type {Figure["layout"] | null} */
+  #layout = null;
 
   /**
    * @param {string} name
@@ -73,8 +75,41 @@ export class Plot {
 
   /** @param {Partial<Shape>[]} boxes */
   highlight(boxes) {
+    if (!boxes.length && !this.#highlights.length) return;
     this.#highlights = boxes;
     if (this.#started && this.#width) Plotly.relayout(this.#node, { shapes: this.#shapes() });
+  }
+
+  /**
+   * Plotly's own hovering misses a finger. The figure's first axes must state their ranges.
+   * @param {(point: {x: number, y: number, byMouse: boolean}) => void} handle in the axes' units
+   */
+  onPoint(handle) {
+    /** @param {PointerEvent} event */
+    const point = ({ clientX, clientY, pointerType }) => {
+      const area = this.#node.querySelector(".nsewdrag")?.getBoundingClientRect();
+      if (!area || !this.#layout) return;
+      const [left, right] = this.#layout.xaxis?.range ?? [];
+      const [bottom, top] = this.#layout.yaxis?.range ?? [];
+      const x = left + ((right - left) * (clientX - area.left)) / area.width;
+      const y = top + ((bottom - top) * (clientY - area.top)) / area.height;
+      handle({ x, y, byMouse: pointerType === "mouse" });
+    };
+    this.#node.addEventListener("pointermove", (event) => {
+      if (event.pointerType === "mouse") point(event);
+    });
+    // A finger that scrolls is cancelled instead.
+    this.#node.addEventListener("pointerup", point);
+  }
+
+  /** @param {Record<string, () => void>} actions by the name of their key */
+  onKeys(actions) {
+    this.#node.addEventListener("keydown", (event) => {
+      const isShortcut = event.ctrlKey || event.metaKey || event.altKey;
+      if (isShortcut || !(event.key in actions)) return;
+      event.preventDefault();
+      actions[event.key]();
+    });
   }
 
   /** @returns {Partial<Shape>[]} */
@@ -91,7 +126,8 @@ export class Plot {
     this.#queued = false;
     this.#width = this.#node.clientWidth;
     const figure = this.#width ? this.#drawing(this.#width) : null;
-    this.#node.style.visibility = figure ? "" : "hidden";
+    this.#node.classList.toggle("wf-blank", !figure);
+    this.#layout = figure?.layout ?? null;
     if (!figure) return;
     const layout = { ...figure.layout, width: this.#width, shapes: this.#shapes() };
     const plot = await Plotly.react(this.#node, figure.data, layout, CONFIG);

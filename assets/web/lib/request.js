@@ -1,4 +1,4 @@
-// A request, and which of its parts each thing on the page depends on.
+// A request: how it is read from a result or a link, and how it is sent.
 
 /** @import { Message, Settings } from "./result-types.js" */
 
@@ -11,24 +11,27 @@
 
 /**
  * @typedef {object} Baseline
- * @property {Settings} defaults
+ * @property {Settings} defaults for what a result or a link leaves out
+ * @property {Settings} usual what the page starts with
  * @property {Settings} fixed what this server lets nobody change
+ * @property {Record<string, string>} labels what the page calls each setting
+ * @property {Record<"rule" | "decoder", Record<string, string[] | null>>} uses the settings that
+ *   each method reads; null if it didn't say
  */
 
 /** @typedef {{prompt: string | Message[], settings: Settings}} RequestBody */
 
-const CHANGE_THE_GROUPS = [
-  "rule",
-  "compression",
-  "threshold",
-  "max_group",
-  "groups",
-  "seed",
-  "system",
-  "raw",
-  "thinking",
-];
-const SET_BY_THE_SWEEP = ["rule", "compression", "groups"];
+/**
+ * For a page without a model, whose request never changes.
+ * @type {Baseline}
+ */
+export const NO_BASELINE = {
+  defaults: {},
+  usual: {},
+  fixed: {},
+  labels: {},
+  uses: { rule: {}, decoder: {} },
+};
 
 /**
  * The request that a result or a link stands for, as this page would send it.
@@ -45,10 +48,23 @@ export function requestFrom(source, { defaults, fixed }) {
 }
 
 /**
+ * A raw prompt has no system message, and a conversation may bring its own.
+ * @param {Pick<Request, "earlier" | "settings">} request
+ */
+export function takesSystemMessage({ earlier, settings }) {
+  return !settings.raw && earlier[0]?.role !== "system";
+}
+
+/**
+ * Settings that have no effect are kept from clashing with those that do.
  * @param {Request} request
  * @returns {RequestBody}
  */
-export function bodyOf({ prompt, earlier, settings }) {
+export function bodyOf(request) {
+  const { prompt, earlier } = request;
+  const settings = { ...request.settings };
+  if (!takesSystemMessage(request)) settings.system = "";
+  if (settings.groups) settings.max_group = Math.max(settings.max_group ?? 1, ...settings.groups);
   if (!earlier.length) return { prompt, settings };
   return { prompt: [...earlier, { role: "user", content: prompt }], settings };
 }
@@ -61,27 +77,3 @@ export function bodyOf({ prompt, earlier, settings }) {
 export function withSettings(request, changes) {
   return { ...request, settings: { ...request.settings, ...changes } };
 }
-
-/** @typedef {(one: Request, other: Request) => boolean} Likeness */
-
-/**
- * @param {(setting: string) => boolean} matters
- * @returns {Likeness}
- */
-function alikeIn(matters) {
-  /** @type {(one: unknown, other: unknown) => boolean} */
-  const equal = (one, other) => one === other || JSON.stringify(one) === JSON.stringify(other);
-  return (one, other) => {
-    const names = Object.keys({ ...one.settings, ...other.settings }).filter(matters);
-    return (
-      one.prompt === other.prompt &&
-      equal(one.earlier, other.earlier) &&
-      names.every((name) => equal(one.settings[name], other.settings[name]))
-    );
-  };
-}
-
-export const sameRequest = alikeIn(() => true);
-export const sameGroups = alikeIn((setting) => CHANGE_THE_GROUPS.includes(setting));
-export const sameSweep = alikeIn((setting) => !SET_BY_THE_SWEEP.includes(setting));
-export const sameTypedTokens = alikeIn((setting) => setting === "raw");

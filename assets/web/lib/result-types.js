@@ -6,6 +6,7 @@
  * The settings that the page knows by name. A saved result may leave any of them out.
  * @typedef {object} NamedSettings
  * @property {string} [rule]
+ * @property {number} [compression]
  * @property {number} [threshold]
  * @property {number} [max_group]
  * @property {number[] | null} [groups] the sizes of hand-made groups
@@ -44,7 +45,17 @@
  * @property {(number | null)[][]} weights [looking][looked at]; the masked future is null
  */
 
-/** @typedef {Attention & {layer: number, head: number | null}} LayerAttention */
+/** @typedef {{layer: number, head: number | null}} LayerChoice */
+
+/**
+ * Any layer's attention, with every relation that is stronger than `listed_above`.
+ * @typedef {Attention & LayerChoice & {relations: Relation[], listed_above: number}} LayerAttention
+ */
+
+/**
+ * A part of a layer's attention. `top` and `left` are the places of its first tokens.
+ * @typedef {Attention & LayerChoice & {top: number, left: number}} CloseUp
+ */
 
 /**
  * A result as far as its groups.
@@ -61,6 +72,7 @@
  * @property {Attention} attention
  * @property {{tokens: number, groups: number, ratio: number}} compression
  * @property {SweepPoint[]} [sweep]
+ * @property {unknown} [view] how the page showed it when it was saved
  */
 
 /** @typedef {{id: number, text: string, probability: number}} Option */
@@ -114,6 +126,7 @@
  * @property {number} grouped_prefill_s
  * @property {number} total_s
  * @property {string[]} [reused]
+ * @property {boolean} [shared] whether other requests ran beside it
  */
 
 /**

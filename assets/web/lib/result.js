@@ -1,6 +1,6 @@
 // What several views need to know about a result.
 
-/** @import { Finished, Group, Model, Result, Step, Token } from "./result-types.js" */
+/** @import { Finished, Group, Model, Result, Token } from "./result-types.js" */
 
 export const MERGE_NAMES = {
   trained: "trained merge",
@@ -47,18 +47,26 @@ export function partingStep({ agreement, standard, grouped }) {
   return index < 0 ? null : index;
 }
 
-/** @param {Step} step */
-export function stepLabel({ text, label = "" }) {
-  const isSpecialToken = /^<.*>$/.test(label);
-  return text || (isSpecialToken ? "(end)" : "");
-}
-
 /**
  * @param {Model} one
  * @param {Model} other
  */
 export function sameModel(one, other) {
   return one.name === other.name && one.merge === other.merge && one.adapter === other.adapter;
+}
+
+/**
+ * Whether the model reads the same tokens and the same groups in both.
+ * @param {Result} one
+ * @param {Result} other
+ */
+export function sameInput(one, other) {
+  return (
+    sameModel(one.model, other.model) &&
+    sameAttention(one, other) &&
+    one.groups.length === other.groups.length &&
+    one.groups.every((group, i) => group.tokens[0] === other.groups[i].tokens[0])
+  );
 }
 
 /**

@@ -20,8 +20,9 @@ export function roving(container, onPoint) {
   container.addEventListener("keydown", (event) => {
     const items = [...container.querySelectorAll("[tabindex]")];
     const at = items.findIndex((item) => item === event.target);
+    const right = getComputedStyle(container).direction === "rtl" ? -1 : 1;
     /** @type {Record<string, number>} */
-    const moves = { ArrowRight: at + 1, ArrowLeft: at - 1, Home: 0, End: items.length - 1 };
+    const moves = { ArrowRight: at + right, ArrowLeft: at - right, Home: 0, End: items.length - 1 };
     const next = items[moves[event.key]];
     if (!(next instanceof HTMLElement)) return;
     event.preventDefault();

@@ -1,12 +1,14 @@
 // The page's one state: plain data, never changed in place. Every view is drawn from it.
 
-import { requestFrom } from "./request.js";
+import { PLAIN_LOOK, checkedView } from "./look.js";
+import { NO_BASELINE, requestFrom } from "./request.js";
 
 /** @import { Baseline, Request } from "./request.js" */
-/** @import { AnswerName, Evaluation, Finished, LayerAttention } from "./result-types.js" */
+/** @import { Look } from "./look.js" */
+/** @import { AnswerName, CloseUp, Evaluation, Finished, LayerAttention } from "./result-types.js" */
 /** @import { Model, Result, RowOutcome, SweepPoint } from "./result-types.js" */
 
-/** @typedef {Core & Additions & Choices & Pointed & Surroundings} State */
+/** @typedef {Core & Additions & Look & Kept & Pointed & Surroundings} State */
 
 /**
  * @typedef {object} Core
@@ -14,7 +16,7 @@ import { requestFrom } from "./request.js";
  * @property {Shown} shown
  * @property {Partial<Record<TaskName, Task>>} work what is under way
  * @property {Failure | null} failure
- * @property {boolean} stopped whether Stop has just ended a run or a sweep
+ * @property {boolean} stopped whether Stop has just ended a run
  */
 
 /**
@@ -30,48 +32,64 @@ import { requestFrom } from "./request.js";
  */
 
 /** @typedef {"groups" | "run" | "compare" | "attention" | "sweep" | "batch"} TaskName */
-/** @typedef {{layer: number, head: number | null}} LayerChoice */
 
 /**
  * A task lasts for as long as it is in `work`: taking it out cancels it.
  * @typedef {object} Task
  * @property {number} id
  * @property {Request} request
- * @property {LayerChoice} [wanted] by an attention task
  * @property {string} [loading] the server's news, while its model loads
  * @property {number} [place] in the queue; 0 once it is out of it
  * @property {boolean} [streaming] whether the result on show is this task's, and growing
  */
 
-/** @typedef {{message: string, from?: {task: TaskName, request: Request}}} Failure */
+/**
+ * @typedef {object} Failure
+ * @property {string} message
+ * @property {{task: TaskName, request: Request}} [from]
+ * @property {boolean} [dismissed]
+ */
+
+/** @typedef {{request: Request, model: Model, points: SweepPoint[], whole: boolean}} Sweep */
 
 /**
  * What was asked for besides the result.
  * @typedef {object} Additions
- * @property {{request: Request, model: Model, points: SweepPoint[]} | null} sweep
+ * @property {Sweep | null} sweep
  * @property {LayerAttention | null} layerAttention in place of the result's own
+ * @property {CloseUp | null} closeUp finer cells for the zoom
  * @property {Finished | null} twin the result on show, under the other entropy decoder
- * @property {{request: Request, url: string} | null} link
+ * @property {{request: Request, view: string, url: string} | null} link
  * @property {{name: string, total: number, outcomes: RowOutcome[]} | null} batch
  */
 
-/** @typedef {{x: [number, number], y: [number, number]}} Zoom */
+/** @typedef {Look & Pick<State, "shown" | "sweep" | "layerAttention" | "twin">} Views */
 
 /**
- * How the visitor chose to look at it.
- * @typedef {object} Choices
- * @property {boolean} templateInGroups
- * @property {boolean} templateInHeatmap
- * @property {number | null} dotsAbove null for the result's own threshold
- * @property {Zoom | null} zoom
- * @property {{step: number, chosen: number | null} | null} lesson
+ * The page at some earlier time. After a reload only the request is left of it.
+ * @typedef {{request: Request, views?: Views}} Snapshot
+ */
+
+/**
+ * @typedef {"merge" | "split" | "drop" | "typing" | "reset" | "example" | "file" | "link"} Act
+ * @typedef {Snapshot & {act: Act}} Undoable
+ */
+
+/**
+ * What is kept out of sight, so that no work is lost.
+ * @typedef {object} Kept
+ * @property {Undoable[]} undo
+ * @property {Undoable[]} redo
+ * @property {Shown | null} answered the last answers that gave way to new groups
+ * @property {{request: Request, view: unknown} | null} awaitedView for groups that are yet to come
+ * @property {{step: number, chosen: number | null, before: Snapshot} | null} lesson
  */
 
 /**
  * @typedef {object} Pointed
  * @property {number | null} pointedGroup
- * @property {{lane: AnswerName, index: number} | null} pointedStep
- * @property {{x: number, y: number, weight: number} | null} pointedCell
+ * @property {{lane: AnswerName, index: number, inAnswer?: boolean} | null} pointedStep
+ * @property {{row: number, column: number, marked?: boolean} | null} pointedCell
  * @property {boolean} mergeRefused whether the last click asked for too large a group
  */
 
@@ -80,6 +98,7 @@ import { requestFrom } from "./request.js";
  * @property {Baseline} baseline
  * @property {Evaluation[]} evaluations
  * @property {string | null} serverNews while there is no model to ask
+ * @property {boolean} offline
  * @property {{text: string, failed: boolean} | null} filesNotice
  */
 
@@ -92,16 +111,19 @@ export const NOTHING_POINTED = {
 };
 
 /**
- * A whole result that was made earlier, with the request and the sweep that it brings along.
- * @param {Result} result
+ * A whole result that was made earlier, with the request, sweep and look that it brings along.
+ * @param {Result} saved
  * @param {Origin} origin
  * @param {Baseline} baseline
- * @returns {Pick<State, "request" | "shown" | "sweep">}
+ * @returns {Required<Snapshot>}
  */
-export function unpacked(result, origin, baseline) {
+export function unpacked({ view, ...result }, origin, baseline) {
   const request = requestFrom(result, baseline);
-  const sweep = result.sweep ? { request, model: result.model, points: result.sweep } : null;
-  return { request, shown: { result, request, origin }, sweep };
+  const { model, sweep: points } = result;
+  const { look, layerAttention, sweepIsWhole } = checkedView(view, result);
+  const sweep = points ? { request, model, points, whole: sweepIsWhole } : null;
+  const shown = { result, request, origin };
+  return { request, views: { ...PLAIN_LOOK, ...look, shown, sweep, layerAttention, twin: null } };
 }
 
 /**
@@ -111,25 +133,27 @@ export function unpacked(result, origin, baseline) {
  * @param {Baseline} baseline
  * @returns {State}
  */
-export function firstState(result, origin, evaluations, baseline = { defaults: {}, fixed: {} }) {
+export function firstState(result, origin, evaluations, baseline = NO_BASELINE) {
+  const { request, views } = unpacked(result, origin, baseline);
   return {
-    ...unpacked(result, origin, baseline),
+    request,
+    ...views,
     work: {},
     failure: null,
     stopped: false,
-    layerAttention: null,
-    twin: null,
+    closeUp: null,
     link: null,
     batch: null,
-    templateInGroups: false,
-    templateInHeatmap: false,
-    dotsAbove: null,
-    zoom: null,
+    undo: [],
+    redo: [],
+    answered: null,
+    awaitedView: null,
     lesson: null,
     ...NOTHING_POINTED,
     baseline,
     evaluations,
     serverNews: null,
+    offline: false,
     filesNotice: null,
   };
 }

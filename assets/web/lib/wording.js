@@ -7,6 +7,14 @@ export function named(text) {
   return text ? `“${spelled(text.trim() || text)}”` : "a part of a character";
 }
 
+/**
+ * Every digit that the share has, for a threshold.
+ * @param {number} share
+ */
+export function exactPercent(share) {
+  return `${Number((100 * share).toPrecision(6))}%`;
+}
+
 /** @param {number} share */
 export function percent(share) {
   const isTiny = share > 0 && share < 0.01;

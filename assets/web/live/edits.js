@@ -1,18 +1,22 @@
 // The edits of the request that are made in a view, not in a control.
 
 import { edited } from "../lib/changes.js";
-import { sameTypedTokens, withSettings } from "../lib/request.js";
+import { remembered } from "../lib/history.js";
+import { sameTypedTokens } from "../lib/likeness.js";
+import { withSettings } from "../lib/request.js";
 import { isTyped } from "../lib/result.js";
 
 /** @import { Settings } from "../lib/result-types.js" */
+/** @import { Act } from "../lib/state.js" */
 /** @import { Store } from "../lib/store.js" */
 
 /**
  * @param {Store} store
+ * @param {Act} act
  * @param {Settings} changes
  */
-function edit(store, changes) {
-  store.set(edited(store.state, withSettings(store.state.request, changes)));
+export function editUndoably(store, act, changes) {
+  store.set(edited(remembered(store.state, act), withSettings(store.state.request, changes)));
 }
 
 /**
@@ -28,9 +32,11 @@ export function setBoundary(store, place, starts) {
   const typed = groups.filter((group) => isTyped(group, tokens));
   const before = request.settings.groups ?? typed.map((group) => group.tokens.length);
   const sizes = resized(before, place - typed[0].tokens[0], starts);
-  const tooLarge = Math.max(...sizes) > Number(request.settings.max_group);
-  if (tooLarge) store.set({ mergeRefused: true });
-  else edit(store, { groups: sizes });
+  if (sizes.length === before.length) return;
+  // Only the group that a merge makes is held to the limit: others may be from a higher one.
+  const made = sizes.find((size, i) => size !== before[i]) ?? 0;
+  if (!starts && made > Number(request.settings.max_group)) store.set({ mergeRefused: true });
+  else editUndoably(store, starts ? "split" : "merge", { groups: sizes });
 }
 
 /**
@@ -49,20 +55,4 @@ function resized(sizes, boundary, present) {
   else edges.delete(boundary);
   const ordered = [...edges].sort((one, other) => one - other);
   return ordered.slice(1).map((edge, i) => edge - ordered[i]);
-}
-
-/** @param {Store} store */
-export function dropHandGroups(store) {
-  edit(store, { groups: null });
-}
-
-/**
- * Under the `relations` rule the dots decide the groups, so their threshold is the request's.
- * @param {Store} store
- * @param {number} threshold
- */
-export function settleThreshold(store, threshold) {
-  const { request, baseline } = store.state;
-  const isFixed = "threshold" in baseline.fixed;
-  if (request.settings.rule === "relations" && !isFixed) edit(store, { threshold });
 }

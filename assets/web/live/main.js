@@ -1,15 +1,20 @@
 // Starts the live page. Gradio's events reach it through the functions exported here.
 
-import { halted } from "../lib/changes.js";
+import { halted, thresholdSettled } from "../lib/changes.js";
 import { pause } from "../lib/pause.js";
 import { loadPlotly } from "../lib/plot.js";
 import { Store } from "../lib/store.js";
 import { onFirstExample } from "../teach/recorded.js";
 import { mountTop } from "../teach/top/top.js";
 import { mountViews } from "../views/views.js";
-import { chooseLayer, findTwin, sweep } from "./additions.js";
+import { findTwin, sweep } from "./additions.js";
+import { chooseLayer, keepHeatmapCurrent } from "./attention.js";
+import { watchConnection } from "./connection.js";
+import { mountChanged } from "./controls/changed.js";
 import { Controls } from "./controls/controls.js";
-import { dropHandGroups, setBoundary, settleThreshold } from "./edits.js";
+import { mountNotes } from "./controls/notes.js";
+import { keepDraft, withDraft } from "./draft.js";
+import { editUndoably, setBoundary } from "./edits.js";
 import { mountFiles } from "./files/files.js";
 import { keepGroupsCurrent } from "./regroup.js";
 import { runRequest } from "./run.js";
@@ -25,7 +30,6 @@ import { followLinks, makeLink, savePage } from "./sharing.js";
 export { channels } from "./server/channels.js";
 
 const MOUNT_POLL_MS = 20;
-const STATUS_POLL_MS = 1000;
 
 /** @type {(page: Page) => void} */
 let markReady;
@@ -44,41 +48,37 @@ const ready = new Promise((resolve) => {
 export async function start(setup, askToWrite) {
   loadPlotly("page/plotly.js");
   const recorded = await routes.recorded();
-  // Gradio mounts each block of markup by itself.
-  while (!document.getElementById("wf-top")) await pause(MOUNT_POLL_MS);
-  const { defaults, fixed, limits } = setup;
-  const store = new Store(onFirstExample(recorded, { defaults, fixed }));
+  // Gradio mounts each block of markup, and each control, by itself.
+  const parts = ["top", "changed", "more", ...Object.keys(setup.controls)];
+  while (!parts.every((name) => document.getElementById(`wf-${name}`))) await pause(MOUNT_POLL_MS);
+  const { defaults, pageDefaults, fixed, labels, uses, limits } = setup;
+  const baseline = { defaults, usual: { ...defaults, ...pageDefaults }, fixed, labels, uses };
+  const store = new Store(withDraft(onFirstExample(recorded, baseline), recorded));
   /** @type {Abilities} */
-  const handMade = {
+  const ownGroups = {
     setBoundary: (place, starts) => setBoundary(store, place, starts),
-    dropHandGroups: () => dropHandGroups(store),
+    dropHandGroups: () => editUndoably(store, "drop", { groups: null }),
+    sweep: () => sweep(store, limits),
   };
-  mountTop(store, recorded);
+  mountTop(store, recorded, "Finish, and try your own prompt");
   mountViews(store, {
-    ...("groups" in fixed ? {} : handMade),
-    settleThreshold: (threshold) => settleThreshold(store, threshold),
+    ...("groups" in fixed ? {} : ownGroups),
+    run: () => runRequest(store, limits),
+    settleThreshold: () => store.set(thresholdSettled(store.state)),
     chooseLayer: (choice) => chooseLayer(store, choice),
     findTwin: (decoder) => findTwin(store, recorded, decoder),
-    sweep: () => sweep(store, limits),
     makeLink: () => makeLink(store),
     savePage: () => savePage(store),
   });
+  mountChanged(store);
+  mountNotes(store, setup);
   mountFiles(store, setup);
   keepGroupsCurrent(store, limits);
+  keepHeatmapCurrent(store);
+  keepDraft(store);
   markReady({ store, controls: new Controls(store, setup, askToWrite), setup });
   followLinks(store);
-  followLoading(store);
-}
-
-/** @param {Store} store */
-async function followLoading(store) {
-  const silence = { ready: false, news: "The server isn't answering" };
-  for (;;) {
-    const status = await routes.status().catch(() => silence);
-    store.set({ serverNews: status.ready ? null : status.news });
-    if (status.ready) return;
-    await pause(STATUS_POLL_MS);
-  }
+  watchConnection(store);
 }
 
 /** @param {ControlValues} values */

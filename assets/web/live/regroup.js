@@ -1,8 +1,8 @@
 // Asks for new groups whenever those on show no longer fit the request.
 
-import { showing } from "../lib/changes.js";
+import { regrouped } from "../lib/changes.js";
 import { needsGroups } from "../lib/derived.js";
-import { sameGroups } from "../lib/request.js";
+import { identical, sameGroups } from "../lib/likeness.js";
 import { checkedBody } from "./server/bodies.js";
 import { channels } from "./server/channels.js";
 import { noteProgress, perform } from "./tasks.js";
@@ -42,16 +42,17 @@ export function keepGroupsCurrent(store, limits) {
  */
 function regroup(store, limits) {
   const { request } = store.state;
-  const isStillWanted = () => needsGroups(store.state) && sameGroups(request, store.state.request);
+  const isStillWanted = () =>
+    needsGroups(store.state) && sameGroups(request, store.state.request, store.state.baseline);
   return perform(store, "groups", async (signal) => {
     try {
       const result = await channels.groups.call(checkedBody(request, limits), signal, (news) =>
         noteProgress(store, "groups", news),
       );
-      if (isStillWanted())
-        store.set(showing(store.state, { result, request, origin: { kind: "model" } }));
+      if (isStillWanted()) store.set(regrouped(store.state, result, request));
     } catch (error) {
-      if (isStillWanted()) throw error;
+      // What was refused may be a setting that the groups don't depend on, since mended.
+      if (isStillWanted() && identical(request, store.state.request)) throw error;
     }
   });
 }

@@ -36,7 +36,7 @@ export function runRequest(store, limits) {
     noteProgress(store, "run", folded ? { streaming: true } : { loading, place });
   }
 
-  store.set({ failure: null, stopped: false, lesson: null });
+  store.set({ failure: null, stopped: false });
   return perform(store, "run", async (signal) => {
     const result = await channels.run.call(checkedBody(request, limits), signal, onNews);
     if (!store.state.work.run?.streaming) return show(result);

@@ -1,15 +1,15 @@
 // Links in and out, and the offline page: the ways to share that need the server.
 
-import { edited } from "../lib/changes.js";
-import { savable } from "../lib/derived.js";
+import { disconnected } from "../lib/changes.js";
 import { byIdAs, download } from "../lib/dom.js";
+import { linkOpened } from "../lib/history.js";
+import { PLAIN_LOOK } from "../lib/look.js";
 import { bodyOf, requestFrom } from "../lib/request.js";
-import { routes } from "./server/routes.js";
+import { savable, viewOfRequest } from "../lib/saving.js";
+import { Unreachable, routes } from "./server/routes.js";
 import { messageOf } from "./tasks.js";
 
 /** @import { Store } from "../lib/store.js" */
-
-const LINK_MARK = "#link=";
 
 /**
  * @param {Store} store
@@ -19,17 +19,43 @@ async function attempt(store, job) {
   try {
     await job();
   } catch (error) {
-    store.set({ failure: { message: messageOf(error) } });
+    const failure = { message: messageOf(error) };
+    store.set(error instanceof Unreachable ? disconnected(store.state) : { failure });
+  }
+}
+
+/** @param {string} json */
+function packed(json) {
+  const bytes = new TextEncoder().encode(json);
+  const base64 = btoa(String.fromCharCode(...bytes));
+  return base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+}
+
+/**
+ * @param {string} text
+ * @returns {unknown}
+ */
+function unpacked(text) {
+  try {
+    const letters = atob(text.replaceAll("-", "+").replaceAll("_", "/"));
+    const bytes = Uint8Array.from(letters, (letter) => letter.charCodeAt(0));
+    return JSON.parse(new TextDecoder().decode(bytes));
+  } catch {
+    return null;
   }
 }
 
 /** @param {Store} store */
 export function makeLink(store) {
   const { request } = store.state;
+  const view = JSON.stringify(viewOfRequest(store.state));
+  const isPlain = view === JSON.stringify(PLAIN_LOOK);
   attempt(store, async () => {
-    const payload = await routes.makeLink(bodyOf(request));
-    const url = `${location.origin}${location.pathname}${LINK_MARK}${payload}`;
-    store.set({ link: { request, url } });
+    const link = await routes.makeLink(bodyOf(request));
+    // The request comes last, since it shows if it has been cut short.
+    const fields = new URLSearchParams(isPlain ? { link } : { view: packed(view), link });
+    const url = `${location.origin}${location.pathname}#${fields}`;
+    store.set({ link: { request, view, url } });
     // Where the clipboard is closed to us, the link stays selected, to copy by hand.
     byIdAs("link", HTMLInputElement).select();
     await navigator.clipboard?.writeText(url).catch(() => {});
@@ -37,17 +63,28 @@ export function makeLink(store) {
 }
 
 /**
- * Opens the link in the address, now and whenever it changes.
+ * Opens the link in the address: now, whenever it changes, and when the server is back.
  * @param {Store} store
  */
 export function followLinks(store) {
   const open = async () => {
-    if (!location.hash.startsWith(LINK_MARK)) return;
-    const body = await routes.openLink(location.hash.slice(LINK_MARK.length));
-    store.set(edited(store.state, requestFrom(body, store.state.baseline)));
+    const { hash, pathname, search } = location;
+    const fields = new URLSearchParams(hash.slice(1));
+    if (!fields.has("link") && !fields.has("view")) return;
+    const body = await routes.openLink(fields.get("link") ?? "");
+    if (location.hash !== hash) return;
+    // Left in the address, it would take the place of the visitor's edits at every reload.
+    history.replaceState(history.state, "", pathname + search);
+    const request = requestFrom(body, store.state.baseline);
+    store.set(linkOpened(store.state, request, unpacked(fields.get("view") ?? "")));
   };
   addEventListener("hashchange", () => attempt(store, open));
-  attempt(store, open);
+  store.watch(
+    ({ offline }) => ({ offline }),
+    ({ offline }) => {
+      if (!offline) attempt(store, open);
+    },
+  );
 }
 
 /** @param {Store} store */

@@ -1,6 +1,7 @@
 // Runs work for as long as the state lists it as under way.
 
-import { withTask, withoutTasks } from "../lib/changes.js";
+import { disconnected, withTask, withoutTasks } from "../lib/changes.js";
+import { Unreachable } from "./server/routes.js";
 
 /** @import { Task, TaskName } from "../lib/state.js" */
 /** @import { Store } from "../lib/store.js" */
@@ -24,7 +25,9 @@ export async function perform(store, name, job, details = {}) {
   lastId += 1;
   const task = { id: lastId, request: store.state.request, ...details };
   const controller = new AbortController();
-  store.set(withTask(store.state, name, task));
+  const { failure: earlier } = store.state;
+  const isRetry = earlier?.from?.task === name && name !== "groups";
+  store.set({ ...withTask(store.state, name, task), failure: isRetry ? null : earlier });
   const endWatch = store.watch(
     ({ work }) => ({ listed: work[name]?.id === task.id }),
     ({ listed }) => {
@@ -35,7 +38,8 @@ export async function perform(store, name, job, details = {}) {
     await job(controller.signal);
   } catch (error) {
     const failure = { message: messageOf(error), from: { task: name, request: task.request } };
-    if (!controller.signal.aborted) store.set({ failure });
+    const change = error instanceof Unreachable ? disconnected(store.state) : { failure };
+    if (!controller.signal.aborted) store.set(change);
   }
   endWatch();
   if (!controller.signal.aborted) store.set(withoutTasks(store.state, name));

@@ -1,19 +1,22 @@
 // What works without a model: the recorded examples, and the lesson made from them.
 
-import { opened } from "../lib/changes.js";
+import { opened } from "../lib/history.js";
 import { firstState } from "../lib/state.js";
 
+/** @import { Look } from "../lib/look.js" */
 /** @import { Baseline } from "../lib/request.js" */
 /** @import { Evaluation, Finished } from "../lib/result-types.js" */
 /** @import { State } from "../lib/state.js" */
 
-/** @typedef {{name: string, title: string, result: Finished}} Example */
+/** @typedef {{name: string, title: string, caption: string | null, result: Finished}} Example */
 
 /**
  * @typedef {object} LessonStep
  * @property {string} title
  * @property {string} example the name of the one that it is about
  * @property {string} view that shows once the visitor has chosen
+ * @property {Partial<Look>} [look] that the view needs, to show what the text says
+ * @property {{row: number, column: number}} [cell] of the heatmap, to mark
  * @property {string} teach
  * @property {string} ask
  * @property {string[]} options
@@ -33,14 +36,21 @@ export function onFirstExample({ examples, evaluations }, baseline) {
 }
 
 /**
- * @param {State} state
  * @param {Recorded} recorded
  * @param {string} name
  */
-export function exampleOpened(state, { examples }, name) {
+export function exampleNamed({ examples }, name) {
   const example = examples.find((each) => each.name === name);
   if (!example) throw new Error(`There is no example named ${name}.`);
-  return opened(state, example.result, { kind: "example", name });
+  return example;
+}
+
+/**
+ * @param {State} state
+ * @param {Example} example
+ */
+export function exampleOpened(state, { name, result }) {
+  return opened(state, result, { kind: "example", name });
 }
 
 /**

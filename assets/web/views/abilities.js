@@ -1,13 +1,15 @@
 // What a view may ask of the page that it is on. A page without a model offers few of these.
 
-/** @import { LayerChoice } from "../lib/state.js" */
+/** @import { LayerChoice } from "../lib/result-types.js" */
 
 /**
  * @typedef {object} Abilities
+ * @property {() => void} [run]
  * @property {(place: number, starts: boolean) => void} [setBoundary] before the token at `place`
  * @property {() => void} [dropHandGroups]
- * @property {(threshold: number) => void} [settleThreshold] once the dots' slider is let go
+ * @property {() => void} [settleThreshold] once the dots' slider is let go
  * @property {(choice: LayerChoice) => void} [chooseLayer]
+ * @property {(decoder: string) => boolean} [hasTwin] always, if it is left out
  * @property {(decoder: string) => void} [findTwin]
  * @property {() => void} [sweep]
  * @property {() => void} [makeLink]

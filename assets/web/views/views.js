@@ -1,11 +1,14 @@
 // The views of a result: the same on the live page, the offline page, the site and in a notebook.
 
+import { keepFocus } from "../lib/focus.js";
 import { mountAnswers } from "./answers/answers.js";
 import { mountBranches } from "./branches/branches.js";
 import { mountEntropy } from "./entropy/entropy.js";
 import { mountGroups } from "./groups/groups.js";
 import { mountHeatmap } from "./heatmap/heatmap.js";
 import { mountShare } from "./share/share.js";
+import { mountHistory } from "./status/history.js";
+import { mountMarks } from "./status/marks.js";
 import { mountStatus } from "./status/status.js";
 import { mountSweep } from "./sweep/sweep.js";
 
@@ -17,11 +20,14 @@ import { mountSweep } from "./sweep/sweep.js";
  * @param {Abilities} can
  */
 export function mountViews(store, can = {}) {
+  keepFocus(store);
   mountStatus(store);
+  mountMarks(store, can);
+  if (can.run) mountHistory(store);
   mountGroups(store, can);
-  mountAnswers(store);
+  mountAnswers(store, can);
   mountHeatmap(store, can);
-  mountEntropy(store);
+  mountEntropy(store, can);
   mountBranches(store, can);
   mountSweep(store, can);
   mountShare(store, can);

@@ -1,15 +1,21 @@
 // Gradio's controls as one more view of the request: they edit it, and are filled from it.
 
 import { edited } from "../../lib/changes.js";
+import { remembered, retyped } from "../../lib/history.js";
+import { withSettings } from "../../lib/request.js";
 
 /** @import { Request } from "../../lib/request.js" */
 /** @import { SettingValue, Settings } from "../../lib/result-types.js" */
+/** @import { State } from "../../lib/state.js" */
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Setup } from "../setup.js" */
 
 /** @typedef {(SettingValue | undefined)[]} ControlValues */
 
-const UNDO_HAND_GROUPS = ["prompt", "rule", "compression", "raw"];
+const CHANGE_THE_TOKENS = ["prompt", "raw"];
+const REPLACE_HAND_GROUPS = ["rule", "compression"];
+// What Gradio takes for “leave this control as it is”.
+const UNTOUCHED = { __type__: "update" };
 const FOLLOW_THINKING = ["temperature", "top_p"];
 
 export class Controls {
@@ -46,14 +52,15 @@ export class Controls {
     const changes = this.#changesIn(values);
     this.#held = values;
     if (!Object.keys(changes).length) return;
-    const { state } = this.#store;
-    this.#store.set(edited(state, withChanges(state.request, changes, this.#setup)));
+    this.#store.set(afterChanges(this.#store.state, changes, this.#setup));
   }
 
-  /** The values that Gradio is about to put into its controls. */
+  /** What Gradio is about to put into its controls: only what differs, or it could undo typing. */
   handOver() {
-    this.#held = this.#valuesOf(this.#store.state.request);
-    return this.#held;
+    const values = this.#valuesOf(this.#store.state.request);
+    const changes = this.#changesIn(values);
+    this.#held = values;
+    return this.#names.map((name, i) => (name in changes ? values[i] : UNTOUCHED));
   }
 
   /** @param {Request} request */
@@ -81,6 +88,20 @@ function asInABox(value) {
 }
 
 /**
+ * @param {State} state
+ * @param {Settings} changes by control
+ * @param {Setup} setup
+ */
+function afterChanges(state, changes, setup) {
+  const request = withChanges(state.request, changes, setup);
+  /** @param {string[]} names */
+  const touches = (names) => names.some((name) => name in changes);
+  if (touches(CHANGE_THE_TOKENS)) return retyped(state, request);
+  if (!request.settings.groups || !touches(REPLACE_HAND_GROUPS)) return edited(state, request);
+  return edited(remembered(state, "drop"), withSettings(request, { groups: null }));
+}
+
+/**
  * @param {Request} request
  * @param {Settings} changes by control, so the prompt may be among them
  * @param {Setup} setup
@@ -89,7 +110,6 @@ function asInABox(value) {
 function withChanges(request, changes, { defaults, thinkingDefaults }) {
   const { prompt, ...changedSettings } = changes;
   const settings = { ...request.settings, ...changedSettings };
-  if (UNDO_HAND_GROUPS.some((name) => name in changes)) settings.groups = null;
   if ("thinking" in changes) {
     const from = settings.thinking ? defaults : thinkingDefaults;
     const to = settings.thinking ? thinkingDefaults : defaults;
@@ -97,5 +117,5 @@ function withChanges(request, changes, { defaults, thinkingDefaults }) {
       if (settings[name] === from[name]) settings[name] = to[name];
     }
   }
-  return typeof prompt === "string" ? { prompt, earlier: [], settings } : { ...request, settings };
+  return { ...request, prompt: typeof prompt === "string" ? prompt : request.prompt, settings };
 }

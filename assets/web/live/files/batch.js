@@ -1,5 +1,6 @@
 // Runs a file's prompts with the page's settings, a few rows to a call.
 
+import { takesSystemMessage } from "../../lib/request.js";
 import { channels } from "../server/channels.js";
 
 /** @import { BadRow, RowOutcome, Settings } from "../../lib/result-types.js" */
@@ -17,7 +18,10 @@ export async function runRows(rows, { settings, rowsAtOnce, signal }, onOutcome)
   async function runWaiting() {
     if (!waiting.length) return;
     // Hand-made groups fit only the prompt that they were made for.
-    const body = { rows: waiting.splice(0), settings: { ...settings, groups: null } };
+    const body = {
+      rows: waiting.splice(0).map((row) => withoutClash(row, settings)),
+      settings: { ...settings, groups: null },
+    };
     await channels.batch.call(body, signal, ({ row, summary }) => {
       if (row && summary) onOutcome(/** @type {RowOutcome} */ ({ row, summary }));
     });
@@ -33,4 +37,14 @@ export async function runRows(rows, { settings, rowsAtOnce, signal }, onOutcome)
     }
   }
   await runWaiting();
+}
+
+/**
+ * The page's system message gives way to a row that has its own, or that runs raw.
+ * @param {PromptRow} row
+ * @param {Settings} settings the page's
+ */
+function withoutClash(row, settings) {
+  const request = { earlier: row.messages, settings: { ...settings, ...row.settings } };
+  return takesSystemMessage(request) ? row : { ...row, settings: { system: "", ...row.settings } };
 }

@@ -1,11 +1,13 @@
 // A visitor's own files: a saved result to reopen, or prompts to run into a summary table.
 
-import { opened, withoutTasks } from "../../lib/changes.js";
+import { withoutTasks } from "../../lib/changes.js";
 import { button, byId, byIdAs, download, el, growingList, onClick, say } from "../../lib/dom.js";
+import { opened } from "../../lib/history.js";
 import { count, sentences, shorten } from "../../lib/wording.js";
 import { routes } from "../server/routes.js";
 import { messageOf, perform } from "../tasks.js";
 import { runRows } from "./batch.js";
+import { savedRows } from "./saved-rows.js";
 
 /** @import { AnsweredRow, Result, RowOutcome } from "../../lib/result-types.js" */
 /** @import { Origin, State } from "../../lib/state.js" */
@@ -91,7 +93,7 @@ async function reporting(store, job, signal) {
  */
 function open(store, result, origin) {
   store.set(opened(store.state, result, origin));
-  byId("views").scrollIntoView();
+  byId("status").scrollIntoView();
 }
 
 /**
@@ -100,6 +102,12 @@ function open(store, result, origin) {
  * @param {Limits} limits
  */
 async function reopen(store, file, limits) {
+  const outcomes = await savedRows(file, limits);
+  if (outcomes) {
+    const batch = { name: file.name, total: outcomes.length, outcomes };
+    store.set({ ...withoutTasks(store.state, "batch"), batch, filesNotice: null });
+    return;
+  }
   open(store, await routes.openResult(file, limits.RESULT_BYTES), {
     kind: "file",
     name: file.name,

@@ -1,10 +1,10 @@
 // Model work travels through Gradio events, on one channel for each kind of task.
 
 import { pause } from "../../lib/pause.js";
-import { LOST } from "./routes.js";
+import { Unreachable } from "./routes.js";
 
 /** @import { AnsweredRow, BadRow, Finished, Folded, LaneName } from "../../lib/result-types.js" */
-/** @import { LayerAttention, Step, SweepPoint } from "../../lib/result-types.js" */
+/** @import { CloseUp, LayerAttention, Step, SweepPoint } from "../../lib/result-types.js" */
 
 /**
  * What the server may say before a call's result.
@@ -69,7 +69,7 @@ class Channel {
 
   /** Gradio's event has failed. */
   failed() {
-    this.#end()?.reject(new Error(LOST));
+    this.#end()?.reject(new Unreachable());
   }
 
   /**
@@ -135,7 +135,7 @@ export const channels = {
   run: new Channel(),
   /** @type {Channel<Finished>} */
   compare: new Channel(),
-  /** @type {Channel<LayerAttention>} */
+  /** @type {Channel<LayerAttention | CloseUp>} */
   attention: new Channel(),
   /** @type {Channel<void>} */
   sweep: new Channel(),

@@ -6,15 +6,27 @@
 
 /** @typedef {{line: number, messages: Message[], settings: Settings}} PromptRow */
 
-export const LOST =
-  "The server can't be reached, or refused the request. Check the connection and try again.";
+/**
+ * @typedef {{ready: true, takes_system: boolean} | {ready: false, news: string}} Readiness
+ * @typedef {Readiness & {launch: string}} Status
+ */
+
+// Long enough for a server that a whole class keeps busy.
+const STATUS_PATIENCE_MS = 10_000;
+
+export class Unreachable extends Error {
+  constructor() {
+    super("The server can't be reached. Check the connection and try again.");
+  }
+}
 
 export const routes = {
   /** @type {() => Promise<Recorded>} */
   recorded: async () => (await ask("recorded")).json(),
 
-  /** @type {() => Promise<{ready: true} | {ready: false, news: string}>} */
-  status: async () => (await ask("status")).json(),
+  /** @type {() => Promise<Status>} */
+  status: async () =>
+    (await ask("status", { signal: AbortSignal.timeout(STATUS_PATIENCE_MS) })).json(),
 
   /** @type {(body: RequestBody) => Promise<string>} */
   makeLink: async (body) => (await post("make-link", body)).json(),
@@ -31,6 +43,9 @@ export const routes = {
   /** @type {(file: File, mostBytes: number) => Promise<Result>} */
   openResult: async (file, mostBytes) => (await upload("open", file, mostBytes)).json(),
 
+  /** @type {(line: File, mostBytes: number) => Promise<RowOutcome>} */
+  openRow: async (line, mostBytes) => (await upload("open-row", line, mostBytes)).json(),
+
   /** @type {(file: File, mostBytes: number) => Promise<(PromptRow | BadRow)[]>} */
   readRows: async (file, mostBytes) => (await upload("rows", file, mostBytes)).json(),
 };
@@ -44,7 +59,7 @@ async function ask(route, options) {
   if (response?.ok) return response;
   /** @type {{error?: string} | null | undefined} */
   const refusal = await response?.json().catch(() => null);
-  throw new Error(refusal?.error ?? LOST);
+  throw refusal?.error ? new Error(refusal.error) : new Unreachable();
 }
 
 /**

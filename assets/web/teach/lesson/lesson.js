@@ -1,7 +1,10 @@
 // The lesson: read, predict, and only then see.
 
 import { button, byId, byIdAs, el, onClick, say } from "../../lib/dom.js";
-import { exampleOpened } from "../recorded.js";
+import { outOfLesson } from "../../lib/history.js";
+import { sentences } from "../../lib/wording.js";
+import { exampleNamed } from "../recorded.js";
+import { atStep } from "./steps.js";
 
 /** @import { Store } from "../../lib/store.js" */
 /** @import { LessonStep, Recorded } from "../recorded.js" */
@@ -9,16 +12,17 @@ import { exampleOpened } from "../recorded.js";
 /**
  * @param {Store} store
  * @param {Recorded} recorded
+ * @param {string} finish the label of the last button
  */
-export function mountLesson(store, recorded) {
+export function mountLesson(store, recorded, finish) {
   const steps = recorded.lesson;
 
   /** @param {number} step past the last one, the lesson ends */
   function goTo(step) {
     if (step >= steps.length) return leave();
-    const state = exampleOpened(store.state, recorded, steps[step].example);
-    store.set({ ...state, lesson: { step, chosen: null } });
-    byId("lesson").focus();
+    store.set(atStep(store.state, recorded, step));
+    byId("lesson").focus({ preventScroll: true });
+    byId("lesson").scrollIntoView();
   }
 
   /** @param {number} by */
@@ -35,7 +39,7 @@ export function mountLesson(store, recorded) {
   }
 
   function leave() {
-    store.set({ lesson: null });
+    store.set(outOfLesson(store.state));
     const promptBox = document.querySelector("#wf-prompt textarea");
     (promptBox instanceof HTMLElement ? promptBox : byId("start-lesson")).focus();
   }
@@ -49,7 +53,10 @@ export function mountLesson(store, recorded) {
     ({ lesson }) => ({ number: lesson ? lesson.step : null }),
     ({ number }) => {
       byId("lesson").hidden = number === null;
-      if (number !== null) drawQuestion(steps, number, choose);
+      if (number === null) return;
+      drawQuestion(steps, number, choose);
+      say("lesson-prompt", exampleNamed(recorded, steps[number].example).result.prompt);
+      say("lesson-next", number === steps.length - 1 ? finish : "Next");
     },
   );
   store.watch(
@@ -76,7 +83,6 @@ function drawQuestion(steps, number, choose) {
   const look = { class: "wf-button wf-option" };
   const buttons = options.map((option, i) => button(option, () => choose(i), look));
   byId("lesson-options").replaceChildren(...buttons);
-  say("lesson-next", isLast ? "Finish, and try your own prompt" : "Next");
   byId("lesson-back").hidden = number === 0;
   byId("lesson-leave").hidden = isLast;
 }
@@ -89,8 +95,10 @@ function drawQuestion(steps, number, choose) {
 function drawOutcome({ options, right, reveal, view }, chosen) {
   const hasChosen = chosen !== null;
   for (const [i, node] of [...byId("lesson-options").children].entries()) {
-    node.textContent = hasChosen && i === right ? `✓ ${options[i]}` : options[i];
-    node.ariaPressed = i === chosen ? "true" : null;
+    const [isRight, isWrong] = [hasChosen && i === right, i === chosen && i !== right];
+    node.textContent = sentences(isRight && "✓", isWrong && "✗", options[i]);
+    node.classList.toggle("wf-strong", isRight);
+    node.classList.toggle("wf-wrong", isWrong);
   }
   const verdict = el("strong", {}, chosen === right ? "Right. " : "Not this time. ");
   const outcome = el("p", { class: "wf-says" }, verdict, reveal);

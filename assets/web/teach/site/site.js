@@ -13,9 +13,10 @@ import { mountTop } from "../top/top.js";
 export function start(recorded) {
   const store = new Store(onFirstExample(recorded));
   takeSystemTheme();
-  mountTop(store, recorded);
+  mountTop(store, recorded, "Finish");
   mountPrompt(store);
   mountViews(store, {
+    hasTwin: (decoder) => recordedTwin(store.state, recorded, decoder) !== null,
     findTwin: (decoder) => store.set({ twin: recordedTwin(store.state, recorded, decoder) }),
   });
 }

@@ -11,9 +11,10 @@ import { mountLesson } from "../lesson/lesson.js";
 /**
  * @param {Store} store
  * @param {Recorded} recorded
+ * @param {string} finish the label of the lesson's last button
  */
-export function mountTop(store, recorded) {
+export function mountTop(store, recorded, finish) {
   mountExamples(store, recorded);
-  mountLesson(store, recorded);
+  mountLesson(store, recorded, finish);
   onClick("theme", toggleTheme);
 }

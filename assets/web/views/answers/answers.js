@@ -1,27 +1,37 @@
 // Both answers, and where they part.
 
+import { isCutShort } from "../../lib/derived.js";
 import { byId, el, growingList, markOnly, say } from "../../lib/dom.js";
-import { MERGE_NAMES, isFinished, partingStep, stepLabel } from "../../lib/result.js";
+import { pieceName } from "../../lib/pieces.js";
+import { MERGE_NAMES, isFinished, partingStep } from "../../lib/result.js";
 import { roving } from "../../lib/roving.js";
 import { visible } from "../../lib/whitespace.js";
-import { count, named, sentences } from "../../lib/wording.js";
+import { count, sentences } from "../../lib/wording.js";
+import { mountChoices } from "./choices.js";
 import { ledger } from "./ledger.js";
 
 /** @import { AnswerName, Lane, Result, Step } from "../../lib/result-types.js" */
 /** @import { Store } from "../../lib/store.js" */
+/** @import { Abilities } from "../abilities.js" */
 
 // A box scrolled this close to its end follows the answer as it grows.
 const NEAR_THE_END_PX = 8;
 
-/** @param {Store} store */
-export function mountAnswers(store) {
+/**
+ * @param {Store} store
+ * @param {Abilities} can
+ */
+export function mountAnswers(store, can) {
+  const noAnswers = can.run ? "Press Run to see both answers." : "This result has no answers.";
+  mountChoices(store);
   mountAnswer(store, "standard");
   mountAnswer(store, "grouped");
   store.watch(
-    ({ shown }) => ({ result: shown.result }),
-    ({ result }) => {
+    (state) => ({ result: state.shown.result, cutShort: isCutShort(state) }),
+    ({ result, cutShort }) => {
       say("merge", MERGE_NAMES[result.model.merge]);
-      say("answers-says", caption(result));
+      const ending = cutShort && "The run ended before the answers did.";
+      say("answers-says", sentences(caption(result) ?? noAnswers, ending));
       byId("ledger").replaceChildren(...(isFinished(result) ? ledger(result) : []));
     },
   );
@@ -36,7 +46,7 @@ function mountAnswer(store, lane) {
   // Only new steps are added, so that streaming never redraws what is being read.
   const drawSteps = growingList(box, stepNode, (one, other) => one.text === other.text);
   roving(box, (index) => {
-    if (index !== null) store.set({ pointedStep: { lane, index } });
+    if (index !== null) store.set({ pointedStep: { lane, index, inAnswer: true } });
   });
   store.watch(
     ({ shown }) => ({ result: shown.result }),
@@ -78,7 +88,7 @@ function withText(steps, from) {
 
 /** @param {Result} result */
 function caption(result) {
-  if (!result.standard || !result.grouped) return "Press Run to see both answers.";
+  if (!result.standard || !result.grouped) return null;
   const warning =
     result.model.merge === "untrained" &&
     "This merge is untrained: a weighted average, which damages answers.";
@@ -86,7 +96,7 @@ function caption(result) {
   if (parted === null && !isFinished(result)) return "No difference so far.";
   if (parted === null) return sentences("The two answers are identical.", warning);
   /** @param {Lane} lane */
-  const choice = ({ steps }) => (steps[parted] ? named(stepLabel(steps[parted])) : "nothing");
+  const choice = ({ steps }) => (steps[parted] ? pieceName(steps, parted) : "nothing");
   const how = parted
     ? `agree for ${count(parted, "token")}, then part`
     : "part at the very first token";

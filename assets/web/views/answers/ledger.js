@@ -3,7 +3,7 @@
 import { el } from "../../lib/dom.js";
 import { percent } from "../../lib/wording.js";
 
-/** @import { Answer, Finished } from "../../lib/result-types.js" */
+/** @import { Answer, Finished, Timings } from "../../lib/result-types.js" */
 
 /** @typedef {[name: string, value: string]} Entry */
 
@@ -19,17 +19,27 @@ export function ledger(result) {
 function saved({ standard, grouped, timings }) {
   /** @param {Answer} answer */
   const megabytes = (answer) => (answer.cache_bytes / 1e6).toFixed(1);
-  const fromTokens = timings.standard_prefill_s.toFixed(2);
-  const fromGroups = (timings.grouping_s + timings.grouped_prefill_s).toFixed(2);
-  const reused = timings.reused?.length ? " (one reused)" : "";
   // Every position attends to those before it, so the work grows with their square.
   const workLeft = (grouped.prefill_positions / standard.prefill_positions) ** 2;
   return [
     ["Positions, with template", `${standard.prefill_positions} → ${grouped.prefill_positions}`],
     ["Memory (cache)", `${megabytes(standard)} → ${megabytes(grouped)} MB`],
-    [`Reading time${reused}`, `${fromTokens} → ${fromGroups} s`],
+    ["Reading time", readingTime(timings)],
     ["Attention work (estimate)", `${percent(1 - workLeft)} less`],
   ];
+}
+
+/**
+ * Two times are set side by side only if they were taken in one run, with nothing else running.
+ * @param {Timings} timings
+ */
+function readingTime(timings) {
+  const { reused = [], shared } = timings;
+  if (reused.includes("grouped_prefill_s")) return "the same: nothing is folded";
+  if (reused.length) return "not compared: one is from an earlier run";
+  if (shared) return "not compared: other work ran too";
+  const fromGroups = timings.grouping_s + timings.grouped_prefill_s;
+  return `${timings.standard_prefill_s.toFixed(2)} → ${fromGroups.toFixed(2)} s`;
 }
 
 /**

@@ -55,10 +55,11 @@ export function mountBranches(store, can) {
     ({ shown, twin, work }) => ({
       other: otherDecoder(shown.result),
       twin,
+      isOffered: Boolean(can.findTwin) && (can.hasTwin?.(otherDecoder(shown.result).name) ?? true),
       running: Boolean(work.compare),
     }),
-    ({ other, twin, running }) => {
-      byId("find-twin").hidden = !can.findTwin || twin !== null;
+    ({ other, twin, isOffered, running }) => {
+      byId("find-twin").hidden = !isOffered || twin !== null;
       say("find-twin", running ? "Running…" : `Compare with ${other.title.toLowerCase()}`);
       byId("other-branches").replaceChildren(...(twin ? branchPoints(twin) : []));
     },

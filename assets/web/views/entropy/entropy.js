@@ -1,68 +1,95 @@
 // Each step's entropy difference, and the top five tokens of the step that is pointed at.
 
-import { byId, say } from "../../lib/dom.js";
+import { byId, byIdAs, say } from "../../lib/dom.js";
+import { pieceName } from "../../lib/pieces.js";
 import { Plot } from "../../lib/plot.js";
-import { isFinished, partingStep, stepLabel } from "../../lib/result.js";
-import { count, named, sentences } from "../../lib/wording.js";
+import { isFinished } from "../../lib/result.js";
+import { count, sentences } from "../../lib/wording.js";
 import { entropyFigure } from "./figure.js";
-import { mostChanged, pairsOf } from "./pairs.js";
-import { topFive } from "./top-five.js";
+import { comparable, mostChanged, mostUnsure, pairsOf } from "./pairs.js";
+import { stepLine, topFive } from "./top-five.js";
 
 /** @import { Shape } from "plotly.js" */
 /** @import { Result } from "../../lib/result-types.js" */
 /** @import { State } from "../../lib/state.js" */
 /** @import { Store } from "../../lib/store.js" */
+/** @import { Abilities } from "../abilities.js" */
 /** @import { Pair } from "./pairs.js" */
 
-/** @param {Store} store */
-export function mountEntropy(store) {
-  const plot = new Plot("entropy", (drawn) => {
-    drawn.on("plotly_hover", ({ points }) => {
-      store.set({ pointedStep: { lane: "standard", index: Number(points[0].x) - 1 } });
-    });
-  });
+/**
+ * @param {Store} store
+ * @param {Abilities} can
+ */
+export function mountEntropy(store, can) {
+  const plot = new Plot("entropy");
+  const itselfSwitch = byIdAs("entropy-itself", HTMLInputElement);
+  const noAnswers = can.run
+    ? "Press Run to see how unsure the model is at each step."
+    : "This result has no answers.";
+  itselfSwitch.addEventListener("change", () => store.set({ entropyItself: itselfSwitch.checked }));
+  mountWalking(store, plot);
   store.watch(
-    ({ shown }) => ({ result: shown.result }),
-    ({ result }) => {
-      say("entropy-says", caption(result));
-      plot.draw((width) => entropyFigure(pairsOf(result), width));
+    ({ shown, entropyItself }) => ({ result: shown.result, entropyItself }),
+    ({ result, entropyItself }) => {
+      itselfSwitch.checked = entropyItself;
+      say("entropy-says", result.standard ? caption(result, entropyItself) : noAnswers);
+      plot.draw((width) => entropyFigure(pairsOf(result), width, entropyItself));
     },
   );
   store.watch(
-    ({ shown, pointedStep }) => ({ result: shown.result, pointedStep }),
-    ({ result, pointedStep }) => {
-      const at = comparable(result, pointedStep) ?? mostChangedStep(result);
+    ({ shown, pointedStep, entropyItself }) => ({
+      result: shown.result,
+      pointedStep,
+      entropyItself,
+    }),
+    ({ result, pointedStep, entropyItself }) => {
+      const at = comparable(result, pointedStep) ?? notableStep(result, entropyItself);
+      say("step", at ? stepLine(result, at) : "");
       byId("top-five").replaceChildren(...(at ? topFive(result, at) : []));
     },
   );
   store.watch(
-    ({ shown, pointedStep }) => {
-      const at = comparable(shown.result, pointedStep);
-      return { index: at?.lane === "standard" ? at.index : null };
-    },
+    (state) => ({ index: pointedColumn(state) }),
     ({ index }) => plot.highlight(index === null ? [] : [columnOf(index)]),
   );
 }
 
 /**
- * Until the answers part, a step from groups is also a step of the standard answer.
- * @param {Result} result
- * @param {State["pointedStep"]} pointed
- * @returns {State["pointedStep"]}
+ * @param {Store} store
+ * @param {Plot} plot
  */
-function comparable(result, pointed) {
-  if (!pointed) return null;
-  const parted = partingStep(result);
-  const isShared = parted === null || pointed.index <= parted;
-  return isShared ? { lane: "standard", index: pointed.index } : pointed;
+function mountWalking(store, plot) {
+  /** @param {number} wanted */
+  const point = (wanted) => {
+    const last = pairsOf(store.state.shown.result).length - 1;
+    const index = Math.max(0, Math.min(last, wanted));
+    if (last < 0 || index === pointedColumn(store.state)) return;
+    store.set({ pointedStep: { lane: "standard", index } });
+  };
+  plot.onPoint(({ x }) => point(Math.round(x) - 1));
+  plot.onKeys({
+    ArrowLeft: () => point((pointedColumn(store.state) ?? 0) - 1),
+    ArrowRight: () => point((pointedColumn(store.state) ?? -1) + 1),
+    Home: () => point(0),
+    End: () => point(Infinity),
+  });
+}
+
+/** @param {State} state */
+function pointedColumn({ shown, pointedStep }) {
+  const at = comparable(shown.result, pointedStep);
+  return at?.lane === "standard" ? at.index : null;
 }
 
 /**
  * @param {Result} result
+ * @param {boolean} entropyItself
  * @returns {State["pointedStep"]}
  */
-function mostChangedStep(result) {
-  return isFinished(result) ? { lane: "standard", index: mostChanged(pairsOf(result)) } : null;
+function notableStep(result, entropyItself) {
+  if (!isFinished(result)) return null;
+  const find = entropyItself ? mostUnsure : mostChanged;
+  return { lane: "standard", index: find(pairsOf(result)) };
 }
 
 /**
@@ -74,10 +101,16 @@ function columnOf(index) {
   return { yref: "paper", y0: 0, y1: 1, x0: number - 0.5, x1: number + 0.5 };
 }
 
-/** @param {Result} result */
-function caption(result) {
-  if (!result.standard) return "Press Run to see how unsure the model is at each step.";
-  if (!isFinished(result)) return "Each step appears as it is written.";
+/**
+ * @param {Result} result
+ * @param {boolean} entropyItself
+ */
+function caption(result, entropyItself) {
+  if (!isFinished(result)) return "These are the steps written so far.";
+  if (entropyItself) {
+    const name = pieceName(result.standard.steps, mostUnsure(pairsOf(result)));
+    return `Each bar is the entropy at one token of the standard answer. The tallest is at ${name}.`;
+  }
   return sentences(
     "To compare fairly, the model reads the groups but is fed the standard answer.",
     finding(pairsOf(result)),
@@ -88,12 +121,14 @@ function caption(result) {
 
 /** @param {Pair[]} pairs */
 function finding(pairs) {
-  const { before, change } = pairs[mostChanged(pairs)];
+  const index = mostChanged(pairs);
+  const { change } = pairs[index];
+  const steps = pairs.map((pair) => pair.before);
   if (change === 0) return "Grouping changed nothing at any step.";
   const lessSure = pairs.filter((pair) => pair.change > 0).length;
   const largest = `${Math.abs(change).toFixed(2)} bits ${change > 0 ? "less sure" : "surer"}`;
   return sentences(
     `Grouping made it less sure (bars up) at ${lessSure} of ${count(pairs.length, "step")}.`,
-    `The largest change is at ${named(stepLabel(before))}: ${largest}.`,
+    `The largest change is at ${pieceName(steps, index)}: ${largest}.`,
   );
 }

@@ -1,8 +1,8 @@
 // Bars for each step's change in entropy, above lines for how it spreads attention.
 
 import { axis, baseLayout, tickLabel, ticks } from "../../lib/figure.js";
+import { pieceLabel } from "../../lib/pieces.js";
 import { range } from "../../lib/range.js";
-import { stepLabel } from "../../lib/result.js";
 import { colour } from "../../lib/theme.js";
 
 /** @import { Data, ScatterLine } from "plotly.js" */
@@ -18,16 +18,32 @@ const LEFT_MARGIN_PX = 60;
  * Steps are numbered from 1 along the x axis.
  * @param {Pair[]} pairs
  * @param {number} width
+ * @param {boolean} itself whether to draw the standard answer's entropy, and nothing else
  * @returns {Figure | null}
  */
-export function entropyFigure(pairs, width) {
+export function entropyFigure(pairs, width, itself) {
   if (!pairs.length) return null;
   const fromTokens = pairs.map((pair) => pair.before);
   const fromGroups = pairs.map((pair) => pair.after);
   /** @param {number} number */
-  const label = (number) => tickLabel(stepLabel(fromTokens[number - 1]));
+  const label = (number) => tickLabel(pieceLabel(fromTokens, number - 1));
   /** @param {string} text */
   const title = (text) => ({ text, font: { size: 12 } });
+  const steps = axis({
+    ...ticks(1, pairs.length, LABELLED_SHARE * width - LEFT_MARGIN_PX, label),
+    tickangle: -90,
+    range: [0.4, pairs.length + 0.6],
+  });
+  const frame = /** @type {const} */ ({
+    height: 400,
+    hovermode: "x",
+    dragmode: false,
+    margin: { l: 64, r: 10, t: 8, b: 84 },
+  });
+  if (itself) {
+    const yaxis = axis({ title: title("Entropy (bits)"), showgrid: true });
+    return { data: [entropies(fromTokens)], layout: baseLayout({ ...frame, xaxis: steps, yaxis }) };
+  }
   return {
     data: [
       bars(pairs),
@@ -36,17 +52,9 @@ export function entropyFigure(pairs, width) {
       candidateMarks(fromTokens),
     ],
     layout: baseLayout({
-      height: 400,
-      hovermode: "x",
-      dragmode: false,
-      margin: { l: 64, r: 10, t: 8, b: 84 },
+      ...frame,
       legend: { orientation: "h", x: 0, y: 0.34, yanchor: "bottom" },
-      xaxis: axis({
-        ...ticks(1, pairs.length, LABELLED_SHARE * width - LEFT_MARGIN_PX, label),
-        tickangle: -90,
-        anchor: "y2",
-        range: [0.4, pairs.length + 0.6],
-      }),
+      xaxis: { ...steps, anchor: "y2" },
       yaxis: axis({
         title: title("← surer · less sure → (bits)"),
         domain: [0.47, 1],
@@ -54,6 +62,21 @@ export function entropyFigure(pairs, width) {
       }),
       yaxis2: axis({ title: title("attention spread"), domain: [0, 0.33], showgrid: true }),
     }),
+  };
+}
+
+/**
+ * @param {Step[]} steps
+ * @returns {Data}
+ */
+function entropies(steps) {
+  return {
+    name: "entropy",
+    type: "bar",
+    x: range(1, steps.length + 1),
+    y: steps.map((step) => step.entropy),
+    hoverinfo: "none",
+    marker: { color: colour("down") },
   };
 }
 

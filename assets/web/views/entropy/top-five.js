@@ -1,29 +1,49 @@
 // The five likeliest tokens at one step.
 
 import { el } from "../../lib/dom.js";
-import { stepLabel } from "../../lib/result.js";
+import { pieceName } from "../../lib/pieces.js";
 import { spelled } from "../../lib/whitespace.js";
-import { named, percent } from "../../lib/wording.js";
+import { percent } from "../../lib/wording.js";
 
 /** @import { AnswerName, Option, Result, Step } from "../../lib/result-types.js" */
 
-const READOUTS = {
-  standard: "the five likeliest choices. Point at any token of an answer to see its own.",
-  grouped: "the answers have parted by now, so there is no standard step to compare it with.",
-};
+/** @typedef {{lane: AnswerName, index: number}} Place */
+
+const PARTED = "The answers have parted by now, so there is no standard step to compare it with.";
+const BYTES = "A choice such as \\xe5 is a byte token: a part of a character.";
 
 /**
  * @param {Result} result
- * @param {{lane: AnswerName, index: number}} at
+ * @param {Place} at
+ */
+export function stepLine(result, { lane, index }) {
+  const steps = result[lane]?.steps ?? [];
+  if (!steps[index]) return "";
+  const start = `Token ${index + 1}, ${pieceName(steps, index)}: ${bits(steps[index])}`;
+  if (lane === "grouped") return `${start}. ${PARTED}`;
+  const following = result.following?.steps[index];
+  return following ? `${start} from tokens, ${bits(following)} from groups.` : `${start}.`;
+}
+
+/**
+ * @param {Result} result
+ * @param {Place} at
  */
 export function topFive(result, { lane, index }) {
   const step = result[lane]?.steps[index];
   if (!step) return [];
   const columns = [column(lane === "standard" ? "From tokens" : "From groups", step)];
   const following = lane === "standard" && result.following?.steps[index];
-  if (following) columns.push(column("From groups, following", following));
-  const readout = `Token ${index + 1}, ${named(stepLabel(step))}: ${READOUTS[lane]}`;
-  return [el("p", { class: "wf-readout" }, readout), el("div", { class: "wf-pair" }, columns)];
+  if (following) columns.push(column("From groups", following));
+  const options = [...step.top, ...(following ? following.top : [])];
+  const hasBytes = options.some(({ text }) => /\\x[\da-f]{2}/.test(text));
+  const table = el("div", { class: "wf-pair" }, columns);
+  return hasBytes ? [table, el("p", {}, BYTES)] : [table];
+}
+
+/** @param {Step} step */
+function bits({ entropy }) {
+  return `${entropy.toFixed(2)} bits`;
 }
 
 /**
@@ -31,7 +51,7 @@ export function topFive(result, { lane, index }) {
  * @param {Step} step
  */
 function column(title, step) {
-  const heading = el("h3", {}, title, el("small", {}, `${step.entropy.toFixed(2)} bits`));
+  const heading = el("h3", {}, title, el("small", {}, "top five"));
   return el("div", {}, heading, step.top.map(chance));
 }
 

@@ -1,36 +1,56 @@
 // A box for each group, with a gap between any two tokens.
 
+import { runsOf } from "../../lib/direction.js";
 import { el } from "../../lib/dom.js";
-import { isTyped } from "../../lib/result.js";
+import { pieceName } from "../../lib/pieces.js";
+import { endsOf, isTyped } from "../../lib/result.js";
 import { visible } from "../../lib/whitespace.js";
-import { count, named } from "../../lib/wording.js";
-import { huesOf } from "./hues.js";
+import { count } from "../../lib/wording.js";
+import { linesOf } from "./lines.js";
 
+/** @import { Direction } from "../../lib/direction.js" */
 /** @import { Group, Token } from "../../lib/result-types.js" */
+/** @import { Box } from "./lines.js" */
 
-/** @typedef {{groups: Group[], tokens: Token[], withTemplate: boolean, editable: boolean}} Chips */
+/**
+ * @typedef {object} Chips
+ * @property {Group[]} groups
+ * @property {Token[]} tokens
+ * @property {Direction} direction
+ * @property {boolean} withTemplate
+ * @property {boolean} editable
+ */
 
 /** @param {Chips} chips */
 export function chipNodes(chips) {
-  const { groups, tokens, withTemplate } = chips;
-  const drawn = [...groups.entries()].filter(([, group]) => withTemplate || isTyped(group, tokens));
-  const hues = huesOf(drawn.map(([, group]) => group));
   const nodes = document.createDocumentFragment();
-  drawn.forEach(([index, group], i) => {
-    if (i > 0) nodes.append(gap(chips, group.tokens[0], "Merge"));
-    nodes.append(chip(chips, index, hues[i]));
-    if (group.text.endsWith("\n")) nodes.append(el("br"));
-  });
+  /** @param {Box} box */
+  const gapBefore = ({ group }) => gap(chips, group.tokens[0], "Merge");
+  for (const line of linesOf(chips, chips.withTemplate)) {
+    if (nodes.hasChildNodes()) nodes.append(el("br"));
+    for (const { direction, items } of runsOf(line, chips.direction)) {
+      if (nodes.hasChildNodes()) nodes.append(gapBefore(items[0]));
+      const run = items.flatMap((box, i) => [i > 0 && gapBefore(box), chip(chips, box)]);
+      nodes.append(el("span", { dir: direction }, run));
+    }
+  }
   return nodes;
 }
 
 /**
- * @param {Chips} chips
- * @param {number} index
- * @param {number | null} hue
+ * @param {Group} group
+ * @param {Token[]} tokens
  */
-function chip(chips, index, hue) {
-  const group = chips.groups[index];
+export function groupName(group, tokens) {
+  const { first, last } = endsOf(group);
+  return `${pieceName(tokens, first, last)} (${count(group.tokens.length, "token")})`;
+}
+
+/**
+ * @param {Chips} chips
+ * @param {Box} box
+ */
+function chip(chips, { group, index, hue }) {
   const parts = group.tokens.flatMap((place, i) => {
     const { text } = chips.tokens[place];
     const token = el("span", { class: text ? "wf-token" : "wf-token wf-part" }, visible(text));
@@ -40,7 +60,7 @@ function chip(chips, index, hue) {
     class: "wf-group",
     style: hue !== null && `--fill: var(--wf-fill-${hue}); --edge: var(--wf-edge-${hue})`,
     role: "group",
-    "aria-label": `${named(group.text)}, ${count(group.tokens.length, "token")}`,
+    "aria-label": groupName(group, chips.tokens),
     tabindex: -1,
     "data-index": index,
   };
@@ -57,9 +77,8 @@ function chip(chips, index, hue) {
  * @param {"Merge" | "Split"} verb
  */
 function gap({ tokens, editable }, place, verb) {
-  const [left, right] = [tokens[place - 1], tokens[place]];
-  const isInPrompt = left.role === "user" && right.role === "user";
+  const isInPrompt = tokens[place - 1].role === "user" && tokens[place].role === "user";
   if (!editable || !isInPrompt) return el("span", { class: "wf-cut" });
-  const title = `${verb} ${named(left.text)} and ${named(right.text)}`;
+  const title = `${verb} ${pieceName(tokens, place - 1)} and ${pieceName(tokens, place)}`;
   return el("button", { class: "wf-cut", title, tabindex: -1, "data-cut": place, value: verb });
 }

@@ -1,10 +1,10 @@
 // The groups as an SVG figure, laid out in lines like text.
 
+import { directionOf, runsOf } from "../../lib/direction.js";
 import { el } from "../../lib/dom.js";
-import { isTyped } from "../../lib/result.js";
 import { colour } from "../../lib/theme.js";
 import { spelled } from "../../lib/whitespace.js";
-import { huesOf } from "./hues.js";
+import { linesOf } from "./lines.js";
 
 /** @import { Result } from "../../lib/result-types.js" */
 
@@ -22,30 +22,60 @@ const NOT_IN_XML = /[\ufffe\uffff]/g;
  * @param {Result} result
  * @param {number} width
  */
-export function groupsSvg({ groups, tokens }, width) {
+export function groupsSvg(result, width) {
   const ruler = el("canvas").getContext("2d");
   if (!ruler) throw new Error("This browser can't measure text.");
   ruler.font = FONT;
-  const typed = groups.filter((group) => isTyped(group, tokens));
-  const hues = huesOf(typed);
+  const base = directionOf(result.prompt) ?? "ltr";
   const longestText = width - 2 * (MARGIN + PADDING);
+  const rows = linesOf(result, false).flatMap((line) => {
+    const measured = line.map(({ group, hue, text }) => {
+      const label = group.tokens.map((at) => spelled(result.tokens[at].text) || "◦").join("┊");
+      const textLength = Math.min(ruler.measureText(label).width, longestText);
+      return { text, label, hue, textLength, boxWidth: textLength + 2 * PADDING };
+    });
+    return wrapped(measured, width - 2 * MARGIN);
+  });
   const shapes = [];
-  let [x, y] = [MARGIN, MARGIN];
-  for (const [i, group] of typed.entries()) {
-    const text = group.tokens.map((place) => spelled(tokens[place].text) || "◦").join("┊");
-    const textLength = Math.min(ruler.measureText(text).width, longestText);
-    const boxWidth = textLength + 2 * PADDING;
-    if (x + boxWidth + MARGIN > width) [x, y] = [MARGIN, y + LINE_HEIGHT];
-    const box = { x, y, width: boxWidth, height: BOX_HEIGHT, rx: 6, ...paint(hues[i]) };
-    const label = { x: x + PADDING, y: y + BASELINE, textLength, fill: colour("ink") };
-    shapes.push(shape("rect", box), shape("text", label, text.replace(NOT_IN_XML, "?")));
-    x += boxWidth + GAP;
-    if (group.text.endsWith("\n")) [x, y] = [MARGIN, y + LINE_HEIGHT];
+  for (const [number, row] of rows.entries()) {
+    const y = MARGIN + number * LINE_HEIGHT;
+    let start = MARGIN;
+    for (const { direction, items } of runsOf(row, base)) {
+      const inOrder = direction === base ? items : items.toReversed();
+      for (const { label, hue, textLength, boxWidth } of inOrder) {
+        const x = base === "ltr" ? start : width - start - boxWidth;
+        const box = { x, y, width: boxWidth, height: BOX_HEIGHT, rx: 6, ...paint(hue) };
+        const centred = { x: x + boxWidth / 2, y: y + BASELINE, "text-anchor": "middle" };
+        const look = { ...centred, textLength, direction, fill: colour("ink") };
+        shapes.push(shape("rect", box), shape("text", look, label.replace(NOT_IN_XML, "?")));
+        start += boxWidth + GAP;
+      }
+    }
   }
-  const size = { width, height: y + LINE_HEIGHT + GAP };
+  const size = { width, height: MARGIN + rows.length * LINE_HEIGHT + GAP };
   const background = shape("rect", { ...size, fill: colour("card") });
   const svg = shape("svg", { ...size, style: `font: ${FONT}` }, background, ...shapes);
   return new XMLSerializer().serializeToString(svg);
+}
+
+/**
+ * @template {{boxWidth: number}} Item
+ * @param {Item[]} line
+ * @param {number} room
+ */
+function wrapped(line, room) {
+  /** @type {Item[][]} */
+  const rows = [];
+  let used = Infinity;
+  for (const item of line) {
+    if (used + item.boxWidth > room) {
+      rows.push([]);
+      used = 0;
+    }
+    rows[rows.length - 1].push(item);
+    used += item.boxWidth + GAP;
+  }
+  return rows;
 }
 
 /** @param {number | null} hue */

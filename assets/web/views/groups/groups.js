@@ -1,15 +1,21 @@
 // The colour-coded groups, and the gaps that can be clicked to merge or split.
 
+import { directionOf } from "../../lib/direction.js";
 import { byId, byIdAs, el, markOnly, onClick, say } from "../../lib/dom.js";
 import { roving } from "../../lib/roving.js";
-import { count, named, sentences } from "../../lib/wording.js";
-import { chipNodes } from "./chips.js";
+import { count, sentences } from "../../lib/wording.js";
+import { chipNodes, groupName } from "./chips.js";
 
 /** @import { Result } from "../../lib/result-types.js" */
 /** @import { State } from "../../lib/state.js" */
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Abilities } from "../abilities.js" */
 /** @import { Chips } from "./chips.js" */
+
+const BYTE_TOKENS = sentences(
+  "A ring ◦ is a byte token: the model has no token for the character after it,",
+  "and spells it in up to four pieces.",
+);
 
 /**
  * @param {Store} store
@@ -21,11 +27,14 @@ export function mountGroups(store, can) {
   /** @param {number | null} pointedGroup */
   const point = (pointedGroup) => store.set({ pointedGroup, mergeRefused: false });
   /** @param {State} state */
-  const isEditable = ({ shown }) =>
-    can.setBoundary !== undefined && shown.result.model.merge !== "checkpoint";
+  const isEditable = ({ shown, lesson }) =>
+    can.setBoundary !== undefined && !lesson && shown.result.model.merge !== "checkpoint";
 
   roving(box, point);
-  box.addEventListener("pointerleave", () => point(null));
+  box.addEventListener("pointerleave", ({ pointerType }) => {
+    // A finger leaves as soon as it is lifted.
+    if (pointerType === "mouse") point(null);
+  });
   box.addEventListener("click", ({ target }) => {
     if (!(target instanceof HTMLButtonElement)) return;
     can.setBoundary?.(Number(target.dataset.cut), target.value === "Split");
@@ -33,12 +42,13 @@ export function mountGroups(store, can) {
   templateSwitch.addEventListener("change", () => {
     store.set({ templateInGroups: templateSwitch.checked });
   });
-  onClick("undo-hand", () => can.dropHandGroups?.());
+  onClick("drop-hand", () => can.dropHandGroups?.());
 
   store.watch(
     (state) => ({
       groups: state.shown.result.groups,
       tokens: state.shown.result.tokens,
+      direction: directionOf(state.shown.result.prompt) ?? "ltr",
       withTemplate: state.templateInGroups,
       editable: isEditable(state),
     }),
@@ -52,18 +62,23 @@ export function mountGroups(store, can) {
       index: state.pointedGroup,
       withTemplate: state.templateInGroups,
       reason: reasonLine(state, isEditable(state)),
-      canUndo: isEditable(state) && Boolean(state.request.settings.groups),
+      isByHand: isEditable(state) && Boolean(state.request.settings.groups),
     }),
-    ({ index, reason, canUndo }) => {
+    ({ index, reason, isByHand }) => {
       markOnly(box, "wf-lit", index === null ? null : box.querySelector(`[data-index="${index}"]`));
       say("reason", reason);
-      byId("undo-hand").hidden = !canUndo;
+      byId("drop-hand").hidden = !isByHand;
     },
   );
   store.watch(
-    ({ shown }) => ({ compression: shown.result.compression, notes: shown.result.notes }),
-    ({ compression, notes = [] }) => {
-      say("groups-says", caption(compression));
+    ({ shown }) => ({
+      tokens: shown.result.tokens,
+      compression: shown.result.compression,
+      notes: shown.result.notes,
+    }),
+    ({ tokens, compression, notes = [] }) => {
+      const hasBytes = tokens.some((token) => !token.text);
+      say("groups-says", sentences(caption(compression), hasBytes && BYTE_TOKENS));
       byId("notes").replaceChildren(...notes.map((note) => el("li", {}, note)));
     },
   );
@@ -76,10 +91,11 @@ export function mountGroups(store, can) {
  */
 function drawChips(box, chips) {
   const focusedCut = document.activeElement?.getAttribute("data-cut");
+  box.dir = chips.direction;
   box.replaceChildren(chipNodes(chips));
   box.querySelector("[tabindex]")?.setAttribute("tabindex", "0");
   const again = focusedCut && box.querySelector(`[data-cut="${focusedCut}"]`);
-  if (again instanceof HTMLElement) again.focus();
+  if (again instanceof HTMLElement) again.focus({ preventScroll: true });
 }
 
 /** @param {Result["compression"]} compression */
@@ -104,13 +120,11 @@ function reasonLine({ request, shown, pointedGroup, mergeRefused }, editable) {
   }
   if (pointedGroup !== null) {
     const group = groups[pointedGroup];
-    const size = count(group.tokens.length, "token");
-    return `${named(group.text)} (${size}) starts here because ${group.reason}.`;
+    return `${groupName(group, tokens)} starts here because ${group.reason}.`;
   }
   return sentences(
     "Point at a box to see why it starts there.",
-    editable && "Click the gap between two tokens to merge or split them.",
+    editable && "Press the gap between two tokens to merge or split them.",
     "A dot · is a space.",
-    tokens.some((token) => !token.text) && "A ring ◦ is a part of the next character.",
   );
 }

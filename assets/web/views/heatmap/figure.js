@@ -1,12 +1,14 @@
 // The heatmap as a figure. Its axes count tokens, so repeated words never collapse into one row.
 
 import { axis, baseLayout, tickLabel, ticks } from "../../lib/figure.js";
+import { pieceLabel } from "../../lib/pieces.js";
 import { endsOf } from "../../lib/result.js";
 import { colour } from "../../lib/theme.js";
-import { MOST_DOTS, dotsOf, spanOf } from "./scene.js";
+import { MOST_DOTS, dotsOf, gridOf, inView } from "./scene.js";
 
 /** @import { Data, LayoutAxis } from "plotly.js" */
 /** @import { Figure } from "../../lib/figure.js" */
+/** @import { Span } from "../../lib/look.js" */
 /** @import { Group } from "../../lib/result-types.js" */
 /** @import { Scene } from "./scene.js" */
 
@@ -25,32 +27,37 @@ const SMALLEST_CELL_WITH_THICK_SQUARES = 3;
 const LEAST_TOP_WEIGHT = 0.01;
 
 /**
- * Where a group lies on either axis. A token's cell reaches half a unit to each side of it.
- * @param {Group} group
+ * Where tokens lie on either axis. A token's cell reaches half a unit to each side of it.
+ * @param {Span} span
  */
+export function edgesOf([first, last]) {
+  return { low: first - 0.5, high: last + 0.5 };
+}
+
+/** @param {Group} group */
 export function extentOf(group) {
   const { first, last } = endsOf(group);
-  return { low: first - 0.5, high: last + 0.5 };
+  return edgesOf([first, last]);
 }
 
 /**
  * @param {Scene} scene
- * @param {number} width
+ * @param {number} room for either side
  * @returns {Figure}
  */
-export function heatmapFigure(scene, width) {
-  const { first, last } = spanOf(scene);
-  const whole = [first - 0.5, last + 0.5];
-  const { x, y } = scene.zoom ?? { x: whole, y: whole };
-  const side = Math.min(width, LARGEST_SIDE, SMALLEST_SIDE + SIDE_PER_TOKEN * (last - first));
+export function heatmapFigure(scene, room) {
+  const { rows, columns } = inView(scene);
+  const [x, y] = [edgesOf(columns), edgesOf(rows)];
+  const wanted = scene.zoom ? LARGEST_SIDE : SMALLEST_SIDE + SIDE_PER_TOKEN * (rows[1] - rows[0]);
+  const side = Math.min(room, LARGEST_SIDE, wanted);
   const axisLength = side - ROOM_FOR_LABELS;
-  const cellSize = axisLength / (y[1] - y[0]);
+  const cellSize = axisLength / (y.high - y.low);
   /** @param {number} place */
-  const label = (place) => tickLabel(scene.tokens[place]?.text ?? "");
-  /** @type {(range: number[], text: string) => Partial<LayoutAxis>} */
-  const tokenAxis = ([low, high], text) =>
+  const label = (place) => tickLabel(pieceLabel(scene.tokens, place));
+  /** @type {(span: Span, text: string) => Partial<LayoutAxis>} */
+  const tokenAxis = ([first, last], text) =>
     axis({
-      ...ticks(Math.ceil(low), Math.floor(high), axisLength, label),
+      ...ticks(first, last, axisLength, label),
       title: { text, standoff: 4 },
       zeroline: false,
       fixedrange: false,
@@ -60,8 +67,15 @@ export function heatmapFigure(scene, width) {
     layout: baseLayout({
       height: side,
       showlegend: false,
-      xaxis: { ...tokenAxis(x, "…looks at this token"), range: [x[0], x[1]], tickangle: -90 },
-      yaxis: { ...tokenAxis(y, "This token…"), range: [y[1], y[0]] },
+      hovermode: false,
+      // A finger that drags wants to scroll past.
+      dragmode: scene.zoomable && !matchMedia("(any-pointer: coarse)").matches && "zoom",
+      xaxis: {
+        ...tokenAxis(columns, "…looks at this token"),
+        range: [x.low, x.high],
+        tickangle: -90,
+      },
+      yaxis: { ...tokenAxis(rows, "This token…"), range: [y.high, y.low] },
     }),
   };
 }
@@ -71,23 +85,26 @@ export function heatmapFigure(scene, width) {
  * @returns {Data & {x0: number, y0: number, dx: number, dy: number}}
  */
 function cells(scene) {
-  const { weights, block } = scene.map;
-  const { first, last } = spanOf(scene);
-  const [from, to] = [Math.floor(first / block), Math.floor(last / block) + 1];
-  const z = weights.slice(from, to).map((row) => row.slice(from, to));
+  const { weights, block, top, left } = gridOf(scene);
+  const { rows, columns } = inView(scene);
+  /** @type {(span: Span, start: number) => number[]} */
+  const cellsOf = (span, start) => span.map((place) => Math.floor((place - start) / block));
+  const [firstRow, lastRow] = cellsOf(rows, top);
+  const [firstColumn, lastColumn] = cellsOf(columns, left);
+  const z = weights
+    .slice(firstRow, lastRow + 1)
+    .map((row) => row.slice(firstColumn, lastColumn + 1));
   const rowTops = z.map((row) => Math.max(...row.map((weight) => weight ?? 0)));
-  const firstCentre = from * block + (block - 1) / 2;
+  const middle = (block - 1) / 2;
   return {
     type: "heatmap",
     z,
-    x0: firstCentre,
-    y0: firstCentre,
+    x0: left + firstColumn * block + middle,
+    y0: top + firstRow * block + middle,
     dx: block,
     dy: block,
     zmin: 0,
     zmax: Math.max(LEAST_TOP_WEIGHT, ...rowTops),
-    hoverinfo: "none",
-    hoverongaps: false,
     colorscale: [
       [0, colour("heat-0")],
       [0.15, colour("heat-1")],
@@ -103,7 +120,8 @@ function cells(scene) {
  * @param {number} cellSize
  */
 function outlines(scene, cellSize) {
-  const { first, last } = spanOf(scene);
+  const { rows, columns } = inView(scene);
+  const [first, last] = [Math.min(rows[0], columns[0]), Math.max(rows[1], columns[1])];
   const extents = scene.groups.map(extentOf).filter(({ low, high }) => high > first && low < last);
   const across = [first - 0.5, last + 0.5];
   const bordered = cellSize < SMALLEST_CELL_WITH_BORDERS ? [] : extents;
@@ -131,7 +149,7 @@ function outlines(scene, cellSize) {
 function lines(name, paths, line) {
   const x = paths.flatMap((path) => [...path.x, null]);
   const y = paths.flatMap((path) => [...path.y, null]);
-  return { name, mode: "lines", hoverinfo: "skip", line, x, y };
+  return { name, mode: "lines", line, x, y };
 }
 
 /**
@@ -147,7 +165,6 @@ function dots(scene, cellSize) {
     mode: "markers",
     x: strongest.map((relation) => relation.target),
     y: strongest.map((relation) => relation.source),
-    hoverinfo: "skip",
     marker: { size, color: "#fff", line: { color: "#000", width: 1 } },
   };
 }

@@ -1,17 +1,20 @@
 // The attention heatmap and its tools.
 
-import { byId, byIdAs, el, onClick, say } from "../../lib/dom.js";
+import { byId, byIdAs, el, say } from "../../lib/dom.js";
+import { tallestChart } from "../../lib/figure.js";
 import { Plot } from "../../lib/plot.js";
 import { range } from "../../lib/range.js";
-import { percent } from "../../lib/wording.js";
-import { caption, cellLine } from "./captions.js";
-import { extentOf, heatmapFigure } from "./figure.js";
-import { sceneOf } from "./scene.js";
+import { exactPercent } from "../../lib/wording.js";
+import { caption, cellLine, strongestLines } from "./captions.js";
+import { edgesOf, extentOf, heatmapFigure } from "./figure.js";
+import { dotsOf, inView, sceneOf } from "./scene.js";
+import { canZoomIn, followDragging, mountWalking } from "./walking.js";
 
-/** @import { PlotlyHTMLElement, Shape } from "plotly.js" */
-/** @import { Group } from "../../lib/result-types.js" */
+/** @import { Shape } from "plotly.js" */
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Abilities } from "../abilities.js" */
+
+/** @typedef {{low: number, high: number}} Extent */
 
 // A saved file may claim any number of layers or heads.
 const LONGEST_MENU = 512;
@@ -22,35 +25,45 @@ const ALL_HEADS = "";
  * @param {Abilities} can
  */
 export function mountHeatmap(store, can) {
-  const plot = new Plot("heatmap", (drawn) => followPointer(store, drawn));
+  const plot = new Plot("heatmap", (drawn) => followDragging(store, drawn));
   const slider = byIdAs("dots", HTMLInputElement);
   const hideTemplate = byIdAs("hide-template", HTMLInputElement);
 
   slider.addEventListener("input", () => store.set({ dotsAbove: slider.valueAsNumber }));
-  slider.addEventListener("change", () => can.settleThreshold?.(slider.valueAsNumber));
+  slider.addEventListener("change", () => can.settleThreshold?.());
   hideTemplate.addEventListener("input", () => {
-    store.set({ templateInHeatmap: !hideTemplate.checked });
+    store.set({ templateInHeatmap: !hideTemplate.checked, zoom: null, pointedCell: null });
   });
-  onClick("unzoom", () => store.set({ zoom: null }));
   mountLayerMenus(store, can);
+  mountWalking(store, plot);
 
   store.watch(sceneOf, (scene) => {
+    const dots = dotsOf(scene);
     slider.valueAsNumber = scene.threshold;
     hideTemplate.checked = !scene.withTemplate;
+    byId("zoom").hidden = !canZoomIn(inView(scene));
     byId("unzoom").hidden = !scene.zoom;
-    say("dots-value", percent(scene.threshold));
-    say("heatmap-says", caption(scene));
-    plot.draw((width) => heatmapFigure(scene, width));
+    say("dots-value", exactPercent(scene.threshold));
+    say("heatmap-says", caption(scene, dots));
+    byId("strongest").hidden = !dots.length;
+    const strongest = strongestLines(scene, dots).map((line) => el("li", {}, line));
+    byId("strongest-list").replaceChildren(...strongest);
+    plot.draw((width) => heatmapFigure(scene, Math.min(width, tallestChart())));
   });
   store.watch(
     (state) => ({ line: cellLine(state) }),
     ({ line }) => say("cell", line),
   );
   store.watch(
-    ({ shown, pointedGroup }) => ({
+    ({ shown, pointedGroup, pointedCell }) => ({
       group: pointedGroup === null ? null : shown.result.groups[pointedGroup],
+      cell: pointedCell?.marked ? pointedCell : null,
     }),
-    ({ group }) => plot.highlight(group ? rowAndColumn(group) : []),
+    ({ group, cell }) => {
+      if (group) return plot.highlight(cross(extentOf(group), extentOf(group)));
+      if (!cell) return plot.highlight([]);
+      plot.highlight(cross(edgesOf([cell.row, cell.row]), edgesOf([cell.column, cell.column])));
+    },
   );
 }
 
@@ -79,13 +92,10 @@ function mountLayerMenus(store, can) {
   );
   store.watch(
     // Another model refills the menus, and so needs the choice put back.
-    ({ shown, work, layerAttention }) => ({
-      model: shown.result.model,
-      chosen: work.attention?.wanted ?? layerAttention,
-    }),
+    ({ shown, layer }) => ({ model: shown.result.model, chosen: layer }),
     ({ chosen }) => {
-      layerMenu.value = String(chosen?.layer ?? 0);
-      headMenu.value = String(chosen?.head ?? ALL_HEADS);
+      layerMenu.value = String(chosen.layer);
+      headMenu.value = String(chosen.head ?? ALL_HEADS);
     },
   );
 }
@@ -97,38 +107,13 @@ function numberedOptions(total) {
 }
 
 /**
- * @param {Store} store
- * @param {PlotlyHTMLElement} drawn
- */
-function followPointer(store, drawn) {
-  drawn.on("plotly_hover", ({ points: [point] }) => {
-    if (!("z" in point)) return;
-    store.set({ pointedCell: { x: Number(point.x), y: Number(point.y), weight: Number(point.z) } });
-  });
-  drawn.on("plotly_relayout", (change) => {
-    if (!("xaxis.range[0]" in change || "yaxis.range[0]" in change)) return;
-    const { xaxis, yaxis } = drawn.layout;
-    if (!xaxis.range || !yaxis.range) return;
-    store.set({ zoom: { x: lowToHigh(xaxis.range), y: lowToHigh(yaxis.range) } });
-  });
-}
-
-/**
- * @param {number[]} ends
- * @returns {[number, number]}
- */
-function lowToHigh(ends) {
-  return [Math.min(...ends), Math.max(...ends)];
-}
-
-/**
- * @param {Group} group
+ * @param {Extent} rows
+ * @param {Extent} columns
  * @returns {Partial<Shape>[]}
  */
-function rowAndColumn(group) {
-  const { low, high } = extentOf(group);
+function cross(rows, columns) {
   return [
-    { xref: "paper", x0: 0, x1: 1, y0: low, y1: high },
-    { yref: "paper", y0: 0, y1: 1, x0: low, x1: high },
+    { xref: "paper", x0: 0, x1: 1, y0: rows.low, y1: rows.high },
+    { yref: "paper", y0: 0, y1: 1, x0: columns.low, x1: columns.high },
   ];
 }

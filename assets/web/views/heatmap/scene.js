@@ -1,60 +1,105 @@
 // What the heatmap shows: which attention, which tokens, and which relations get a dot.
 
-/** @import { Attention, LayerAttention, Relation } from "../../lib/result-types.js" */
+import { USUAL_THRESHOLD, thresholdOnShow } from "../../lib/derived.js";
+import { OWN_LAYER, sameLayer } from "../../lib/look.js";
+
+/** @import { Zoom } from "../../lib/look.js" */
+/** @import { Attention, CloseUp, Relation } from "../../lib/result-types.js" */
 /** @import { State } from "../../lib/state.js" */
 
 /** @typedef {ReturnType<typeof sceneOf>} Scene */
 
 export const MOST_DOTS = 2000;
-// The server's default, for a saved result that doesn't state its own.
-const USUAL_THRESHOLD = 0.1;
+// A result lists no more than these, however low its threshold.
+const MOST_LISTED = 50_000;
 
 /** @param {State} state */
-export function sceneOf({ shown, layerAttention, dotsAbove, templateInHeatmap, zoom }) {
+export function sceneOf(state) {
+  const { shown, layerAttention, closeUp, templateInHeatmap, zoom } = state;
   const { tokens, groups, relations, attention, settings } = shown.result;
-  const ownThreshold = settings.threshold ?? USUAL_THRESHOLD;
-  const threshold = dotsAbove ?? ownThreshold;
-  // The result lists its relations token by token, which blocks can't.
-  const useListed = !layerAttention && attention.block > 1 && threshold >= ownThreshold;
-  /** @type {Attention & Partial<LayerAttention>} */
-  const map = layerAttention ?? attention;
-  const listed = useListed ? relations : null;
-  const chosenBy = shown.result.chosen_by;
+  const { layer, head } = layerAttention ?? OWN_LAYER;
+  const isCloser = zoom && closeUp && sameLayer(closeUp, { layer, head }) && covers(closeUp, zoom);
   return {
     tokens,
     groups,
-    chosenBy,
-    map,
-    listed,
-    threshold,
+    chosenBy: shown.result.chosen_by,
+    layer,
+    head,
+    /** @type {Attention} */
+    map: layerAttention ?? attention,
+    closeUp: isCloser ? closeUp : null,
+    listed: layerAttention?.relations ?? relations,
+    listedAbove: layerAttention?.listed_above ?? settings.threshold ?? USUAL_THRESHOLD,
+    threshold: thresholdOnShow(state),
     withTemplate: templateInHeatmap,
     zoom,
+    // A step of the lesson must go on showing what its text says.
+    zoomable: state.lesson === null,
   };
 }
 
 /**
- * The first and the last token in view. The very first is the sink, and goes with the template.
- * @param {Scene} scene
+ * @param {CloseUp} closeUp
+ * @param {Zoom} zoom
  */
-export function spanOf({ tokens, withTemplate }) {
-  if (withTemplate) return { first: 0, last: tokens.length - 1 };
-  const roles = tokens.map((token) => token.role);
-  const last = roles.lastIndexOf("user");
-  return { first: Math.min(last, Math.max(1, roles.indexOf("user"))), last };
+function covers({ top, left, block, weights }, { rows, columns }) {
+  const [bottom, right] = [top + block * weights.length, left + block * weights[0].length];
+  return top <= rows[0] && rows[1] < bottom && left <= columns[0] && columns[1] < right;
 }
 
 /**
- * The relations in view that pass the threshold, the strongest first.
+ * The finest cells at hand for what is in view.
+ * @param {Scene} scene
+ */
+export function gridOf({ closeUp, map }) {
+  return closeUp ?? { ...map, top: 0, left: 0 };
+}
+
+/**
+ * All that can be seen without a zoom. The very first token is the sink, and goes with the template.
+ * @param {Scene} scene
+ * @returns {Zoom}
+ */
+export function wholeOf({ tokens, withTemplate }) {
+  const roles = tokens.map((token) => token.role);
+  const last = withTemplate ? tokens.length - 1 : roles.lastIndexOf("user");
+  const first = withTemplate ? 0 : Math.min(last, Math.max(1, roles.indexOf("user")));
+  return { rows: [first, last], columns: [first, last] };
+}
+
+/** @param {Scene} scene */
+export function inView(scene) {
+  return scene.zoom ?? wholeOf(scene);
+}
+
+/**
+ * @param {Zoom} area
+ * @param {number} row
+ * @param {number} column
+ */
+export function holds({ rows, columns }, row, column) {
+  return rows[0] <= row && row <= rows[1] && columns[0] <= column && column <= columns[1];
+}
+
+/**
+ * Whether every relation above the threshold is known. Blocks hide them, so they must be listed.
+ * @param {Scene} scene
+ */
+export function knowsEveryDot({ map, listed, listedAbove, threshold }) {
+  if (map.block === 1) return true;
+  const wasCut = listed.length >= MOST_LISTED && listed.every(({ weight }) => weight > threshold);
+  return threshold >= listedAbove && !wasCut;
+}
+
+/**
+ * The known relations in view that pass the threshold, the strongest first.
  * @param {Scene} scene
  */
 export function dotsOf(scene) {
-  const { first, last } = spanOf(scene);
-  /** @param {number} place */
-  const inView = (place) => place >= first && place <= last;
-  return (scene.listed ?? cellsAbove(scene.map, scene.threshold))
-    .filter(
-      ({ source, target, weight }) => weight > scene.threshold && inView(source) && inView(target),
-    )
+  const { map, listed, threshold } = scene;
+  const area = inView(scene);
+  return (map.block === 1 ? cellsAbove(map, threshold) : listed)
+    .filter(({ source, target, weight }) => weight > threshold && holds(area, source, target))
     .sort((one, other) => other.weight - one.weight);
 }
 
@@ -62,15 +107,14 @@ export function dotsOf(scene) {
  * @param {Attention} map
  * @param {number} threshold
  */
-function cellsAbove({ weights, block }, threshold) {
-  /** @param {number} cell */
-  const middleToken = (cell) => cell * block + Math.floor(block / 2);
+function cellsAbove({ weights }, threshold) {
   /** @type {Relation[]} */
   const found = [];
-  for (const [row, cells] of weights.entries()) {
-    for (const [column, weight] of cells.entries()) {
-      if (row === column || weight === null || weight <= threshold) continue;
-      found.push({ source: middleToken(row), target: middleToken(column), weight });
+  for (const [source, cells] of weights.entries()) {
+    for (const [target, weight] of cells.entries()) {
+      if (source !== target && weight !== null && weight > threshold) {
+        found.push({ source, target, weight });
+      }
     }
   }
   return found;

@@ -28,7 +28,7 @@ const TALLEST_PNG = 16_000;
 /** @type {Record<Exclude<FigureName, "groups">, (state: State) => Figure | null>} */
 const PLOTS = {
   heatmap: (state) => heatmapFigure(sceneOf(state), WIDTH),
-  entropy: (state) => entropyFigure(pairsOf(state.shown.result), WIDTH),
+  entropy: (state) => entropyFigure(pairsOf(state.shown.result), WIDTH, state.entropyItself),
   sweep: (state) => sweepFigure(seriesOf(sweepOf(state))),
 };
 
@@ -38,7 +38,7 @@ const PLOTS = {
  */
 export function hasFigure(state, name) {
   if (name === "entropy") return isFinished(state.shown.result);
-  if (name === "sweep") return Boolean(sweepOnShow(state)?.length);
+  if (name === "sweep") return Boolean(sweepOnShow(state)?.points.length);
   return true;
 }
 

@@ -1,10 +1,11 @@
 // The link, and the downloads of the result and of its figures.
 
-import { savable } from "../../lib/derived.js";
 import { button, byId, byIdAs, download, onClick } from "../../lib/dom.js";
-import { sameRequest } from "../../lib/request.js";
+import { identical } from "../../lib/likeness.js";
+import { savable, viewOfRequest } from "../../lib/saving.js";
 import { FIGURES, FORMATS, drawFigure, encodeFigure, hasFigure } from "./figures.js";
 
+/** @import { State } from "../../lib/state.js" */
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Abilities } from "../abilities.js" */
 /** @import { FigureName, Format } from "./figures.js" */
@@ -24,12 +25,22 @@ export function mountShare(store, can) {
   }
   const box = byIdAs("link", HTMLInputElement);
   store.watch(
-    ({ link, request }) => ({ link: link && sameRequest(link.request, request) ? link : null }),
+    (state) => ({ link: currentLink(state) }),
     ({ link }) => {
       box.hidden = !link;
       box.value = link?.url ?? "";
     },
   );
+}
+
+/**
+ * A link is on offer only while it leads to what is on screen.
+ * @param {State} state
+ */
+function currentLink(state) {
+  const { link, request } = state;
+  if (!link || !identical(link.request, request)) return null;
+  return link.view === JSON.stringify(viewOfRequest(state)) ? link : null;
 }
 
 /**

@@ -1,7 +1,7 @@
 // The status line: what is under way, and whether the views answer the request as it stands.
 
-import { answersAreStale, groupsAreStale, requestFailed } from "../../lib/derived.js";
-import { sameRequest } from "../../lib/request.js";
+import { answersAreStale, groupsAreStale, isCutShort, requestFailed } from "../../lib/derived.js";
+import { sameAnswers } from "../../lib/likeness.js";
 import { isFinished } from "../../lib/result.js";
 import { count, sentences } from "../../lib/wording.js";
 
@@ -12,31 +12,26 @@ const CHANGED = "The settings have changed. Press Run to use them.";
 
 /** @param {State} state */
 export function statusLine(state) {
-  const { request, shown, work } = state;
+  const { request, shown, work, baseline } = state;
   if (work.run) {
     return sentences(
       runNews(work.run, shown),
       groupsAreStale(state) && FROM_BEFORE,
-      !sameRequest(work.run.request, request) && CHANGED,
+      !sameAnswers(work.run.request, request, baseline) && CHANGED,
     );
   }
   if (requestFailed(state)) {
-    const failedMidway = isCutShort(shown) && sameRequest(shown.request, request);
+    const failedMidway = isCutShort(state) && !answersAreStale(state);
     return failedMidway ? "The run failed before it finished." : FROM_BEFORE;
   }
-  if (groupsAreStale(state)) return sentences(waitNews(work.groups) ?? "Grouping…", FROM_BEFORE);
-  const wasStopped = state.stopped || isCutShort(shown);
+  if (groupsAreStale(state)) {
+    const news = state.offline ? "Offline." : (waitNews(work.groups) ?? "Grouping…");
+    return sentences(news, FROM_BEFORE);
+  }
+  const wasStopped = state.stopped || isCutShort(state);
   if (answersAreStale(state)) return sentences(wasStopped && "Stopped.", CHANGED);
   if (wasStopped) return "Stopped.";
   return originNews(shown);
-}
-
-/**
- * Only for when no run is under way.
- * @param {Shown} shown
- */
-function isCutShort({ result }) {
-  return result.standard !== undefined && !isFinished(result);
 }
 
 /** @param {Task | undefined} task */

@@ -1,6 +1,6 @@
 // Above the views: the status line, the model that made the result, and what went wrong.
 
-import { byId, say } from "../../lib/dom.js";
+import { byId, onClick, say } from "../../lib/dom.js";
 import { MERGE_NAMES } from "../../lib/result.js";
 import { statusLine } from "./line.js";
 
@@ -8,6 +8,10 @@ import { statusLine } from "./line.js";
 
 /** @param {Store} store */
 export function mountStatus(store) {
+  onClick("dismiss", () => {
+    const { failure } = store.state;
+    if (failure) store.set({ failure: { ...failure, dismissed: true } });
+  });
   store.watch(
     (state) => ({ line: statusLine(state), model: state.shown.result.model }),
     ({ line, model }) => {
@@ -26,14 +30,23 @@ export function mountStatus(store) {
     },
   );
   store.watch(
-    ({ failure }) => ({ failure }),
-    ({ failure }) => {
-      byId("error").hidden = !failure;
-      say("error", failure?.message ?? "");
-      // Whoever types or presses Run is already up here, and must not be scrolled away.
-      const task = failure?.from?.task;
-      const isFromBelow = failure && task !== "groups" && task !== "run";
-      if (isFromBelow) byId("error").scrollIntoView({ block: "nearest" });
+    ({ failure, offline, baseline }) => ({ failure, offline, labels: baseline.labels }),
+    ({ failure, offline, labels }) => {
+      const message = failure && !failure.dismissed ? failure.message : "";
+      byId("offline").hidden = !offline;
+      byId("failure").hidden = !message;
+      say("error", withLabels(message, labels));
     },
+  );
+}
+
+/**
+ * The server names a setting as its API does. A plain word counts only as a message's subject.
+ * @param {string} message
+ * @param {Record<string, string>} labels
+ */
+function withLabels(message, labels) {
+  return message.replace(/^[a-z]+(?= must | can't )|\b[a-z]+(_[a-z]+)+\b/g, (name) =>
+    Object.hasOwn(labels, name) ? `“${labels[name]}”` : name,
   );
 }

@@ -14,7 +14,7 @@ const PASSAGES = "xquad_en.jsonl";
 /** @param {State} state */
 export function sweepOf(state) {
   const { merge } = state.shown.result.model;
-  return { points: sweepOnShow(state), evaluation: fittingEvaluation(state), merge };
+  return { points: sweepOnShow(state)?.points, evaluation: fittingEvaluation(state), merge };
 }
 
 /**

@@ -1,6 +1,7 @@
 // This prompt's drift at several compressions, beside the random control and the evaluation.
 
-import { onClick, say } from "../../lib/dom.js";
+import { withoutTasks } from "../../lib/changes.js";
+import { byId, onClick, say } from "../../lib/dom.js";
 import { Plot } from "../../lib/plot.js";
 import { count, sentences } from "../../lib/wording.js";
 import { sweepFigure } from "./figure.js";
@@ -16,16 +17,19 @@ import { CONTROL_RULE, seriesOf, sweepOf } from "./series.js";
  */
 export function mountSweep(store, can) {
   const plot = new Plot("sweep");
-  onClick("run-sweep", () => can.sweep?.());
+  onClick("run-sweep", () => {
+    if (store.state.work.sweep) store.set(withoutTasks(store.state, "sweep"));
+    else can.sweep?.();
+  });
   store.watch(sweepOf, (sweep) => {
     const allSeries = seriesOf(sweep);
+    byId("sweep").hidden = !can.sweep && !allSeries.length;
     say("sweep-says", caption(allSeries, sweep));
     plot.draw(() => sweepFigure(allSeries));
   });
   store.watch(
     ({ work }) => ({ running: Boolean(work.sweep) }),
-    ({ running }) =>
-      say("run-sweep", running ? "Running… (Stop ends it)" : "Try five compressions"),
+    ({ running }) => say("run-sweep", running ? "Stop the sweep" : "Try five compressions"),
   );
 }
 

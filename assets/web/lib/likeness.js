@@ -1,0 +1,94 @@
+// Which settings each thing on the page depends on, and so when two requests are as good as one.
+
+import { takesSystemMessage } from "./request.js";
+
+/** @import { Baseline, Request } from "./request.js" */
+
+/** @typedef {(request: Request, baseline: Baseline) => string[]} Dependence */
+
+// These count only where the rule or the decoder reads them.
+const OF_RULES = ["compression", "threshold", "max_group"];
+const OF_DECODERS = ["candidates", "temperature", "top_k", "top_p"];
+const OPTIONAL = [...OF_RULES, ...OF_DECODERS, "seed"];
+const OF_THE_TEMPLATE = ["system", "raw", "thinking"];
+// The sweep sets the rest of what its rules read.
+const OF_THE_SWEEP = ["max_group", "seed"];
+
+/** @type {Dependence} */
+function framing(request) {
+  if (request.settings.raw) return ["raw"];
+  return takesSystemMessage(request) ? OF_THE_TEMPLATE : ["raw", "thinking"];
+}
+
+/** @type {Dependence} */
+function grouping(request, baseline) {
+  const { rule, groups } = request.settings;
+  const read = groups ? [] : (baseline.uses.rule[String(rule)] ?? OPTIONAL);
+  return [...framing(request, baseline), "rule", "groups", ...read];
+}
+
+/** @type {Dependence} */
+function decoding(request, baseline) {
+  const others = [...OPTIONAL, ...OF_THE_TEMPLATE, "rule", "groups"];
+  const always = Object.keys(request.settings).filter((name) => !others.includes(name));
+  const read = baseline.uses.decoder[String(request.settings.decoder)] ?? OPTIONAL;
+  return [...framing(request, baseline), ...always, ...read];
+}
+
+/**
+ * The settings that the request's groups or answers depend on.
+ * @type {Dependence}
+ */
+export function inEffect(request, baseline) {
+  return [...grouping(request, baseline), ...decoding(request, baseline)];
+}
+
+/**
+ * @param {unknown} one
+ * @param {unknown} other
+ */
+function equal(one, other) {
+  return one === other || JSON.stringify(one) === JSON.stringify(other);
+}
+
+/**
+ * @param {Request} one
+ * @param {Request} other
+ * @param {string[]} names
+ */
+function alikeIn(one, other, names) {
+  return (
+    one.prompt === other.prompt &&
+    equal(one.earlier, other.earlier) &&
+    names.every((name) => equal(one.settings[name], other.settings[name]))
+  );
+}
+
+/**
+ * @param {Dependence} dependence
+ * @returns {(one: Request, other: Request, baseline: Baseline) => boolean}
+ */
+function alikeFor(dependence) {
+  return (one, other, baseline) => one === other || alikeIn(one, other, dependence(one, baseline));
+}
+
+export const sameGroups = alikeFor(grouping);
+export const sameDecoding = alikeFor(decoding);
+export const sameAnswers = alikeFor(inEffect);
+export const sameSweep = alikeFor((...given) => [...decoding(...given), ...OF_THE_SWEEP]);
+
+/**
+ * @param {Request} one
+ * @param {Request} other
+ */
+export function identical(one, other) {
+  return alikeIn(one, other, Object.keys({ ...one.settings, ...other.settings }));
+}
+
+/**
+ * @param {Request} one
+ * @param {Request} other
+ */
+export function sameTypedTokens(one, other) {
+  return alikeIn(one, other, ["raw"]);
+}

@@ -1,0 +1,95 @@
+// Asks for whatever attention the heatmap lacks: another layer, weaker relations or finer cells.
+
+import { withoutTasks } from "../lib/changes.js";
+import { OWN_LAYER, sameLayer } from "../lib/look.js";
+import { gridOf, knowsEveryDot, sceneOf } from "../views/heatmap/scene.js";
+import { bodyAbout } from "./server/bodies.js";
+import { channels } from "./server/channels.js";
+import { Unreachable } from "./server/routes.js";
+import { messageOf, perform } from "./tasks.js";
+
+/** @import { Zoom } from "../lib/look.js" */
+/** @import { LayerChoice } from "../lib/result-types.js" */
+/** @import { State } from "../lib/state.js" */
+/** @import { Store } from "../lib/store.js" */
+
+/** @typedef {LayerChoice & {window?: {top: number, left: number, side: number}}} Lack */
+
+// A side of the finest map that the server sends.
+const MOST_CELLS = 256;
+
+/**
+ * @param {Store} store
+ * @param {LayerChoice} layer
+ */
+export function chooseLayer(store, layer) {
+  const { layerAttention, failure } = store.state;
+  store.set({
+    layer,
+    layerAttention: sameLayer(layer, OWN_LAYER) ? null : layerAttention,
+    failure: failure?.from?.task === "attention" ? null : failure,
+    pointedCell: null,
+  });
+}
+
+/**
+ * What has failed is asked for again only once something else has been lacking.
+ * @param {Store} store
+ */
+export function keepHeatmapCurrent(store) {
+  store.watch(
+    (state) => ({ lack: JSON.stringify(lackOf(state)), tokens: state.shown.result.tokens }),
+    () => {
+      const lack = lackOf(store.state);
+      if (lack) perform(store, "attention", (signal) => supply(store, lack, signal));
+      else if (store.state.work.attention) store.set(withoutTasks(store.state, "attention"));
+    },
+  );
+}
+
+/**
+ * @param {Store} store
+ * @param {Lack} lack
+ * @param {AbortSignal} signal
+ */
+async function supply(store, lack, signal) {
+  const body = { ...bodyAbout(store.state.shown.result), ...lack };
+  try {
+    const map = await channels.attention.call(body, signal);
+    store.set("top" in map ? { closeUp: map } : { layerAttention: map, pointedCell: null });
+  } catch (error) {
+    if (signal.aborted || error instanceof Unreachable) throw error;
+    // The menus go back to what is on show.
+    const { layer, head } = store.state.layerAttention ?? OWN_LAYER;
+    const from = /** @type {const} */ ({ task: "attention", request: store.state.request });
+    store.set({ layer: { layer, head }, failure: { message: messageOf(error), from } });
+  }
+}
+
+/**
+ * @param {State} state
+ * @returns {Lack | null}
+ */
+function lackOf(state) {
+  const { layer, layerAttention, offline, zoom } = state;
+  const scene = sceneOf(state);
+  if (offline) return null;
+  if (!sameLayer(layer, scene) || (!layerAttention && !knowsEveryDot(scene))) return layer;
+  if (!zoom) return null;
+  const window = squareAround(zoom, scene.tokens.length);
+  return gridOf(scene).block > Math.ceil(window.side / MOST_CELLS) ? { ...layer, window } : null;
+}
+
+/**
+ * No smaller than the server can send token by token, so that walking seldom leaves it.
+ * @param {Zoom} zoom
+ * @param {number} tokens
+ */
+function squareAround({ rows, columns }, tokens) {
+  const longest = Math.max(rows[1] - rows[0], columns[1] - columns[0]) + 1;
+  const side = Math.min(tokens, Math.max(MOST_CELLS, longest));
+  /** @param {Zoom["rows"]} span */
+  const startOf = ([first, last]) =>
+    Math.max(0, Math.min(tokens - side, first - Math.floor((side - (last - first + 1)) / 2)));
+  return { top: startOf(rows), left: startOf(columns), side };
+}

@@ -1,0 +1,59 @@
+// Beside Run: every setting that is not at its default, each as a button that resets it.
+
+import { button, byId } from "../../lib/dom.js";
+import { shorten } from "../../lib/wording.js";
+import { editUndoably } from "../edits.js";
+
+/** @import { SettingValue, Settings } from "../../lib/result-types.js" */
+/** @import { State } from "../../lib/state.js" */
+/** @import { Store } from "../../lib/store.js" */
+
+const LONGEST_VALUE = 24;
+
+/**
+ * @param {Store} store
+ */
+export function mountChanged(store) {
+  store.watch(
+    ({ request, baseline }) => ({ settings: request.settings, baseline }),
+    ({ settings, baseline }) => {
+      const resets = resetsFor(settings, baseline);
+      const buttons = Object.entries(resets).map(([name, usual]) => {
+        const text = name === "groups" ? "Hand-made groups" : described(name, store.state);
+        const reset = () => editUndoably(store, "reset", { [name]: usual });
+        return button(text, reset, { "aria-label": `Reset ${text}`, title: "Reset" });
+      });
+      if (buttons.length > 1) {
+        buttons.push(button("Reset all", () => editUndoably(store, "reset", resets)));
+      }
+      byId("changed").replaceChildren(...buttons);
+    },
+  );
+}
+
+/**
+ * The default of each setting that is not at it. An empty box stands for the default.
+ * @param {Settings} settings
+ * @param {State["baseline"]} baseline
+ * @returns {Settings}
+ */
+function resetsFor(settings, { usual, fixed }) {
+  const differing = Object.entries(usual).filter(
+    ([name, value]) => !(name in fixed) && (settings[name] ?? value) !== value,
+  );
+  return Object.fromEntries(differing);
+}
+
+/**
+ * @param {string} name
+ * @param {State} state
+ */
+function described(name, { request, baseline }) {
+  return `${baseline.labels[name]}: ${inWords(request.settings[name])}`;
+}
+
+/** @param {SettingValue | undefined} value */
+function inWords(value) {
+  if (typeof value === "boolean") return value ? "on" : "off";
+  return shorten(String(value), LONGEST_VALUE) || "the model's own";
+}

@@ -1,0 +1,107 @@
+// The visitor's work, kept in the tab's own storage, so that no reload or restart loses it.
+
+import { outOfLesson, restored, resumed, snapshotOf } from "../lib/history.js";
+import { identical } from "../lib/likeness.js";
+import { lookOf } from "../lib/look.js";
+import { withSettings } from "../lib/request.js";
+import { viewOfRequest } from "../lib/saving.js";
+import { atStep } from "../teach/lesson/steps.js";
+
+/** @import { Request } from "../lib/request.js" */
+/** @import { Snapshot, State, Undoable } from "../lib/state.js" */
+/** @import { Store } from "../lib/store.js" */
+/** @import { Recorded } from "../teach/recorded.js" */
+
+/**
+ * @typedef {object} Stored
+ * @property {{request: Request, view: unknown, step?: number}} draft written at every change
+ * @property {{undo: Undoable[], redo: Undoable[]}} history
+ * @property {Snapshot} page large, so written only as the page is left
+ * @property {State["batch"]} batch likewise
+ */
+
+// The number changes whenever the shape of what is stored does.
+const PREFIX = `wordfold-1:${location.pathname}:`;
+
+/**
+ * Storage may be full or forbidden. Then nothing is kept under this name, not even the old.
+ * @template {keyof Stored} Name
+ * @param {Name} name
+ * @param {Stored[Name]} value
+ */
+function write(name, value) {
+  try {
+    sessionStorage.removeItem(PREFIX + name);
+    sessionStorage.setItem(PREFIX + name, JSON.stringify(value));
+  } catch {
+    // The page works without it.
+  }
+}
+
+/**
+ * Reads it and frees its room, which the draft may need.
+ * @template {keyof Stored} Name
+ * @param {Name} name
+ * @returns {Stored[Name] | null}
+ */
+function take(name) {
+  try {
+    const text = sessionStorage.getItem(PREFIX + name);
+    sessionStorage.removeItem(PREFIX + name);
+    return JSON.parse(text ?? "null");
+  } catch {
+    return null;
+  }
+}
+
+/** @param {Store} store */
+export function keepDraft(store) {
+  store.watch(
+    (state) => ({
+      ...lookOf(state),
+      request: state.request,
+      sweep: state.sweep,
+      step: state.lesson?.step,
+    }),
+    ({ step }) => {
+      const own = outOfLesson(store.state);
+      write("draft", { request: own.request, view: viewOfRequest(own), step });
+    },
+  );
+  /** @param {Undoable[]} pile */
+  const requestsOf = (pile) => pile.map(({ act, request }) => ({ act, request }));
+  store.watch(
+    ({ undo, redo }) => ({ undo, redo }),
+    ({ undo, redo }) => write("history", { undo: requestsOf(undo), redo: requestsOf(redo) }),
+  );
+  addEventListener("pagehide", () => {
+    write("page", snapshotOf(outOfLesson(store.state)));
+    write("batch", store.state.batch);
+  });
+}
+
+/**
+ * @param {State} first
+ * @param {Recorded} recorded
+ * @returns {State}
+ */
+export function withDraft(first, recorded) {
+  const [draft, page] = [take("draft"), take("page")];
+  const state = { ...first, ...take("history"), batch: take("batch") };
+  if (!draft) return state;
+  // The server may have come back with a model that fixes some settings.
+  const request = withSettings(draft.request, state.baseline.fixed);
+  const isWhole = page && identical(page.request, request) && isStillKnown(page, recorded);
+  const own = isWhole ? restored(state, page) : resumed(state, request, draft.view);
+  const { step } = draft;
+  return step !== undefined && step < recorded.lesson.length ? atStep(own, recorded, step) : own;
+}
+
+/**
+ * @param {Snapshot} page
+ * @param {Recorded} recorded
+ */
+function isStillKnown({ views }, { examples }) {
+  const origin = views?.shown.origin;
+  return origin?.kind !== "example" || examples.some(({ name }) => name === origin.name);
+}

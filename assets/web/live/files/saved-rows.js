@@ -1,0 +1,45 @@
+// Reopens the JSON Lines that a file of prompts gave, one line to a call.
+
+import { count } from "../../lib/wording.js";
+import { routes } from "../server/routes.js";
+
+/** @import { RowOutcome } from "../../lib/result-types.js" */
+/** @import { Limits } from "../setup.js" */
+
+/**
+ * @param {File} file
+ * @param {Limits} limits
+ * @returns {Promise<RowOutcome[] | null>} null if it is no such file
+ */
+export async function savedRows(file, { FILE_BYTES, RESULT_BYTES, UPLOAD_ROWS }) {
+  if (!file.name.toLowerCase().endsWith(".jsonl") || file.size > FILE_BYTES) return null;
+  const lines = (await file.text()).split("\n").filter((line) => line.trim());
+  if (!lines.length || parsed(lines[0])?.line === undefined) return null;
+  if (lines.length > UPLOAD_ROWS) {
+    throw new Error(`${file.name} has ${count(lines.length, "row")}; the limit is ${UPLOAD_ROWS}.`);
+  }
+  const outcomes = [];
+  for (const [i, text] of lines.entries()) {
+    const { line, error } = parsed(text) ?? {};
+    if (typeof line === "number" && typeof error === "string") {
+      outcomes.push({ row: { line, error }, summary: { line, error } });
+    } else {
+      outcomes.push(
+        await routes.openRow(new File([text], `Line ${i + 1} of ${file.name}`), RESULT_BYTES),
+      );
+    }
+  }
+  return outcomes;
+}
+
+/**
+ * @param {string} text
+ * @returns {{line?: unknown, error?: unknown} | null}
+ */
+function parsed(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return null;
+  }
+}

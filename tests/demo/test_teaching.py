@@ -1,0 +1,67 @@
+"""The examples, the lesson and the guide say what the recordings show."""
+
+import re
+from statistics import fmean
+
+import pytest
+
+from demo.teaching.captions import caption_of
+from demo.teaching.examples import EXAMPLES, PAGE_DEFAULTS
+from demo.teaching.guide import GUIDE, answer_key
+from demo.teaching.lesson import build_lesson
+from demo.teaching.site import recorded
+from wordfold.schema.settings import Settings
+
+BY_NAME = {example["name"]: example for example in recorded()["examples"]}
+STEPS = {step["title"]: step for step in recorded()["lesson"]}
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_each_recording_makes_its_point_and_has_a_sweep(name):
+    """If this fails after `make examples`, change the example's prompt or settings."""
+    assert BY_NAME[name]["caption"] and BY_NAME[name]["result"].get("sweep")
+
+
+@pytest.mark.parametrize(
+    ("name", "other"),
+    [
+        ("passage", "too-far"),
+        ("too-far", "passage"),
+        *((name, "passage") for name in list(EXAMPLES)[2:]),
+    ],
+)
+def test_a_recording_that_misses_the_point_gets_no_caption(name, other):
+    swapped = {"result": BY_NAME[other]["result"], "fact": EXAMPLES[name][3]}
+    assert caption_of(BY_NAME[name] | swapped) is None
+
+
+def test_the_page_opens_on_its_defaults():
+    first = recorded()["examples"][0]["result"]
+    assert first["settings"] == Settings.parse(PAGE_DEFAULTS).as_json()
+
+
+def test_the_attention_step_accounts_for_the_whole_row():
+    shares = re.findall(r"([\d.]+)%", STEPS["Attention"]["reveal"])
+    assert sum(map(float, shares)) == pytest.approx(100, abs=0.3)
+
+
+def test_the_lesson_names_the_rule_that_drifts_least():
+    sweep = [
+        {"rule": rule, "ratio": ratio, "kl": ratio * kl}
+        for ratio in (1.5, 3)
+        for rule, kl in (("learned", 0.2), ("attention", 0.1), ("random", 0.4))
+    ]
+    passage = BY_NAME["passage"] | {"result": BY_NAME["passage"]["result"] | {"sweep": sweep}}
+    lesson = build_lesson(list((BY_NAME | {"passage": passage}).values()))
+    [step] = [step for step in lesson if step["view"] == "sweep"]
+    assert step["options"] == ["attention", "learned", "random"] and step["right"] == 0
+    assert f"{fmean([0.3, 0.6]):.2f} bits for learned" in step["reveal"]
+
+
+def test_every_step_offers_a_choice():
+    assert all(len(step["options"]) > 1 for step in STEPS.values())
+
+
+def test_the_guide_has_the_lessons_answers():
+    """If this fails, run `make examples`."""
+    assert answer_key() in GUIDE.read_text("utf-8")
