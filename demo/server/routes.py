@@ -113,7 +113,7 @@ def page_routes(backend: Backend) -> list[Route]:
         "open-link": _open_link,
     }
 
-    launch = uuid.uuid4().hex  # so that a page can tell a restart, however quick
+    launch = uuid.uuid4().hex  # so that a page can tell a restart from a lost network
 
     async def status(_: Request) -> Response:
         return _json(backend.status() | {"launch": launch})

@@ -36,7 +36,7 @@ def _passage(result: ComparisonResult, fact: str) -> str | None:
         return None
     return (
         f"{_folding(result)}, and both answers still name {fact}. "
-        "Look at which words share a coloured box, then raise Compression and press Run."
+        "Look at which words share a coloured box, and which stand alone."
     )
 
 
@@ -50,12 +50,12 @@ def _too_far(result: ComparisonResult, fact: str) -> str | None:
 
 
 def _rare_words(result: ComparisonResult, _: str) -> str | None:
-    sizes = [len(g["tokens"]) for g in result["groups"] if g["text"].strip() == _RARE_WORD]
-    if not sizes or sizes[0] == 1 or result["settings"]["rule"] != "words":
+    group = next((g for g in result["groups"] if _RARE_WORD in g["text"]), None)
+    if not group or len(group["tokens"]) == 1 or result["settings"]["rule"] != "words":
         return None
     return (
-        f"{quoted(_RARE_WORD)} takes {sizes[0]} tokens, and the words rule folds them into one "
-        f"group. {_fate(result, _RARE_WORD)}"
+        f"{quoted(group['text'])} takes {len(group['tokens'])} tokens, and the words rule folds "
+        f"them into one group. {_fate(result, _RARE_WORD)}"
     )
 
 

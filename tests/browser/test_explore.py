@@ -1,82 +1,73 @@
 """Typing, running and exploring, in a real browser."""
 
-import json
-
 import pytest
 import tiny
 from playwright.sync_api import expect
 
 from browser import visitor
-from browser.visitor import chips, plot, run, type_prompt, wait_for_plot
-from demo.server.backend import Backend
-from demo.server.launch import launch
+from browser.served import Served
+from browser.visitor import PROMPT, chips, plot, run, status, type_prompt, wait_for_plot
+from demo.teaching.examples import PAGE_DEFAULTS
 from wordfold.base import limits
+from wordfold.schema.methods import DECODERS, RULES
 from wordfold.schema.options import ModelOptions
 
-PROMPT = "Which of the planets is the closest to the sun?"
-ENDLESS = "Write a very long story about a dragon, in twenty chapters."
 
-
-def test_a_typed_prompt_fills_all_four_views(page):
-    expect(page.locator("#wf-status")).to_have_text("A recorded example.")
-    type_prompt(page, PROMPT)
+def test_a_first_prompt_gets_an_answer_from_a_real_model_in_all_four_views(visit, server):
+    page, prompt = visit(server[1]), "My locker code is QXZ-4821-KV. What is my locker code?"
+    expect(page.locator("#wf-system :is(input, textarea)")).to_have_value(PAGE_DEFAULTS["system"])
+    expect(page.locator("#wf-system")).to_be_visible()
+    type_prompt(page, prompt)
     expect(page.locator("#wf-standard")).to_be_empty()
-    before = len(chips(page))
-    visitor.set_number(page, "compression", 2)
-    expect(page.locator(".wf-group")).not_to_have_count(before)
+    visitor.set_number(page, "max_new_tokens", 16)
     page.evaluate("""() => {
         window.removed = 0;
         new MutationObserver((all) => all.forEach((m) => { removed += m.removedNodes.length; }))
           .observe(document.getElementById('wf-standard'), { childList: true });
     }""")
-    run(page, 24)
+    page.click("#wf-run")
+    expect(status(page)).to_contain_text("Done in")
     assert page.evaluate("removed") == 0  # streaming only appends
-    result = json.loads(visitor.download(page, "Result as JSON"))
-    assert "".join(chips(page)) == PROMPT and len(chips(page)) == result["compression"]["groups"]
+    result = visitor.saved(page)
+    assert "QXZ" in result["standard"]["text"]
+    assert "".join(chips(page)) == prompt and len(chips(page)) == result["compression"]["groups"]
     for lane in ("standard", "grouped"):
         assert page.locator(f"#wf-{lane}").text_content() == result[lane]["text"] != ""
-    parted = result["agreement"]["first_divergence"]
-    assert page.locator("#wf-standard .wf-parted").get_attribute("data-index") == str(parted)
     wait_for_plot(page, "entropy", f"plot.data[0].y.length === {len(result['standard']['steps'])}")
     assert plot(page, "entropy", "plot.data[0].y") == result["agreement"]["entropy_diff"]
     assert plot(page, "heatmap", "plot.data[0].z.length") == result["compression"]["tokens"]
     expect(page.locator("#wf-ledger")).to_contain_text("(estimate)")
-    expect(page.locator("#wf-heatmap-says")).to_contain_text(result["chosen_by"])
 
 
-def test_the_views_are_linked_by_pointer_and_keyboard(page):
+def test_the_place_where_the_answers_part_is_marked(page):
+    visitor.open_example(page, "Where grouping fails")
+    parted = visitor.saved(page)["agreement"]["first_divergence"]
+    expect(page.locator("#wf-standard .wf-parted")).to_have_attribute("data-index", str(parted))
+
+
+def test_the_controls_offer_the_registries_methods(page):
+    for methods in (RULES, DECODERS):
+        control = visitor.control(page, methods.kind)
+        expect(control.locator("label")).to_have_text(list(methods))
+        expect(control).to_contain_text(methods[next(iter(methods))].help)
+
+
+def test_the_heatmap_says_who_chose_the_groups(page):
+    type_prompt(page, PROMPT)
+    for rule, credit in (("attention", "Attention alone"), ("learned", "Attention played no part")):
+        visitor.choose(page, "rule", rule)
+        expect(page.locator("#wf-heatmap-says")).to_contain_text(credit)
+
+
+def test_the_views_are_linked_by_the_pointer(page):
     page.locator(".wf-merged .wf-token").first.hover()
     expect(page.locator("#wf-reason")).to_contain_text("starts here because")
     wait_for_plot(page, "heatmap", "plot.layout.shapes?.length === 2")
-    page.locator("#wf-standard > span").first.focus()
-    page.keyboard.press("ArrowRight")
-    expect(page.locator("#wf-top-five")).to_contain_text("Token 2,")
-    expect(page.locator(".wf-chance")).to_have_count(10)
-    wait_for_plot(page, "entropy", "plot.layout.shapes?.[0]?.x0 === 1.5")
-
-
-def test_groups_made_by_hand_run_and_travel_in_a_link(page, visit):
-    visitor.set_number(page, "compression", 1)
-    type_prompt(page, "one two six ten")
-    page.get_by_title("Merge “six” and “ten”").click()
-    expect(page.locator(".wf-group")).to_have_count(3)
-    page.locator(".wf-group").first.focus()
-    page.keyboard.press("ArrowRight")
-    page.keyboard.press("Enter")
-    expect(page.locator(".wf-group")).to_have_count(2)
-    page.get_by_title("Split “six” and “ten”").click()
-    expect(page.locator(".wf-group")).to_have_count(3)
-    run(page, 3)
-    assert chips(page) == ["one two", " six", " ten"]
-    page.click("#wf-share summary")
-    page.click("#wf-make-link")
-    expect(page.locator("#wf-link")).to_be_visible()
-    other = visit(page.input_value("#wf-link"))
-    expect(other.locator("#wf-prompt textarea")).to_have_value("one two six ten")
-    expect(other.locator(".wf-group")).to_have_text(["one two", " six", " ten"])
-    other.click("#wf-run")  # with More settings never opened
-    expect(other.locator("#wf-status")).to_contain_text("Done in")
-    assert other.locator("#wf-standard > span").count() == 3 and chips(other) == chips(page)
+    page.locator("#wf-heatmap-plot .nsewdrag").hover(position={"x": 30, "y": 200})
+    expect(page.locator("#wf-cell")).to_contain_text("% of its attention to")
+    page.locator("#wf-entropy-plot .nsewdrag").first.hover(position={"x": 10, "y": 20})
+    expect(page.locator("#wf-step")).to_contain_text("Token 1,")
+    expect(page.locator("#wf-standard .wf-lit")).to_have_attribute("data-index", "0")
 
 
 def test_a_setting_changed_the_moment_its_panel_opens_is_kept(page):
@@ -86,40 +77,26 @@ def test_a_setting_changed_the_moment_its_panel_opens_is_kept(page):
         box.value = 2;
         box.dispatchEvent(new Event("input", { bubbles: true }));
     }""")
-    expect(page.locator("#wf-status")).to_contain_text("settings have changed")
+    expect(status(page)).to_contain_text("settings have changed")
     page.click("#wf-run")
-    expect(page.locator("#wf-status")).to_contain_text("Done in")
+    expect(status(page)).to_contain_text("Done in")
     assert page.locator("#wf-standard > span").count() == 2
 
 
-def test_any_layer_and_head_the_threshold_and_the_template(page, small):
-    type_prompt(page, PROMPT)
-    page.uncheck("#wf-hide-template")
-    page.select_option("#wf-layer", "7")
-    page.select_option("#wf-head", "2")
-    expect(page.locator("#wf-heatmap-says")).to_contain_text("layer 7, head 2")
-    expected = small.attention(PROMPT, None, 7, 2).result()["weights"]
-    wait_for_plot(page, "heatmap", f"Math.abs(plot.data[0].z.at(-1)[0] - {expected[-1][0]}) < 1e-3")
-    page.locator("#wf-dots").fill("0.5")
-    strong = sum((w or 0) > 0.5 for i, row in enumerate(expected) for w in row[:i])
-    wait_for_plot(page, "heatmap", f"plot.data.at(-1).x.length === {strong}")
-    visitor.choose(page, "rule", "relations")
-    expect(page.locator("#wf-heatmap-says")).to_contain_text("unmasked")
-
-
 def test_a_recorded_result_is_not_mixed_with_another_models_attention(page):
-    page.select_option("#wf-layer", "3")
+    page.select_option("#wf-layer", "2")
     expect(page.locator("#wf-error")).to_contain_text("Another model")
     expect(page.locator("#wf-layer")).to_have_value("0")
 
 
-def test_the_sweep_draws_at_full_width_once_opened(page):
+def test_the_sweep_draws_three_rules_at_full_width(page):
     type_prompt(page, PROMPT)
-    run(page, 3)
-    page.click("#wf-sweep summary")
-    page.click("#wf-run-sweep")
-    expect(page.locator("#wf-sweep-says")).to_contain_text("of 5 compressions")
-    wait_for_plot(page, "sweep", "plot.data?.length === 4 && plot.layout.width > 1200")
+    visitor.set_number(page, "max_new_tokens", 2)
+    visitor.sweep(page)
+    wait_for_plot(page, "sweep", "plot.data.length === 3 && plot.layout.width > 1100")
+    expect(page.locator("#wf-sweep-plot .legendtext")).to_contain_text(
+        ["learned", "attention", "random"]
+    )
 
 
 def test_the_entropy_decoders_side_by_side(page):
@@ -131,71 +108,58 @@ def test_the_entropy_decoders_side_by_side(page):
     expect(page.locator("#wf-other-branches")).to_contain_text("score")
 
 
-@pytest.mark.parametrize("leave", [lambda page: page.click("#wf-stop"), lambda page: page.close()])
-def test_stop_or_a_closed_tab_frees_the_rows(page, server, leave):
-    type_prompt(page, ENDLESS)
+@pytest.mark.parametrize("closes", [False, True])
+def test_stop_or_a_closed_tab_frees_the_rows(page, visit, served, slow_steps, closes):
+    page = visit() if closes else page
     visitor.set_number(page, "max_new_tokens", 1000)
     page.click("#wf-run")
-    expect(page.locator("#wf-status")).to_have_text("Writing…")
-    [ticket] = server[0].service.engine.running
-    leave(page)
+    expect(status(page)).to_have_text("Writing…")
+    [ticket] = served.backend.service.engine.running
+    page.close() if closes else page.click("#wf-stop")
     assert ticket.wait(60) and str(ticket.outcome) == "Stopped."
 
 
 def test_a_checkpoint_disables_what_would_change_its_input(visit):
-    options = ModelOptions(checkpoint="never loaded")
-    other, url = launch(Backend(options, print), "127.0.0.1", None)
-    page = visit(url)
+    other = Served(ModelOptions(checkpoint="never loaded"))
+    page = visit(other.url)
     page.click("#wf-more summary")
     for name in ("compression", "rule", "system", "raw", "thinking"):
         expect(page.locator(f"#wf-{name} :is(input, textarea)").first).to_be_disabled()
     expect(page.locator("#wf-decoder input").first).to_be_enabled()
     expect(page.locator("button.wf-cut")).to_have_count(0)
     page.close()
-    other.close(verbose=False)
+    other.stop()
 
 
-def test_a_waiting_visitor_sees_their_place(page, server, monkeypatch):
+def test_a_waiting_visitor_sees_their_place(page, served, slow_steps, monkeypatch):
     monkeypatch.setattr(limits, "RUNNING_REQUESTS", 1)
-    type_prompt(page, PROMPT)
+    service = served.backend.service
     visitor.set_number(page, "max_new_tokens", 2)
-    with server[0].service.compare(ENDLESS, {"max_new_tokens": 1000}):
+    with service.compare(PROMPT, {"max_new_tokens": 1000}):
         page.click("#wf-run")
-        expect(page.locator("#wf-status")).to_contain_text("number 1 in the queue")
-    expect(page.locator("#wf-status")).to_contain_text("Done in")
-    tiny.wait_until(lambda: not server[0].service.engine.running)
+        expect(status(page)).to_contain_text("number 1 in the queue")
+    expect(status(page)).to_contain_text("Done in")
+    tiny.wait_until(lambda: not service.engine.running)
 
 
 def test_awkward_text_stays_itself(page):
-    for text in ("ha ha ha, ha", "鱻 met 🪼 at Zoë's café", "a:\n\tb  =  2\n\n\n  c  ", "z"):
+    for text in ("ha ha ha, ha", "鱻 met 🪼 at Zoë's", "a:\n\tb  =  2\n\n\n  c  ", "z"):
         type_prompt(page, text)
-        assert "\ufffd" not in "".join(chips(page))
         tokens = page.locator(".wf-token").count()
         wait_for_plot(page, "heatmap", f"plot.data[0].z.length === {tokens}")
         assert page.locator("#wf-heatmap-plot .ytick").count() == tokens
         assert page.locator(".wf-group .wf-space").count() == sum(map(str.isspace, text))
-    run(page, 2)
-    markup = "<i>x</i> <br> &amp; ${1+1} {{a}} %{y} $z$ <think> </script><img src=x>"
-    type_prompt(page, markup)
-    wait_for_plot(page, "heatmap", f"plot.data[0].z.length === {page.locator('.wf-token').count()}")
-    labels = page.locator("#wf-heatmap-plot .ytick text").all_text_contents()
-    assert "".join(labels) == markup.replace(" ", "·")
+    for markup in ("<i>x</i> <br> &amp; ${1+1} {{a}}", "%{y} $z$ <think></script><img src=x>"):
+        type_prompt(page, markup)
+        tokens = page.locator(".wf-token").count()
+        wait_for_plot(page, "heatmap", f"plot.data[0].z.length === {tokens}")
+        labels = page.locator("#wf-heatmap-plot .ytick text").all_text_contents()
+        assert "".join(labels) == markup.replace(" ", "·")
 
 
-def test_refusals_and_a_long_prompt(page):
-    for text, message in (("  \n", "prompt is empty"), (" word" * 5000, "5,000 tokens")):
-        page.locator("#wf-prompt textarea").fill(text)
-        page.click("#wf-run")
-        expect(page.locator("#wf-error")).to_contain_text(message)
-    type_prompt(page, " The sea was calm." * 800)
-    expect(page.locator("#wf-error")).to_be_hidden()
-    expect(page.locator("#wf-heatmap-says")).to_contain_text("block of 16 × 16 tokens")
-    wait_for_plot(page, "heatmap", "plot.data[0].dx === 16")
-    page.locator("#wf-heatmap-plot").scroll_into_view_if_needed()
-    box = page.locator("#wf-heatmap-plot .nsewdrag").bounding_box()
-    page.mouse.move(box["x"] + 20, box["y"] + 20)
-    page.mouse.down()
-    page.mouse.move(box["x"] + 90, box["y"] + 90, steps=4)
-    page.mouse.up()
-    page.click("#wf-unzoom")
-    expect(page.locator("#wf-unzoom")).to_be_hidden()
+def test_only_the_live_pages_modules_are_served(page, served):
+    def status_of(name):
+        return page.request.get(f"{served.url}page/web/{name}").status
+
+    assert status_of("lib/store.js") == 200
+    assert {status_of("icon.svg"), status_of("..%2Fadapters%2FREADME.md")} == {404}

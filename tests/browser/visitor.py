@@ -1,15 +1,55 @@
 """What a visitor does on the page."""
 
+import json
+
 from playwright.sync_api import expect
+
+from demo.teaching.site import recorded
+
+PROMPT = "The quick brown fox sleeps under the old tree."
+LETTERS = "ABCDEFGHIJ"  # a token each
+
+
+def wait_for_page(page):
+    expect(page.locator("#wf-heatmap-says")).not_to_be_empty()
+
+
+def start_over(page):
+    page.evaluate("""() => {
+        for (const details of document.querySelectorAll("details")) details.open = false;
+        document.querySelector("#wf-examples button").click();
+        document.activeElement.blur();
+        scrollTo(0, 0);
+    }""")
+    page.mouse.move(0, 0)
+    expect(prompt_box(page)).to_have_value(recorded()["examples"][0]["result"]["prompt"])
+    expect(status(page)).to_have_text("A recorded example.")
+
+
+def status(page):
+    return page.locator("#wf-status")
+
+
+def mark(page, card):
+    return page.locator(f"#wf-{card} .wf-mark > span")
+
+
+def prompt_box(page):
+    return page.locator("#wf-prompt textarea")
 
 
 def type_prompt(page, text):
-    page.locator("#wf-prompt textarea").fill(text)
+    prompt_box(page).fill(text)
     page.wait_for_function(
-        "text => [...document.querySelectorAll('.wf-token')]"
-        ".map(token => token.textContent).join('') === text",
+        "text => [...document.querySelectorAll('.wf-group:not(.wf-template)')]"
+        ".map(group => group.textContent).join('') === text",
         arg=text,
     )
+    expect(mark(page, "groups")).to_be_hidden()
+
+
+def unfold(page, name):
+    page.locator(f"#wf-{name}").evaluate("details => { details.open = true; }")
 
 
 def control(page, name):
@@ -18,22 +58,54 @@ def control(page, name):
     return page.locator(f"#wf-{name}")
 
 
+def number_box(page, name):
+    return control(page, name).locator("input[type=number]")
+
+
 def set_number(page, name, value):
-    control(page, name).locator("input[type=number]").fill(str(value))
+    number_box(page, name).fill(str(value))
 
 
 def choose(page, name, value):
     control(page, name).get_by_label(value, exact=True).check()
 
 
+def open_example(page, title):
+    page.get_by_role("button", name=title, exact=True).click()
+
+
+def type_letters(page):
+    """Ten groups of one token each."""
+    set_number(page, "compression", 1)
+    type_prompt(page, LETTERS)
+
+
+def gap(page, verb, pair):
+    return page.get_by_title(f"{verb} “{pair[0]}” and “{pair[1]}”")
+
+
 def run(page, steps=6):
     set_number(page, "max_new_tokens", steps)
     page.click("#wf-run")
-    expect(page.locator("#wf-status")).to_contain_text("Done in")
+    expect(page.locator("#wf-standard > span")).to_have_count(steps)
+    expect(status(page)).to_contain_text("Done in")
+
+
+def sweep(page):
+    unfold(page, "sweep")
+    page.click("#wf-run-sweep")
+    expect(page.locator("#wf-sweep-says")).to_contain_text("of 5 compressions")
+    expect(page.locator("#wf-run-sweep")).to_have_text("Try five compressions")
 
 
 def chips(page):
     return page.locator(".wf-group").all_text_contents()
+
+
+def expect_groups(page, texts):
+    """`texts` has a bar between any two groups."""
+    expect(page.locator(".wf-group")).to_have_text(texts.split("|"))
+    expect(mark(page, "groups")).to_be_hidden()
 
 
 def plot(page, name, expression):
@@ -42,13 +114,39 @@ def plot(page, name, expression):
 
 def wait_for_plot(page, name, expression):
     page.wait_for_function(
-        f"() => {{ const plot = document.getElementById('wf-{name}-plot'); return {expression}; }}"
+        f"() => {{ const plot = document.getElementById('wf-{name}-plot');"
+        f"return plot.data && !plot.matches('.wf-blank') && ({expression}); }}"
     )
 
 
 def download(page, name):
-    if not page.get_by_role("button", name=name).is_visible():
-        page.click("#wf-share summary")
+    unfold(page, "share")
     with page.expect_download() as started:
         page.get_by_role("button", name=name).click()
     return started.value.path().read_bytes()
+
+
+def saved(page):
+    return json.loads(download(page, "Result as JSON"))
+
+
+def link(page):
+    unfold(page, "share")
+    page.click("#wf-make-link")
+    expect(page.locator("#wf-link")).to_be_visible()
+    return page.input_value("#wf-link")
+
+
+def follow(page, url):
+    page.evaluate("url => { location.hash = new URL(url, location).hash; }", url)
+    page.wait_for_function("!location.hash")
+
+
+def upload(page, field, name, content):
+    unfold(page, "files")
+    page.set_input_files(f"#wf-{field}", {"name": name, "mimeType": "", "buffer": content})
+
+
+def reopen(page, result, name="r.json"):
+    upload(page, "open", name, json.dumps(result).encode())
+    expect(status(page)).to_contain_text(f"Reopened from {name}")

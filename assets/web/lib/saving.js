@@ -1,7 +1,8 @@
 // What is on screen, in the forms in which it leaves the page.
 
-import { sweepFor, thresholdOnShow } from "./derived.js";
+import { groupsAreStale, sweepFor, thresholdOnShow } from "./derived.js";
 import { OWN_LAYER, lookOf } from "./look.js";
+import { bodyOf, withSettings } from "./request.js";
 import { isFinished } from "./result.js";
 
 /** @import { Result } from "./result-types.js" */
@@ -13,9 +14,8 @@ import { isFinished } from "./result.js";
  * @returns {Result}
  */
 export function savable(state) {
-  const { shown, layerAttention } = state;
-  const { result } = shown;
-  const sweep = sweepFor(state, shown.request);
+  const { layerAttention } = state;
+  const { result, sweep } = resultAndSweep(state);
   const threshold = thresholdOnShow(state);
   const { layer, head } = layerAttention ?? OWN_LAYER;
   const view = {
@@ -28,6 +28,22 @@ export function savable(state) {
   const noAnswers = { standard: undefined, grouped: undefined, following: undefined };
   const unfinished = isFinished(result) ? {} : noAnswers;
   return { ...result, ...unfinished, sweep: sweep?.points ?? result.sweep, view };
+}
+
+/**
+ * A file tells of one request. Groups without answers can take on that of a later sweep.
+ * @param {State} state
+ */
+function resultAndSweep(state) {
+  const { result, request } = state.shown;
+  const canTakeOn = !isFinished(result) && !groupsAreStale(state);
+  const later = canTakeOn && sweepFor(state, state.request);
+  if (!later) return { result, sweep: sweepFor(state, request) };
+  const { rule, compression, groups, threshold } = result.settings;
+  const { settings } = bodyOf(
+    withSettings(later.request, { rule, compression, groups, threshold }),
+  );
+  return { result: { ...result, settings }, sweep: later };
 }
 
 /**

@@ -24,9 +24,10 @@ export function watchConnection(store) {
     asking = true;
     const status = await routes.status().catch(() => null);
     asking = false;
-    const restarted = status && launch && status.launch !== launch;
-    if (!status || restarted) store.set(disconnected(store.state));
-    if (!status) return;
+    if (!status) return store.set(disconnected(store.state));
+    // Gradio never reopens a stream that a stopping server has ended. The draft keeps the work.
+    const cameBackAnew = store.state.offline && launch && status.launch !== launch;
+    if (cameBackAnew) return location.reload();
     launch = status.launch;
     store.set(connected(store.state, status));
   }

@@ -1,0 +1,18 @@
+"""A server that a test can stop, and start again at the same address."""
+
+from urllib.parse import urlsplit
+
+from demo.server.backend import Backend
+from demo.server.launch import launch
+
+
+class Served:
+    def __init__(self, options):
+        self.backend = Backend(options, lambda _: None)
+        self._blocks, self.url = launch(self.backend, "127.0.0.1", None)
+
+    def stop(self):
+        self._blocks.close(verbose=False)
+
+    def start(self):
+        self._blocks, _ = launch(self.backend, "127.0.0.1", urlsplit(self.url).port)

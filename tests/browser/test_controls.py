@@ -1,0 +1,82 @@
+"""A control does what it shows."""
+
+from playwright.sync_api import expect
+
+from browser import visitor
+from browser.visitor import PROMPT, control, expect_groups, gap, number_box, set_number, status
+from demo.teaching.site import recorded
+
+
+def test_the_controls_follow_the_request(page):
+    examples = recorded()["examples"]
+    for example in reversed(examples[1:]):
+        page.get_by_role("button", name=example["title"], exact=True).dispatch_event("click")
+    last = examples[1]["result"]
+    expect(number_box(page, "compression")).to_have_value(f"{last['settings']['compression']:g}")
+    expect(visitor.prompt_box(page)).to_have_value(last["prompt"])
+    expect(status(page)).to_have_text("A recorded example.")
+    assert len(visitor.chips(page)) == last["compression"]["groups"]
+    control(page, "thinking").locator("input").check()
+    expect(number_box(page, "temperature")).to_have_value("0.6")
+
+
+def test_what_is_not_at_its_default_shows_beside_run_and_resets_there(page):
+    visitor.open_example(page, "Entropy decoder")
+    set_number(page, "compression", 2)
+    page.get_by_role("button", name="Reset Decoder: entropy").click()
+    expect(page.locator("#wf-decoder").get_by_label("greedy")).to_be_checked()
+    expect(page.locator("#wf-changed")).to_contain_text("Compression: 2")
+    set_number(page, "seed", 3)
+    page.get_by_role("button", name="Reset all").click()
+    expect(page.locator("#wf-changed")).to_be_empty()
+    expect(number_box(page, "compression")).to_have_value("1.25")
+
+
+def test_a_control_that_has_no_effect_says_so(page):
+    visitor.choose(page, "rule", "words")
+    expect(page.locator("#wf-compression")).to_contain_text("No effect with the words rule.")
+    visitor.choose(page, "rule", "random")
+    expect(page.locator(":is(#wf-compression, #wf-seed) .wf-note")).to_have_count(0)
+    page.locator("#wf-system :is(input, textarea)").fill("Be brief.")
+    control(page, "raw").locator("input").check()
+    expect(page.locator("#wf-system")).to_contain_text("No effect on a raw prompt.")
+    visitor.run(page, 2)
+
+
+def test_a_lower_largest_group_blocks_merges_but_no_split(page):
+    visitor.type_letters(page)
+    for pair in ("AB", "BC", "CD"):
+        gap(page, "Merge", pair).click()
+    expect_groups(page, "ABCD|E|F|G|H|I|J")
+    set_number(page, "max_group", 2)
+    gap(page, "Split", "AB").click()
+    gap(page, "Merge", "IJ").click()
+    expect_groups(page, "A|BCD|E|F|G|H|IJ")
+    gap(page, "Merge", "HI").click()
+    expect(page.locator("#wf-reason")).to_contain_text("A group holds 2 tokens at most")
+    visitor.run(page, 2)
+
+
+def test_a_refusal_uses_the_pages_label_shows_in_view_and_goes_when_mended(page):
+    error = page.locator("#wf-error")
+    set_number(page, "top_k", -1)
+    page.click("#wf-run")
+    page.locator("#wf-files").scroll_into_view_if_needed()
+    expect(error).to_contain_text("“Top-k” must be a whole number")
+    expect(error).to_be_in_viewport()
+    set_number(page, "top_k", 5)
+    expect(error).to_be_hidden()
+    for text, message in (("  \n", "prompt is empty"), ("A" * 5000, "5,000 tokens")):
+        visitor.prompt_box(page).fill(text)
+        expect(error).to_contain_text(message)
+        expect(status(page)).to_have_text("The views below are from before.")
+    visitor.type_prompt(page, PROMPT)
+    expect(error).to_be_hidden()
+
+
+def test_a_model_that_takes_no_system_message_is_sent_none(visit, served, monkeypatch):
+    monkeypatch.setattr(served.backend, "_takes_system", False)
+    page = visit()
+    expect(page.locator("#wf-system")).to_contain_text("This model doesn't let it be changed.")
+    visitor.type_prompt(page, PROMPT)
+    assert visitor.saved(page)["settings"]["system"] == ""

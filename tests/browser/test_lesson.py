@@ -1,0 +1,95 @@
+"""The examples and the lesson, on the live page and on the static site."""
+
+import threading
+
+from playwright.sync_api import expect
+
+from browser import visitor
+from browser.visitor import wait_for_plot
+from demo.teaching.site import recorded
+
+STEPS = recorded()["lesson"]
+
+
+def take_the_lesson(page):
+    page.click("#wf-start-lesson")
+    for step in STEPS:
+        expect(page.locator("#wf-lesson h2")).to_contain_text(step["title"])
+        expect(page.locator(f"#wf-{step['view']}")).to_be_hidden()
+        page.locator(".wf-option").nth(step["right"]).press("Enter")
+        expect(page.locator("#wf-lesson .wf-says")).to_contain_text("Right.")
+        expect(page.locator(f"#wf-{step['view']}")).to_be_visible()
+        page.press("#wf-lesson-next", "Enter")
+    expect(page.locator("#wf-lesson")).to_be_hidden()
+
+
+def test_the_examples_and_the_lesson_work_while_the_model_loads(visit, served, monkeypatch):
+    monkeypatch.setattr(served.backend, "service", None)
+    monkeypatch.setattr(served.backend, "settled", threading.Event())
+    page = visit(color_scheme="dark")
+    assert page.evaluate("document.body.classList.contains('dark')")
+    expect(page.locator("#wf-loading")).to_contain_text("Loading the model")
+    for example in recorded()["examples"]:
+        visitor.open_example(page, example["title"])
+        expect(visitor.prompt_box(page)).to_have_value(example["result"]["prompt"])
+        expect(page.locator("#wf-example-says")).to_have_text(example["caption"] or "")
+        assert page.locator("#wf-grouped").text_content() == example["result"]["grouped"]["text"]
+    take_the_lesson(page)
+    expect(visitor.status(page)).to_have_text("A recorded example.")
+
+
+def test_leaving_the_lesson_restores_what_was_there(page):
+    visitor.type_prompt(page, visitor.PROMPT)
+    visitor.run(page, 2)
+    page.select_option("#wf-layer", "1")
+    expect(page.locator("#wf-heatmap-says")).to_contain_text("layer 1")
+    before = visitor.saved(page)
+    take_the_lesson(page)
+    expect(visitor.prompt_box(page)).to_have_value(visitor.PROMPT)
+    expect(visitor.prompt_box(page)).to_be_focused()
+    expect(page.locator("#wf-decoder").get_by_label("greedy")).to_be_checked()
+    assert visitor.saved(page) == before
+
+
+def test_each_step_shows_what_its_text_says_whatever_was_touched(page):
+    visitor.open_example(page, "Who is “it”?")
+    page.locator("#wf-dots").fill("0.9")
+    page.click("#wf-zoom")
+    page.click("#wf-start-lesson")
+    wrong = (STEPS[0]["right"] + 1) % len(STEPS[0]["options"])
+    page.locator(".wf-option").nth(wrong).click()
+    expect(page.locator(".wf-option.wf-strong")).to_contain_text("✓")
+    expect(page.locator(".wf-option").nth(wrong)).to_contain_text("✗")
+    expect(page.locator("button.wf-cut, #wf-run:visible")).to_have_count(0)
+
+    page.click("#wf-lesson-next")
+    page.locator(".wf-option").first.click()
+    page.press("#wf-heatmap-plot", "-")
+    wait_for_plot(page, "heatmap", f"plot.data[0].z.length === {STEPS[1]['cell']['row'] + 1}")
+    assert abs(sum(visitor.plot(page, "heatmap", "plot.data[0].z.at(-1)")) - 1) < 1e-3
+    expect(page.locator("#wf-heatmap-says")).to_contain_text("above 10%")
+    expect(page.locator("#wf-cell")).to_contain_text("“it” gives")
+
+    page.click("#wf-lesson-next")
+    page.click("#wf-lesson-next")
+    page.locator(".wf-option").first.click()
+    wait_for_plot(page, "entropy", "plot.data[0].name === 'entropy'")
+    tallest = max(visitor.plot(page, "entropy", "plot.data[0].y"))
+    assert f"Its entropy was {tallest:.2f} bits" in page.inner_text("#wf-lesson-outcome")
+
+
+def test_the_static_site_offers_only_what_it_can_do(visit, cli, tmp_path):
+    assert cli("export", "--site", tmp_path)[0] == 0
+    assert "sdk: static" in (tmp_path / "README.md").read_text()
+    page = visit((tmp_path / "index.html").as_uri(), offline=True)
+    take_the_lesson(page)
+    expect(page.locator("#wf-lesson-next")).to_have_text("Finish")
+    for name in ("sweep", "share"):
+        visitor.unfold(page, name)
+    for example in recorded()["examples"]:
+        visitor.open_example(page, example["title"])
+        text = page.inner_text("main")
+        assert ("On this prompt" in text) == bool(example["result"].get("sweep"))
+        assert not [word for word in ("Run", "Try five", "Copy a link", "merge or") if word in text]
+    page.get_by_role("button", name="Compare with the entropy decoder").click()
+    expect(page.locator("#wf-other-branches")).to_contain_text("lowest eligible value")

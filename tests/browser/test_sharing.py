@@ -1,0 +1,123 @@
+"""What the page writes, it reopens, with what was on screen."""
+
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+from playwright.sync_api import expect
+
+from browser import visitor
+from browser.visitor import chips, download, run, saved, set_number, type_prompt, upload
+from demo import Result
+from wordfold.files.links import open_link
+
+HOSTILE = "Is </script><b>1</b> < 2 & {{x}}?"
+STORED = Path(__file__).parents[1] / "stored"
+CAPTIONS = ":is(#wf-groups-says, #wf-heatmap-says, #wf-sweep-says, #wf-strongest, #wf-chips)"
+
+
+def test_files_and_links_carry_what_is_on_screen(page, visit, tmp_path):
+    type_prompt(page, HOSTILE)
+    page.locator("button.wf-cut[value=Split]").first.click()
+    run(page, 2)
+    visitor.sweep(page)
+    page.check("#wf-show-template")
+    page.uncheck("#wf-hide-template")
+    page.select_option("#wf-layer", "2")
+    page.select_option("#wf-head", "1")
+    expect(page.locator("#wf-heatmap-says")).to_contain_text("layer 2, head 1")
+    page.locator("#wf-dots").fill("0.07")
+    page.click("#wf-zoom")
+    expect(page.locator("#wf-heatmap-says")).to_contain_text("above 7% in this part")
+    on_screen = page.locator(CAPTIONS).all_text_contents()
+    result, link = saved(page), visitor.link(page)
+    (tmp_path / "page.html").write_bytes(download(page, "Offline page"))
+    for name in ("groups", "heatmap", "entropy", "sweep"):
+        assert download(page, f"{name}.png").startswith(b"\x89PNG")
+        assert ElementTree.fromstring(download(page, f"{name}.svg")).tag.endswith("svg")
+    page.uncheck("#wf-show-template")
+    expect(page.locator("#wf-link")).to_be_hidden()
+
+    visitor.open_example(page, "Code")
+    visitor.reopen(page, result)
+    assert saved(page) == result
+    for other in (page, visit(link), visit((tmp_path / "page.html").as_uri(), offline=True)):
+        expect(other.locator(CAPTIONS)).to_have_text(on_screen)
+
+
+def test_groups_alone_reopen_with_their_sweep(page):
+    type_prompt(page, HOSTILE)
+    set_number(page, "max_new_tokens", 1)
+    visitor.sweep(page)
+    result = saved(page)
+    visitor.open_example(page, "Code")
+    visitor.reopen(page, result)
+    expect(page.locator("#wf-sweep-says")).to_contain_text("of 5 compressions")
+    upload(page, "open", "r.json", b'{"format": 9}')
+    expect(page.locator("#wf-files-status")).to_contain_text("newer format")
+    assert "".join(chips(page)) == HOSTILE
+
+
+def test_a_result_and_a_link_of_the_first_release_open(page):
+    old = json.loads((STORED / "result-1.json").read_bytes())
+    visitor.reopen(page, old)
+    assert page.locator("#wf-grouped").text_content() == old["grouped"]["text"]
+    expect(page.locator(".wf-marked")).to_have_count(0)
+    visitor.open_example(page, "Code")
+    payload = (STORED / "link-1.txt").read_text().strip()
+    visitor.follow(page, f"#link={payload}")
+    expect(visitor.prompt_box(page)).to_have_value(open_link(payload)["prompt"])
+    expect(page.locator("#wf-system :is(input, textarea)")).to_have_value(
+        open_link(payload)["settings"]["system"]
+    )
+
+
+def test_a_damaged_view_costs_only_itself(page):
+    result = saved(page)
+    view = {"zoom": {"rows": [5, 10**6], "columns": "x"}, "layer": {"layer": -1}, "dotsAbove": "a"}
+    map_ = {"layer": 0, "head": None, "block": 1, "weights": [[1]], "relations": 7}
+    visitor.reopen(page, result | {"view": view | {"layerAttention": map_}})
+    assert saved(page) == result
+
+
+def test_a_file_of_prompts_fills_a_table_that_opens_and_reopens(page):
+    set_number(page, "max_new_tokens", 2)
+    rows = "".join(f"{n};Count to {n}\r\n" for n in range(9))
+    upload(
+        page, "upload", "p.csv", f"Title\r\nid;Prompt\r\n1;=2+2\r\n2;\r\n{rows}".encode("utf-16")
+    )
+    expect(page.locator("#wf-files-status")).to_contain_text("Done: 11 of 11")
+    expect(page.locator("#wf-rows tr").nth(1)).to_contain_text("prompt is empty")
+    table, results = page.inner_text("#wf-rows"), download(page, "Results as JSON Lines")
+    assert [json.loads(line)["line"] for line in results.splitlines()] == list(range(3, 14))
+    upload(page, "open", "again.jsonl", results)
+    expect(page.locator("#wf-files-status")).to_have_text("Done: 11 of 11 rows of again.jsonl.")
+    assert page.inner_text("#wf-rows") == table
+    assert '"\'=2+2"' in download(page, "Summary as CSV").decode()
+    page.get_by_role("button", name="Count to 8").click()
+    assert "".join(chips(page)) == "Count to 8"
+    assert page.locator("#wf-standard > span").count() == 2
+
+
+def test_the_pages_system_message_gives_way_to_a_rows_own(page):
+    set_number(page, "max_new_tokens", 1)
+    page.locator("#wf-system :is(input, textarea)").fill("Be brief.")
+    turns = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "Hello"}]
+    upload(page, "upload", "p.jsonl", json.dumps({"messages": turns}).encode())
+    expect(page.locator("#wf-files-status")).to_have_text("Done: 1 of 1 row of p.jsonl.")
+    expect(page.locator("#wf-rows button")).to_have_text("Hello")
+
+
+def test_export_and_a_notebook(visit, core, cli, tmp_path):
+    result = Result(core.compare(HOSTILE, {"max_new_tokens": 3}).result())
+    result.save(tmp_path / "r.json")
+    assert cli("export", tmp_path / "r.json", "--out", tmp_path / "out")[0] == 0
+    for name in ("groups", "heatmap", "entropy"):
+        assert (tmp_path / "out" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+    drawn = ElementTree.parse(tmp_path / "out" / "groups.svg").getroot().itertext()
+    assert "".join(drawn).replace("┊", "").replace("·", " ") == HOSTILE
+    page = visit((tmp_path / "out" / "result.html").as_uri())
+    (tmp_path / "notebook.html").write_text(result._repr_html_())
+    page.goto((tmp_path / "notebook.html").as_uri())
+    expect(page.frame_locator("iframe").locator("#wf-saved-prompt")).to_have_text(HOSTILE)
+    expect(page.frame_locator("iframe").locator("#wf-heatmap-plot .hm image")).to_be_attached()
