@@ -28,5 +28,5 @@ def call(expression: str) -> str:
 
 
 def listener(expression: str) -> str:
-    """An event's script that changes no component. `values` holds the event's inputs."""
-    return f"(...values) => {{ {call(expression)}; }}"
+    """An event's script that changes no component."""
+    return f"() => {{ {call(expression)}; }}"

@@ -47,6 +47,7 @@ def build_controls(first: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Co
                 placeholder="Type anything. The groups follow as you type.",
                 lines=3,
                 max_lines=10,
+                interactive=True,
                 elem_id="wf-prompt",
             )
             add(["system"])
@@ -62,15 +63,10 @@ def build_controls(first: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Co
         for names in _FOLDED_AWAY:
             with gr.Row():
                 add(names)
-    inputs = list(controls.values())
-    run.click(None, inputs, js=bridge.listener("run(values)"))
+    run.click(None, js=bridge.listener("run()"))
     stop.click(None, js=bridge.listener("stop()"))
-    gr.on(
-        [control.change for control in inputs],  # type: ignore[attr-defined]
-        None,
-        inputs,
-        js=bridge.listener("controlsChanged(values)"),
-    )
+    changes = [control.change for control in controls.values()]  # type: ignore[attr-defined]
+    gr.on(changes, None, js=bridge.listener("controlsChanged()"))
     return controls
 
 

@@ -52,11 +52,7 @@ def build_page(backend: Backend, api: Api) -> gr.Blocks:
         }
         for name, at_once in _CHANNELS.items():
             _channel(backend, name, at_once)
-        # Only an event can fill Gradio's controls, so the page raises `select` when it needs that.
-        start = bridge.call(f"start({json.dumps(setup)}, () => trigger('select'))")
-        views = _markup(bundle.markup("live/main.html"), start)
-        fill = f"() => {bridge.call('controlValues()')}"
-        views.select(None, None, list(controls.values()), js=fill)
+        _markup(bundle.markup("live/main.html"), bridge.call(f"start({json.dumps(setup)})"))
         api.add_gradio_endpoints()
     return page.queue(api_open=False, max_size=4 * limits.QUEUED_REQUESTS)
 

@@ -27,7 +27,13 @@ class Visits:
 
     OWN = ("http://127.0.0.1:", "data:", "blob:", "file:", "about:")
     # What the browser and Gradio log by themselves at a refusal, an outage or a reload in mid-run.
-    HARMLESS = ("400 (Bad Request)", "net::ERR_", "Unexpected error ", "AbortError: signal is")
+    HARMLESS = (
+        "400 (Bad Request)",
+        "net::ERR_",
+        "Unexpected error ",
+        "AbortError: signal is",
+        "TypeError: network error",
+    )
 
     def __init__(self, browser):
         self.browser, self.problems, self.contexts = browser, [], []

@@ -82,7 +82,7 @@ def test_byte_tokens_are_explained_and_named_for_their_own_character(page):
 
 def test_arabic_runs_right_to_left_and_what_is_in_it_does_not(page):
     visitor.set_number(page, "compression", 1)
-    type_prompt(page, "سل XY 12 م")
+    type_prompt(page, "سل 12 XY م")
     boxes = {text: page.locator(".wf-group", has_text=text).bounding_box() for text in "سلXY12م"}
     on_the_page = sorted(boxes, key=lambda text: boxes[text]["x"])
     figure = ElementTree.fromstring(visitor.download(page, "groups.svg"))

@@ -94,11 +94,28 @@ def test_an_outage_is_told_and_loses_nothing(visit, served, hold, outage):
         expect(page.locator("#wf-offline")).to_be_in_viewport()
         expect(page.locator("#wf-error")).to_contain_text("the run didn't finish")
         gap(page, "Merge", "IJ").click()
+        visitor.set_number(page, "seed", 5)
         expect(status(page)).to_contain_text("Offline.")
     finally:
         release.set()
         page.context.set_offline(False) if outage == "network" else served.start()
     expect_groups(page, "AB|C|D|E|F|G|H|IJ")
     expect(page.locator("#wf-offline")).to_be_hidden()
+    expect(page.locator("#wf-seed input")).to_have_value("5")
     expect(prompt_box(page)).to_have_value(LETTERS)
     expect(page.locator("#wf-max_new_tokens input[type=number]")).to_have_value("3")
+
+
+def test_the_controls_work_while_gradio_has_given_up(visit):
+    page = visit()
+    page.context.set_offline(True)
+    page.click("#wf-run")
+    expect(page.locator(".toast-wrap")).to_contain_text("Connection to the server was lost")
+    prompt_box(page).fill(LETTERS)
+    expect(visitor.mark(page, "groups")).to_be_visible()
+    visitor.open_example(page, "Code")
+    expect(prompt_box(page)).not_to_have_value(LETTERS)
+    page.click("#wf-undo")
+    with page.expect_navigation():  # Gradio's own reload
+        page.context.set_offline(False)
+    expect(prompt_box(page)).to_have_value(LETTERS)

@@ -25,16 +25,24 @@ export function directionOf(text) {
  * @param {Direction} base
  */
 export function runsOf(items, base) {
-  const own = items.map(({ text }) => directionOf(text) ?? (DIGIT.test(text) ? "ltr" : null));
-  /** @type {{direction: Direction, items: Item[]}[]} */
+  /** @type {Direction} */
+  let latest = base;
+  const kinds = items.map(({ text }) => {
+    const own = directionOf(text);
+    latest = own ?? latest;
+    if (own || !DIGIT.test(text)) return own;
+    return latest === "ltr" ? "ltr" : "number";
+  });
+  /** @type {{kind: string, direction: Direction, items: Item[]}[]} */
   const runs = [];
   for (const [i, item] of items.entries()) {
     const current = runs.at(-1);
-    // A mark between two items of one direction goes with them.
-    const bridges = !own[i] && own.find((next, j) => j > i && next) === current?.direction;
-    const direction = own[i] ?? (bridges && current ? current.direction : base);
-    if (current?.direction === direction) current.items.push(item);
-    else runs.push({ direction, items: [item] });
+    // A mark between two items of one kind goes with them, but a space parts two numbers.
+    const next = kinds[i] ?? kinds.find((kind, j) => j > i && kind);
+    const partsNumbers = next === "number" && !item.text.trim();
+    const kind = kinds[i] ?? (next && next === current?.kind && !partsNumbers ? next : base);
+    if (current?.kind === kind) current.items.push(item);
+    else runs.push({ kind, direction: kind === "rtl" ? "rtl" : "ltr", items: [item] });
   }
   return runs;
 }

@@ -12,6 +12,7 @@ import { chooseLayer, keepHeatmapCurrent } from "./attention.js";
 import { watchConnection } from "./connection.js";
 import { mountChanged } from "./controls/changed.js";
 import { Controls } from "./controls/controls.js";
+import { isMounted } from "./controls/fields.js";
 import { mountNotes } from "./controls/notes.js";
 import { keepDraft, withDraft } from "./draft.js";
 import { editUndoably, setBoundary } from "./edits.js";
@@ -22,7 +23,6 @@ import { routes } from "./server/routes.js";
 import { followLinks, makeLink, savePage } from "./sharing.js";
 
 /** @import { Abilities } from "../views/abilities.js" */
-/** @import { ControlValues } from "./controls/controls.js" */
 /** @import { Setup } from "./setup.js" */
 
 /** @typedef {{store: Store, controls: Controls, setup: Setup}} Page */
@@ -41,16 +41,11 @@ const ready = new Promise((resolve) => {
   markReady = resolve;
 });
 
-/**
- * @param {Setup} setup
- * @param {() => void} askToWrite makes Gradio fill its controls from `controlValues`
- */
-export async function start(setup, askToWrite) {
+/** @param {Setup} setup */
+export async function start(setup) {
   loadPlotly("page/plotly.js");
   const recorded = await routes.recorded();
-  // Gradio mounts each block of markup, and each control, by itself.
-  const parts = ["top", "changed", "more", ...Object.keys(setup.controls)];
-  while (!parts.every((name) => document.getElementById(`wf-${name}`))) await pause(MOUNT_POLL_MS);
+  while (!isAllMounted(setup)) await pause(MOUNT_POLL_MS);
   const { defaults, pageDefaults, fixed, labels, uses, limits } = setup;
   const baseline = { defaults, usual: { ...defaults, ...pageDefaults }, fixed, labels, uses };
   const store = new Store(withDraft(onFirstExample(recorded, baseline), recorded));
@@ -76,26 +71,31 @@ export async function start(setup, askToWrite) {
   keepGroupsCurrent(store, limits);
   keepHeatmapCurrent(store);
   keepDraft(store);
-  markReady({ store, controls: new Controls(store, setup, askToWrite), setup });
+  markReady({ store, controls: new Controls(store, setup), setup });
   followLinks(store);
   watchConnection(store);
 }
 
-/** @param {ControlValues} values */
-export async function controlsChanged(values) {
-  const { controls } = await ready;
-  controls.read(values);
+/**
+ * Gradio mounts each block of markup by itself.
+ * @param {Setup} setup
+ */
+function isAllMounted({ controls }) {
+  const blocks = ["wf-top", "wf-changed", "wf-more"];
+  return (
+    blocks.every((id) => document.getElementById(id)) && Object.keys(controls).every(isMounted)
+  );
 }
 
-export async function controlValues() {
+/** For the changes that Gradio makes by itself, such as a slider's reset. */
+export async function controlsChanged() {
   const { controls } = await ready;
-  return controls.handOver();
+  controls.read();
 }
 
-/** @param {ControlValues} values the last change may not have been told yet */
-export async function run(values) {
+export async function run() {
   const { store, controls, setup } = await ready;
-  controls.read(values);
+  controls.read(); // the last change may not have been told yet
   await runRequest(store, setup.limits);
 }
 

@@ -5,7 +5,7 @@
 
 /**
  * @typedef {object} Setup
- * @property {Settings} controls what each holds at first, the prompt's too, in Gradio's order
+ * @property {Settings} controls what each holds at first, the prompt's too
  * @property {Settings} defaults
  * @property {Settings} pageDefaults where the page differs from the API
  * @property {Baseline["labels"]} labels

@@ -3,6 +3,7 @@
 import { edited } from "../../lib/changes.js";
 import { remembered, retyped } from "../../lib/history.js";
 import { withSettings } from "../../lib/request.js";
+import { fillField, readField } from "./fields.js";
 
 /** @import { Request } from "../../lib/request.js" */
 /** @import { SettingValue, Settings } from "../../lib/result-types.js" */
@@ -10,73 +11,78 @@ import { withSettings } from "../../lib/request.js";
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Setup } from "../setup.js" */
 
-/** @typedef {(SettingValue | undefined)[]} ControlValues */
-
 const CHANGE_THE_TOKENS = ["prompt", "raw"];
 const REPLACE_HAND_GROUPS = ["rule", "compression"];
-// What Gradio takes for “leave this control as it is”.
-const UNTOUCHED = { __type__: "update" };
 const FOLLOW_THINKING = ["temperature", "top_p"];
 
 export class Controls {
   #store;
   #setup;
-  #names;
   /**
    * What the controls were last known to hold. Only a change from this is the visitor's edit.
-   * @type {ControlValues}
+   * @type {Settings}
    */
   #held;
 
   /**
    * @param {Store} store
    * @param {Setup} setup
-   * @param {() => void} askToWrite
    */
-  constructor(store, setup, askToWrite) {
+  constructor(store, setup) {
     this.#store = store;
     this.#setup = setup;
-    this.#names = Object.keys(setup.controls);
-    this.#held = Object.values(setup.controls);
+    this.#held = setup.controls;
+    // What was typed while the page loaded counts, unless it would replace a draft.
+    const hasDraft = Object.keys(this.#changesIn(valuesOf(store.state.request))).length > 0;
+    if (hasDraft) this.#held = this.#onPage();
+    else this.read();
+    // A slider's number box follows it only once Gradio has handled the event.
+    document.addEventListener("input", () => setTimeout(() => this.read()));
     store.watch(
       ({ request }) => ({ request }),
-      ({ request }) => {
-        const behind = Object.keys(this.#changesIn(this.#valuesOf(request)));
-        if (behind.length) askToWrite();
-      },
+      ({ request }) => this.#fill(request),
     );
   }
 
-  /** @param {ControlValues} values */
-  read(values) {
+  read() {
+    const values = this.#onPage();
     const changes = this.#changesIn(values);
     this.#held = values;
     if (!Object.keys(changes).length) return;
     this.#store.set(afterChanges(this.#store.state, changes, this.#setup));
   }
 
-  /** What Gradio is about to put into its controls: only what differs, or it could undo typing. */
-  handOver() {
-    const values = this.#valuesOf(this.#store.state.request);
-    const changes = this.#changesIn(values);
-    this.#held = values;
-    return this.#names.map((name, i) => (name in changes ? values[i] : UNTOUCHED));
-  }
-
-  /** @param {Request} request */
-  #valuesOf({ prompt, settings }) {
-    return this.#names.map((name) => (name === "prompt" ? prompt : settings[name]));
-  }
-
-  /** @param {ControlValues} values */
-  #changesIn(values) {
-    /** @type {Settings} */
-    const changes = {};
-    for (const [i, name] of this.#names.entries()) {
-      if (asInABox(values[i]) !== asInABox(this.#held[i])) changes[name] = values[i];
+  /**
+   * Only what differs is filled in, so that typing elsewhere is not undone.
+   * @param {Request} request
+   */
+  #fill(request) {
+    for (const [name, value] of Object.entries(this.#changesIn(valuesOf(request)))) {
+      fillField(name, value);
+      this.#held = { ...this.#held, [name]: readField(name) };
     }
-    return changes;
   }
+
+  /** @returns {Settings} */
+  #onPage() {
+    return Object.fromEntries(Object.keys(this.#held).map((name) => [name, readField(name)]));
+  }
+
+  /**
+   * @param {Settings} values
+   * @returns {Settings}
+   */
+  #changesIn(values) {
+    const changed = Object.keys(this.#held).filter(
+      (name) => asInABox(values[name]) !== asInABox(this.#held[name]),
+    );
+    return Object.fromEntries(changed.map((name) => [name, values[name]]));
+  }
+}
+
+/** @param {Request} request */
+function valuesOf({ prompt, settings }) {
+  return { ...settings, prompt };
 }
 
 /**

@@ -1,0 +1,61 @@
+// Reads and fills Gradio's controls directly, since its events stop when its connection does.
+
+import { byId } from "../../lib/dom.js";
+
+/** @import { SettingValue } from "../../lib/result-types.js" */
+
+/**
+ * A radio group has several. A slider's first is its number box.
+ * @param {string} name
+ */
+function fieldsOf(name) {
+  return [...byId(name).querySelectorAll("input, textarea")].filter(
+    (node) => node instanceof HTMLInputElement || node instanceof HTMLTextAreaElement,
+  );
+}
+
+/**
+ * Gradio mounts each control by itself.
+ * @param {string} name
+ */
+export function isMounted(name) {
+  return document.querySelector(`#wf-${name} :is(input, textarea)`) !== null;
+}
+
+/**
+ * @param {string} name
+ * @returns {SettingValue} null for an empty number box
+ */
+export function readField(name) {
+  const fields = fieldsOf(name);
+  const [field] = fields;
+  if (field instanceof HTMLTextAreaElement) return field.value;
+  switch (field.type) {
+    case "radio":
+      return fields.find((radio) => radio.matches(":checked"))?.value ?? null;
+    case "checkbox":
+      return field.checked;
+    case "number":
+      return field.value === "" ? null : field.valueAsNumber;
+    default:
+      return field.value;
+  }
+}
+
+/**
+ * As the visitor would, so that Gradio redraws the rest of the control.
+ * @param {string} name
+ * @param {SettingValue | undefined} value
+ */
+export function fillField(name, value) {
+  const fields = fieldsOf(name);
+  const [field] = fields;
+  if (field.type === "radio") {
+    fields.find((radio) => radio.value === value)?.click();
+  } else if (field.type === "checkbox") {
+    if (readField(name) !== value) field.click();
+  } else {
+    field.value = String(value ?? "");
+    field.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+}
