@@ -91,4 +91,5 @@ def _control(name: str, value: Any, interactive: bool) -> Component:
         return gr.Slider(*spec.metadata["range"], step=step, **common)
     if spec.type is bool:
         return gr.Checkbox(**common)
-    return gr.Textbox(**common | {"info": None}, placeholder="None: the model's own is used")
+    del common["info"]  # the system message stands beside the prompt, where room is short
+    return gr.Textbox(**common, placeholder="None: the model's own is used")

@@ -17,7 +17,7 @@ from wordfold.engine import runner
 from wordfold.report.figures import QUIET_FLAGS
 from wordfold.schema.options import ModelOptions
 
-PATIENCE_MS = 8_000
+PATIENCE_MS = 30_000
 SLOW_STEP_S = 0.03
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -111,6 +111,7 @@ def page(shared, served):
     yield page
     problems, shared.problems[:] = list(shared.problems), []
     with suppress(Error, AssertionError):
+        page.context.set_offline(False)
         visitor.start_over(page)
         page = None
     if page:

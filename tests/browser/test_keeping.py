@@ -83,8 +83,7 @@ def test_a_reload_keeps_the_work_even_in_the_lesson_or_after_a_link(page):
 
 
 @pytest.mark.parametrize("outage", ["network", "restart"])
-def test_an_outage_is_told_and_loses_nothing(visit, served, hold, outage):
-    page = visit()
+def test_an_outage_is_told_and_loses_nothing(page, served, hold, outage):
     do_some_work(page)
     release = hold("run")
     with page.expect_response("**/queue/join*"):
@@ -106,8 +105,7 @@ def test_an_outage_is_told_and_loses_nothing(visit, served, hold, outage):
     expect(page.locator("#wf-max_new_tokens input[type=number]")).to_have_value("3")
 
 
-def test_the_controls_work_while_gradio_has_given_up(visit):
-    page = visit()
+def test_the_controls_work_while_gradio_has_given_up(page):
     page.context.set_offline(True)
     page.click("#wf-run")
     expect(page.locator(".toast-wrap")).to_contain_text("Connection to the server was lost")
@@ -119,3 +117,4 @@ def test_the_controls_work_while_gradio_has_given_up(visit):
     with page.expect_navigation():  # Gradio's own reload
         page.context.set_offline(False)
     expect(prompt_box(page)).to_have_value(LETTERS)
+    expect(page.locator("#wf-chips")).to_have_text(LETTERS)

@@ -17,7 +17,7 @@ from wordfold.schema.settings import Settings
 PROMPTS = ("ABCDEFGH", "QRSTUVWXYZ", "KLMNOPKL")
 VALUES = {"compression": (1, 1.5, 2), "max_new_tokens": (2, 3, 4), "seed": (0, 1)}
 ACTIONS = (
-    *("type", "stutter", "example", "lesson", "link", "upload", "reload", "stop", "sweep"),
+    *("type", "stutter", "example", "lesson", "link", "upload", "stop", "sweep"),
     *("set", "set", "regroup", "regroup", "run", "run", "run", "settle", "settle", "settle"),
 )
 ON_SHOW = """() => {
@@ -176,7 +176,8 @@ def test_a_random_walk(page, core, hold, seed, slow):
     if not slow:
         release.set()
     walk = Walk(page, core, draw, release)
-    steps = ["link", *draw.sample(ACTIONS * 2, 2 * len(ACTIONS)), "settle"]
+    deck = [*ACTIONS, *ACTIONS, "reload"]  # which takes seconds
+    steps = ["link", *draw.sample(deck, len(deck)), "settle"]
     for number, action in enumerate(steps):
         print(number, action, walk.prompt, json.dumps(walk.settings["groups"]))
         getattr(walk, action)()

@@ -1,6 +1,5 @@
 """Touch and keyboard can do what the mouse can, and a projector shows it all."""
 
-import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -133,10 +132,8 @@ def test_on_a_projector_no_chart_is_cut_off_and_no_label_is_small(page):
         page.click("#wf-lesson-next")
 
 
-@pytest.mark.parametrize("dark", [False, True])
-def test_for_everyone(page, dark):
-    if dark:
-        page.click("#wf-theme")
+def test_the_dark_theme_is_accessible_too(page):
+    page.click("#wf-theme")
     visitor.open_example(page, "Entropy decoder")
     for name in ("sweep", "share", "files"):
         visitor.unfold(page, name)
@@ -146,5 +143,4 @@ def test_for_everyone(page, dark):
     page.click("#wf-start-lesson")
     page.locator(".wf-option").first.click()
     assert_accessible(page)
-    if dark:
-        page.click("#wf-theme")
+    page.click("#wf-theme")

@@ -4,6 +4,8 @@ import pytest
 import tiny
 import torch
 
+from wordfold.base.errors import Refusal
+
 
 @torch.no_grad()
 def test_heatmaps_and_relations_are_transformers_attention(service, reference):
@@ -22,3 +24,23 @@ def test_heatmaps_and_relations_are_transformers_attention(service, reference):
             assert set(row[i + 1 :]) <= {None}
     strong = {(i, j) for i, j in (maps[0][1] > 0.1).nonzero().tolist() if i != j}
     assert {(r["source"], r["target"]) for r in result["relations"]} == strong
+
+
+@torch.no_grad()
+@pytest.mark.parametrize(("layer", "head"), [(0, None), (2, 3)])
+def test_a_long_prompts_relations_and_windows_are_exact(service, reference, layer, head):
+    prompt = tiny.STORY * 10
+    ids = tiny.ids_of(service.groups(prompt).result())
+    heads = reference(torch.tensor([ids]), output_attentions=True).attentions[layer][0]
+    expected = heads.mean(0) if head is None else heads[head]
+    whole = service.attention(prompt, None, layer, head).result()
+    assert whole["block"] > 1 and whole["listed_above"] < 0.05
+    listed = {(r["source"], r["target"]) for r in whole["relations"] if r["weight"] > 0.05}
+    assert listed == {(i, j) for i, j in (expected > 0.05).nonzero().tolist() if i != j}
+    window = service.attention(prompt, None, layer, head, {"top": 90, "left": 80, "side": 40})
+    for i, row in enumerate(window.result()["weights"], 90):
+        seen = expected[i, 80 : min(i + 1, 120)].tolist()
+        assert row[: len(seen)] == pytest.approx(seen, abs=1e-4)
+        assert row[len(seen) :] == [None] * (40 - len(seen))
+    with pytest.raises(Refusal, match="top must be"):
+        service.attention(prompt, None, layer, head, {"top": len(ids), "left": 0, "side": 1})

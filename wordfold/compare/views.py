@@ -9,7 +9,7 @@ from wordfold.engine.jobs import Job, Routine, chunks
 from wordfold.grouping import relations
 from wordfold.grouping.heatmap import heatmap
 from wordfold.model.cache import Cache, bytes_per_position
-from wordfold.schema.result import GroupsResult, LayerAttention
+from wordfold.schema.result import GroupsResult, LayerAttention, WholeAttention, WindowAttention
 
 _WEAKEST_LISTED = 0.01
 _MOST_LISTED = 30_000
@@ -62,6 +62,9 @@ class AttentionMap(Job[LayerAttention]):
             attention = yield from self._read()
         if self.window:
             return self._close_up(attention, self.window)
+        return self._whole(attention)
+
+    def _whole(self, attention: torch.Tensor) -> WholeAttention:
         listed = relations.list_relations(attention, _WEAKEST_LISTED, _MOST_LISTED)
         was_cut = len(listed) == _MOST_LISTED
         return {
@@ -85,7 +88,7 @@ class AttentionMap(Job[LayerAttention]):
             attention[start : cache.length, : cache.length] = rows
         return attention
 
-    def _close_up(self, attention: torch.Tensor, window: Window) -> LayerAttention:
+    def _close_up(self, attention: torch.Tensor, window: Window) -> WindowAttention:
         top, left, side = window
         cells = heatmap(attention[top : top + side, left : left + side], masked=False)
         if self.masked:

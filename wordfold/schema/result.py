@@ -230,10 +230,20 @@ class LayerAttention(Attention):
 
     layer: int
     head: int | None
-    relations: NotRequired[list[Relation]]  # of the whole map: all above `listed_above`
-    listed_above: NotRequired[float]
-    top: NotRequired[int]  # of a window: the places of its first row and column
-    left: NotRequired[int]
+
+
+class WholeAttention(LayerAttention):
+    """`relations` holds every one that is stronger than `listed_above`."""
+
+    relations: list[Relation]
+    listed_above: float
+
+
+class WindowAttention(LayerAttention):
+    """`top` and `left` are the places of its first row and column."""
+
+    top: int
+    left: int
 
 
 class SoFar(NamedTuple):
