@@ -9,12 +9,14 @@ import gradio as gr
 from demo.server import bridge
 from demo.server.api import Api
 from demo.server.backend import Backend
-from demo.server.controls import build_controls
+from demo.server.controls import LABELS, build_controls
 from demo.server.operations import ROWS_AT_ONCE
+from demo.teaching.examples import PAGE_DEFAULTS
 from demo.teaching.site import recorded
 from wordfold.base import limits
 from wordfold.merging.checkpoint import FIXED_SETTINGS
 from wordfold.report import bundle
+from wordfold.schema.methods import DECODERS, RULES
 from wordfold.schema.settings import Settings
 
 # How many of each may run at once. The engine has its own queue for single requests.
@@ -38,17 +40,19 @@ def build_page(backend: Backend, api: Api) -> gr.Blocks:
             "controls": {name: control.value for name, control in controls.items()},
             "fixed": fixed,
             "defaults": Settings().as_json(),
+            "pageDefaults": PAGE_DEFAULTS,
+            "labels": LABELS,
+            "uses": {
+                methods.kind: {name: methods[name].uses for name in methods}
+                for methods in (RULES, DECODERS)
+            },
             "thinkingDefaults": Settings.parse({"thinking": True}).as_json(),
             "rowsAtOnce": ROWS_AT_ONCE,
             "limits": {name: value for name, value in vars(limits).items() if name.isupper()},
         }
         for name, at_once in _CHANNELS.items():
             _channel(backend, name, at_once)
-        # Only an event can fill Gradio's controls, so the page raises `select` when it needs that.
-        start = bridge.call(f"start({json.dumps(setup)}, () => trigger('select'))")
-        views = _markup(bundle.markup("live/main.html"), start)
-        fill = f"() => {bridge.call('controlValues()')}"
-        views.select(None, None, list(controls.values()), js=fill)
+        _markup(bundle.markup("live/main.html"), bridge.call(f"start({json.dumps(setup)})"))
         api.add_gradio_endpoints()
     return page.queue(api_open=False, max_size=4 * limits.QUEUED_REQUESTS)
 

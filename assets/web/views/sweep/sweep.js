@@ -1,15 +1,15 @@
 // This prompt's drift at several compressions, beside the random control and the evaluation.
 
-import { onClick, say } from "../../lib/dom.js";
+import { withoutTasks } from "../../lib/changes.js";
+import { byId, onClick, say } from "../../lib/dom.js";
 import { Plot } from "../../lib/plot.js";
 import { count, sentences } from "../../lib/wording.js";
 import { sweepFigure } from "./figure.js";
 import { CONTROL_RULE, seriesOf, sweepOf } from "./series.js";
 
-/** @import { Evaluation } from "../../lib/result-types.js" */
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Abilities } from "../abilities.js" */
-/** @import { Series } from "./series.js" */
+/** @import { Series, Sweep } from "./series.js" */
 
 /**
  * @param {Store} store
@@ -17,24 +17,27 @@ import { CONTROL_RULE, seriesOf, sweepOf } from "./series.js";
  */
 export function mountSweep(store, can) {
   const plot = new Plot("sweep");
-  onClick("run-sweep", () => can.sweep?.());
+  onClick("run-sweep", () => {
+    if (store.state.work.sweep) store.set(withoutTasks(store.state, "sweep"));
+    else can.sweep?.();
+  });
   store.watch(sweepOf, (sweep) => {
     const allSeries = seriesOf(sweep);
-    say("sweep-says", caption(allSeries, sweep.evaluation));
+    byId("sweep").hidden = !can.sweep && !allSeries.length;
+    say("sweep-says", caption(allSeries, sweep));
     plot.draw(() => sweepFigure(allSeries));
   });
   store.watch(
     ({ work }) => ({ running: Boolean(work.sweep) }),
-    ({ running }) =>
-      say("run-sweep", running ? "Running… (Stop ends it)" : "Try five compressions"),
+    ({ running }) => say("run-sweep", running ? "Stop the sweep" : "Try five compressions"),
   );
 }
 
 /**
  * @param {Series[]} allSeries
- * @param {Evaluation | undefined} evaluation
+ * @param {Sweep} sweep
  */
-function caption(allSeries, evaluation) {
+function caption(allSeries, { evaluation, merge }) {
   const swept = allSeries.filter((series) => series.points.length);
   const control = swept.find((series) => series.rule === CONTROL_RULE);
   const others = swept.filter((series) => series !== control);
@@ -42,7 +45,25 @@ function caption(allSeries, evaluation) {
   return sentences(
     "Higher means that the model's choices drift further from the standard answer's.",
     ...(control ? others.map((series) => against(series, control)) : []),
+    whoChooses(allSeries, merge),
     passages && `Open marks are averages over ${passages}, with 95% intervals.`,
+  );
+}
+
+/**
+ * A trained merge without a `learned` line is a format 1 adapter's, which has no scorer.
+ * @param {Series[]} allSeries
+ * @param {Sweep["merge"]} merge
+ */
+function whoChooses(allSeries, merge) {
+  const rules = allSeries.map(({ rule }) => rule);
+  if (rules.includes("learned")) {
+    return "The learned rule is the adapter's trained scorer, which never sees attention.";
+  }
+  return (
+    merge === "trained" &&
+    rules.includes("attention") &&
+    "With this adapter, the attention rule goes mostly by the adapter's estimate of risk."
   );
 }
 

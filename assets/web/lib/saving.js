@@ -1,0 +1,59 @@
+// What is on screen, in the forms in which it leaves the page.
+
+import { groupsAreStale, sweepFor, thresholdOnShow } from "./derived.js";
+import { OWN_LAYER, lookOf } from "./look.js";
+import { bodyOf, withSettings } from "./request.js";
+import { isFinished } from "./result.js";
+
+/** @import { Result } from "./result-types.js" */
+/** @import { State } from "./state.js" */
+
+/**
+ * For a file. An unfinished run is saved as its groups alone, which is a whole result.
+ * @param {State} state
+ * @returns {Result}
+ */
+export function savable(state) {
+  const { layerAttention } = state;
+  const { result, sweep } = resultAndSweep(state);
+  const threshold = thresholdOnShow(state);
+  const { layer, head } = layerAttention ?? OWN_LAYER;
+  const view = {
+    ...lookOf(state),
+    dotsAbove: threshold === result.settings.threshold ? null : threshold,
+    layer: { layer, head },
+    layerAttention,
+    sweepIsWhole: sweep?.whole,
+  };
+  const noAnswers = { standard: undefined, grouped: undefined, following: undefined };
+  const unfinished = isFinished(result) ? {} : noAnswers;
+  return { ...result, ...unfinished, sweep: sweep?.points ?? result.sweep, view };
+}
+
+/**
+ * A file tells of one request. Groups without answers can take on that of a later sweep.
+ * @param {State} state
+ */
+function resultAndSweep(state) {
+  const { result, request } = state.shown;
+  const canTakeOn = !isFinished(result) && !groupsAreStale(state);
+  const later = canTakeOn && sweepFor(state, state.request);
+  if (!later) return { result, sweep: sweepFor(state, request) };
+  const { rule, compression, groups, threshold } = result.settings;
+  const { settings } = bodyOf(
+    withSettings(later.request, { rule, compression, groups, threshold }),
+  );
+  return { result: { ...result, settings }, sweep: later };
+}
+
+/**
+ * For a link or a draft, which hold the request and no result.
+ * @param {State} state
+ */
+export function viewOfRequest(state) {
+  const sweep = sweepFor(state, state.request);
+  if (!sweep) return lookOf(state);
+  const { name, merge, adapter } = sweep.model;
+  const { points, whole } = sweep;
+  return { ...lookOf(state), sweep: { model: { name, merge, adapter }, points, whole } };
+}
