@@ -17,6 +17,7 @@ from demo.teaching.examples import EXAMPLES, PAGE_DEFAULTS
 from demo.teaching.site import recorded
 from wordfold.base import limits
 from wordfold.merging import store as adapter_store
+from wordfold.files.evaluations import shipped_evaluations
 from wordfold.report import bundle
 from wordfold.schema.options import DEFAULT_MODEL
 from wordfold.schema.settings import Settings
@@ -45,8 +46,8 @@ def test_the_recorded_examples_are_not_stale():
 
 
 def test_the_shipped_evaluations_are_of_the_shipped_adapters():
-    assert bundle.evaluations()
-    for report in bundle.evaluations():
+    assert shipped_evaluations()
+    for report in shipped_evaluations():
         card = adapter_store.read_card(
             adapter_store.SHIPPED / report["model"]["name"].split("/")[1]
         )

@@ -10,6 +10,7 @@ from demo.teaching.captions import caption_of
 from demo.teaching.lesson import build_lesson
 from wordfold.base.paths import ASSETS
 from wordfold.base.storage import write_atomically
+from wordfold.files.evaluations import shipped_evaluations
 from wordfold.report import bundle
 from wordfold.report.export import whole_page
 
@@ -30,7 +31,7 @@ def recorded() -> dict[str, Any]:
     return {
         "examples": [example | {"caption": caption_of(example)} for example in examples],
         "lesson": build_lesson(examples),
-        "evaluations": bundle.evaluations(),
+        "evaluations": shipped_evaluations(),
     }
 
 

@@ -1,6 +1,8 @@
 """Prompt and settings -> relations -> groups -> the grouped lane's input."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,30 +11,37 @@ from wordfold.base import limits
 from wordfold.base.errors import Refusal
 from wordfold.base.formats import RESULT_FORMAT
 from wordfold.compare.evidence import PromptEvidence
+from wordfold.compare.notes import grouping_notes
 from wordfold.grouping import relations
-from wordfold.grouping.groups import Group, by_hand, by_rule, groups_from
+from wordfold.grouping.dropping import by_surprise
+from wordfold.grouping.groups import Group, by_hand, by_rule, fixed_starts, groups_from
 from wordfold.grouping.heatmap import heatmap
 from wordfold.grouping.pairs import Decision
+from wordfold.grouping.protecting import find_protected
 from wordfold.merging import checkpoint
 from wordfold.merging.adapter import Adapter
 from wordfold.merging.checkpoint import Checkpoint
-from wordfold.merging.merge import Layout, MergedInput, merged_input
+from wordfold.merging.merge import Layout, MergedInput, last_tokens_only, merged_input
 from wordfold.merging.store import StoredAdapter
 from wordfold.model.inputs import Input
 from wordfold.model.model import Model
 from wordfold.model.tokenizer import Prompt
+from wordfold.schema import result as stored
 from wordfold.schema.conversation import Conversation
 from wordfold.schema.result import Compression, GroupsResult, Merge, ModelFacts
 from wordfold.schema.settings import Settings
 
 _MOST_RELATIONS = 50_000
-_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
 class Request:
     prompt: Prompt
     settings: Settings
+
+    @property
+    def needs_surprisals(self) -> bool:
+        return self.settings.merge == "drop" and not self.settings.groups
 
 
 @dataclass(frozen=True)
@@ -43,9 +52,10 @@ class Folding:
     adapter: StoredAdapter | None = None
     checkpoint: Checkpoint | None = None
 
-    def describe(self) -> ModelFacts:
+    def describe(self, asked: str = "trained") -> ModelFacts:
+        """`asked` is the setting `merge`."""
         network = self.model.network
-        merge: Merge = "trained" if self.adapter else "untrained"
+        merge = cast(Merge, "untrained" if asked == "trained" and not self.adapter else asked)
         return {
             "name": self.model.name,
             "merge": "checkpoint" if self.checkpoint else merge,
@@ -77,23 +87,15 @@ class Folding:
             )
         return Request(encoded, checked)
 
-    def fold(self, request: Request) -> tuple[list[Group], GroupsResult]:
+    def fold(
+        self, request: Request, surprisals: Sequence[float] = ()
+    ) -> tuple[list[Group], GroupsResult]:
+        """`surprisals` are the prompt's tokens', if the request needs them."""
         prompt, settings = request.prompt, request.settings
-        evidence, decision, groups = self._group(request)
+        evidence, decision, groups = self._group(request, surprisals)
         compression = _compression(groups, prompt.user)
         listed = relations.list_relations(evidence.attention, settings.threshold, _MOST_RELATIONS)
-        notes = list(prompt.notes)
-        if decision.aimed and compression["ratio"] < settings.compression - _ROUNDING:
-            notes.append(
-                f"Reached {compression['ratio']:.2f}×, short of the {settings.compression:g}× "
-                "asked: no other pair can join. Digits and line breaks stay unmerged, and a group "
-                f"holds {settings.max_group} tokens at most."
-            )
-        if settings.groups and len(groups[0].tokens) > 1:
-            notes.append(
-                "The first token is merged. It is the model's attention sink, where spare "
-                "attention rests, so expect a much worse answer."
-            )
+        notes = [*prompt.notes, *grouping_notes(prompt, settings, decision, compression["ratio"])]
         if len(listed) == _MOST_RELATIONS:
             notes.append(f"Only the strongest {_MOST_RELATIONS:,} relations are listed.")
         result: GroupsResult = {
@@ -101,17 +103,10 @@ class Folding:
             "prompt": prompt.conversation.prompt,
             "messages": prompt.conversation.messages(),
             "settings": settings.as_json(),
-            "model": self.describe(),
+            "model": self.describe(settings.merge),
             "notes": notes,
             "tokens": [{"id": t.id, "text": t.text, "role": t.role} for t in prompt.tokens],
-            "groups": [
-                {
-                    "tokens": list(group.tokens),
-                    "text": "".join(prompt.tokens[i].text for i in group.tokens),
-                    "reason": group.reason,
-                }
-                for group in groups
-            ],
+            "groups": [_as_json(group, prompt) for group in groups],
             "chosen_by": decision.credit,
             "relations": listed,
             "attention": heatmap(evidence.attention, evidence.masked),
@@ -124,36 +119,55 @@ class Folding:
     def groups(self, request: Request) -> list[Group]:
         return self._group(request)[2]
 
-    def grouped_input(self, ids: list[int], groups: list[Group]) -> Input:
+    def grouped_input(self, ids: list[int], groups: list[Group], how: str = "trained") -> Input:
         if self.checkpoint:
             return self.checkpoint.input(self.model, ids, groups)
-        return self.merge(Layout.of(np.array(ids), joined_tokens(groups), [len(ids)]))
+        return self.merge(Layout.of(np.array(ids), joined_tokens(groups), [len(ids)]), how)
 
-    def merge(self, layout: Layout) -> MergedInput:
+    def merge(self, layout: Layout, how: str = "trained") -> MergedInput:
+        """`how` is the setting `merge`."""
         network = self.model.network
-        return merged_input(network.embed, layout, self._module, network.device)
+        if how == "drop":
+            return last_tokens_only(network.embed, layout, network.device)
+        adapter = self._module if how == "trained" else None
+        return merged_input(network.embed, layout, adapter, network.device)
 
     @property
     def _module(self) -> Adapter | None:
         return self.adapter.module if self.adapter else None
 
-    def _group(self, request: Request) -> tuple[PromptEvidence, Decision, list[Group]]:
+    def _group(
+        self, request: Request, surprisals: Sequence[float] = ()
+    ) -> tuple[PromptEvidence, Decision, list[Group]]:
         prompt, settings = request.prompt, request.settings
         # A checkpoint was trained on groups of the whole text, template too, of any size.
         span = range(len(prompt.tokens)) if self.checkpoint else prompt.user
         evidence = PromptEvidence(self.model, self._module, prompt, settings, span)
+        protected = find_protected(evidence.texts, settings.protect).places
+        fixed = fixed_starts(len(span), protected, span.start == 0 and not self.checkpoint)
         if self.checkpoint:
-            decision = by_rule(evidence, settings, largest=len(span), holds_sink=False)
+            decision = by_rule(evidence, settings, fixed, largest=len(span))
         elif settings.groups:
             decision = by_hand(settings.groups, len(span), settings.max_group)
         else:
-            decision = by_rule(evidence, settings, settings.max_group, holds_sink=span.start == 0)
-        return evidence, decision, groups_from(decision.starts, span, len(prompt.tokens))
+            decision = by_rule(evidence, settings, fixed, settings.max_group)
+        if request.needs_surprisals:
+            own = surprisals[span.start : span.stop]
+            decision = by_surprise(decision, fixed, evidence.texts, own, settings.max_group)
+        return evidence, decision, groups_from(decision, span, len(prompt.tokens))
 
 
 def joined_tokens(groups: list[Group]) -> NDArray[np.bool_]:
     """[tokens]: true where a token joins the one before it."""
     return np.array([i > group.tokens.start for group in groups for i in group.tokens])
+
+
+def _as_json(group: Group, prompt: Prompt) -> stored.Group:
+    text = "".join(prompt.tokens[i].text for i in group.tokens)
+    fields: stored.Group = {"tokens": list(group.tokens), "text": text, "reason": group.reason}
+    if group.joined:
+        fields["joined"] = list(group.joined)
+    return fields
 
 
 def _compression(groups: list[Group], user: range) -> Compression:

@@ -12,6 +12,7 @@ from wordfold.schema.settings import GROUPING
 
 LONGEST_PREFIX = 512  # in positions; also all that the kept prefixes may hold together
 _KEPT_ANSWER_STEPS = 4096
+_KEPT_SURPRISED_PROMPTS = 64
 
 
 class Reuse:
@@ -19,6 +20,7 @@ class Reuse:
         self.prefixes: LRUCache[tuple[int, ...], Cache] = LRUCache(
             LONGEST_PREFIX, getsizeof=lambda cache: cache.length
         )
+        self.surprisals: LRUCache[tuple[int, ...], list[float]] = LRUCache(_KEPT_SURPRISED_PROMPTS)
         self.answers: LRUCache[Hashable, Answer] = LRUCache(
             _KEPT_ANSWER_STEPS, getsizeof=lambda answer: len(answer.steps)
         )
@@ -29,6 +31,6 @@ def answer_key(request: Request) -> Hashable | None:
     decoder = DECODERS[request.settings.decoder]
     if decoder.uses is None:
         return None
-    unused = {*GROUPING, "seed"}.difference(decoder.uses)
+    unused = {*GROUPING, "seed", "expected"}.difference(decoder.uses)
     used = tuple(value for name, value in vars(request.settings).items() if name not in unused)
     return tuple(request.prompt.ids), decoder.run, used

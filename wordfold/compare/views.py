@@ -1,10 +1,14 @@
 """The two jobs that write no answer: the groups alone, and any layer's attention."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 
 from wordfold.compare.folding import Folding, Request
+from wordfold.compare.reuse import Reuse
+from wordfold.compare.surprise import fold
 from wordfold.engine.jobs import Job, Routine, chunks
 from wordfold.grouping import relations
 from wordfold.grouping.heatmap import heatmap
@@ -24,12 +28,15 @@ class Window(NamedTuple):
 
 
 class Grouping(Job[GroupsResult]):
-    def __init__(self, folding: Folding, request: Request) -> None:
-        self.folding, self.request = folding, request
+    def __init__(self, folding: Folding, request: Request, reuse: Reuse) -> None:
+        self.folding, self.request, self.reuse = folding, request, reuse
+        if request.needs_surprisals:
+            self.positions = len(request.prompt.ids)
+            self.cache_bytes = self.positions * bytes_per_position(folding.model.network)
 
     def run(self) -> Routine[GroupsResult]:
-        yield from ()  # a generator that asks for no pass
-        return self.folding.fold(self.request)[1]
+        _, folded = yield from fold(self.folding, self.request, self.reuse)
+        return folded
 
 
 class AttentionMap(Job[LayerAttention]):
@@ -80,12 +87,15 @@ class AttentionMap(Job[LayerAttention]):
         ids = self.ids[: self.window.top + self.window.side] if self.window else self.ids
         cache = Cache(network, len(ids))
         attention = torch.zeros(len(self.ids), len(self.ids))
+
+        def note(layer: int, scores: Callable[[], torch.Tensor]) -> None:
+            if layer == self.layer:
+                weights = scores().softmax(-1)  # [heads, the chunk's tokens, tokens so far]
+                rows = weights.mean(0) if self.head is None else weights[self.head]
+                attention[cache.length : rows.shape[1], : rows.shape[1]] = rows
+
         for chunk in chunks(cache, network.tokens(ids)):
-            start, chunk.watch = cache.length, self.layer
-            output = yield chunk
-            weights = output.scores.softmax(-1)  # [heads, the chunk's tokens, tokens so far]
-            rows = weights.mean(0) if self.head is None else weights[self.head]
-            attention[start : cache.length, : cache.length] = rows
+            yield replace(chunk, depth=self.layer + 1, see_scores=note)
         return attention
 
     def _close_up(self, attention: torch.Tensor, window: Window) -> WindowAttention:

@@ -11,7 +11,7 @@ from wordfold.schema.result import TOP_TOKENS, LogitSummary
 if TYPE_CHECKING:
     from torch import Tensor
 
-_BITS_PER_NAT = 1 / math.log(2)
+BITS_PER_NAT = 1 / math.log(2)
 
 
 class Distribution:
@@ -31,12 +31,12 @@ class Distribution:
         self.summary: LogitSummary = {"min": low, "max": high, "mean": mean, "std": spread}
         self.log_p = logits.log_softmax(-1)
         self.p = self.log_p.exp()
-        self.entropy = abs(float((self.p * self.log_p).sum())) * _BITS_PER_NAT
+        self.entropy = abs(float((self.p * self.log_p).sum())) * BITS_PER_NAT
         self.top: list[int] = top_indexes(logits, TOP_TOKENS)
 
     def kl_to(self, other: "Distribution") -> float:
         """Never below zero, where rounding could take it."""
-        return max(0.0, float((self.p * (self.log_p - other.log_p)).sum()) * _BITS_PER_NAT)
+        return max(0.0, float((self.p * (self.log_p - other.log_p)).sum()) * BITS_PER_NAT)
 
 
 def top_indexes(scores: "Tensor", count: int) -> list[int]:
@@ -47,7 +47,7 @@ def top_indexes(scores: "Tensor", count: int) -> list[int]:
 
 def entropy_bits(weights: "Tensor") -> "Tensor":
     """Over the last axis. A weight of zero adds nothing."""
-    return -weights.xlogy(weights).sum(-1) * _BITS_PER_NAT
+    return -weights.xlogy(weights).sum(-1) * BITS_PER_NAT
 
 
 def attention_entropy_diff(scores: "Tensor") -> float:

@@ -34,10 +34,22 @@ class Job(ABC, Generic[T]):
 def chunks(cache: Cache, given: Input) -> Iterator[Chunk]:
     """The rest of `given`, in even pieces short enough that other visitors hardly notice one."""
     while cache.length < len(given):
-        start, left = cache.length, len(given) - cache.length
-        pieces = math.ceil(left / _longest_chunk(cache))
-        part = slice(start, start + math.ceil(left / pieces))
-        yield Chunk(cache, given.vectors[part], given.positions[part], given.corrections(part))
+        yield chunk_of(given, cache.length, {cache: piece_of(len(given) - cache.length, cache)})
+
+
+def chunk_of(given: Input, start: int, caches: dict[Cache, int]) -> Chunk:
+    part = slice(start, start + sum(caches.values()))
+    return Chunk(caches, given.vectors[part], given.positions[part], given.corrections(part))
+
+
+def piece_of(left: int, cache: Cache) -> int:
+    """How many of the positions that are left to read next."""
+    return math.ceil(left / math.ceil(left / _longest_chunk(cache)))
+
+
+def pause() -> Work:
+    """No work. A job that has long sums of its own yields it between them, to let others by."""
+    return []
 
 
 def _longest_chunk(cache: Cache) -> int:

@@ -5,28 +5,27 @@ from dataclasses import dataclass, replace
 
 from wordfold.base.errors import Refusal
 from wordfold.compare.folding import Folding
-from wordfold.merging.merge import Layout, MergedInput, last_tokens_only
+from wordfold.merging.merge import Layout, MergedInput
 from wordfold.schema.methods import RULES
 
 
 class Dropping(Folding):
     """The control: a rule's groups, of which only the last tokens are read."""
 
-    def merge(self, layout: Layout) -> MergedInput:
-        network = self.model.network
-        return last_tokens_only(network.embed, layout, network.device)
+    def merge(self, layout: Layout, how: str = "trained") -> MergedInput:
+        return super().merge(layout, "drop")
 
 
 @dataclass(frozen=True)
 class Condition:
     rule: str
-    merge: str  # "trained", "untrained" or "dropping"
+    merge: str  # "trained", "untrained", "drop" (by surprise) or "dropping" (by the rule's groups)
     compression: float | None
 
     def folding(self, base: Folding) -> Folding:
         if self.merge == "dropping":
             return Dropping(base.model, base.adapter)
-        return base if self.merge == "trained" else replace(base, adapter=None)
+        return replace(base, adapter=None) if self.merge == "untrained" else base
 
 
 def conditions(
@@ -60,6 +59,8 @@ def _merges(rule: str, folding: Folding) -> list[str]:
     if rule == "none" or (rule == "learned" and not has_scorer):  # it would repeat attention
         return []
     if rule == "learned":
-        return ["trained", "dropping"]
+        return ["trained", "drop", "dropping"]
     merges = ["trained", "untrained"] if folding.adapter else ["untrained"]
-    return [*merges, "dropping"] if rule == "attention" else merges
+    if rule != "attention":
+        return merges
+    return [*merges, "dropping"] if has_scorer else [*merges, "drop", "dropping"]

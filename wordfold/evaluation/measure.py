@@ -13,9 +13,10 @@ from wordfold.base.errors import Refusal, WordfoldError
 from wordfold.compare.comparison import Comparison
 from wordfold.compare.folding import Folding, Request
 from wordfold.compare.service import Service
+from wordfold.compare.verdicts import is_right
 from wordfold.evaluation.conditions import Condition
 from wordfold.evaluation.packed import Outcome, PackedComparisons
-from wordfold.evaluation.rows import is_right, passage_of
+from wordfold.evaluation.rows import passage_of
 from wordfold.files.journal import Journal
 from wordfold.files.prompts import Row
 
@@ -36,7 +37,6 @@ def measure(
     """On a CPU through the engine, as a visitor's requests go; on a GPU in packed batches."""
     model = service.folding.model
     packed = PackedComparisons(model) if model.network.device.startswith("cuda") else None
-    compare = packed.compare if packed else partial(_through_engine, service)
     at_once = _PACKED_PROMPTS_AT_ONCE if packed else _PROMPTS_AT_ONCE
 
     def key(row: Row, condition: Condition) -> str:
@@ -49,10 +49,17 @@ def measure(
     def request(row: Row, condition: Condition) -> Request:
         settings = _own_settings(row) | {"max_new_tokens": max_new_tokens, "seed": row.line}
         settings |= {"rule": condition.rule, "compression": condition.compression}
+        settings |= {"merge": "drop"} if condition.merge == "drop" else {}
         try:
             return service.comparison(row.conversation, settings).request
         except Refusal as refusal:
             raise Refusal(f"Line {row.line}: {refusal}") from None
+
+    def compare(condition: Condition, requests: list[Request]) -> Iterator[Outcome | WordfoldError]:
+        folding = condition.folding(service.folding)
+        if packed and condition.merge != "drop":  # the engine alone reads surprisals
+            return packed.compare(folding, requests)
+        return _through_engine(service, folding, requests)
 
     for row in rows:  # refuse before any costly work
         request(row, wanted[0])
@@ -65,7 +72,7 @@ def measure(
                 progress(f"Measured {done:,} of {len(rows) * len(wanted):,}")
                 todo = [row for row in some if key(row, condition) not in known]
                 requests = [request(row, condition) for row in todo]
-                outcomes = compare(condition.folding(service.folding), requests)
+                outcomes = compare(condition, requests)
                 for row, outcome in zip(todo, outcomes, strict=True):
                     if isinstance(outcome, WordfoldError):
                         raise Refusal(f"Line {row.line}: {outcome}")

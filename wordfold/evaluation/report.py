@@ -9,6 +9,8 @@ from wordfold.evaluation.intervals import Figure, ratio_interval, share_interval
 from wordfold.evaluation.measure import Record
 
 FORMAT = 1
+_DEFAULT_RULES = ("learned", "attention")  # the second, where there is no scorer
+_KL_DIGITS = 5
 Measured = dict[Condition, list[Record]]
 
 
@@ -17,13 +19,17 @@ def report(measured: Measured, about: dict[str, Any]) -> dict[str, Any]:
         vars(condition) | _drift(records, _baseline(condition, measured)) | _answers(records)
         for condition, records in measured.items()
     ]
+    for row, (condition, records) in zip(rows, measured.items(), strict=True):
+        is_default = condition.rule in _DEFAULT_RULES and condition.merge == "trained"
+        if is_default and _baseline(condition, measured) is None:
+            row["kl_each"] = sorted(round(record["kl"], _KL_DIGITS) for record in records)
     prompts = len(next(iter(measured.values())))
     return {"format": FORMAT, **about, "prompts": prompts, "rows": rows}
 
 
 def _baseline(condition: Condition, measured: Measured) -> list[Record] | None:
     """The default rule, trained. A rule that aims at no compression has its own trained form."""
-    rules = ("learned", "attention") if condition.compression else (condition.rule,)
+    rules = _DEFAULT_RULES if condition.compression else (condition.rule,)
     trained = (replace(condition, rule=rule, merge="trained") for rule in rules)
     baseline = next((other for other in trained if other in measured), condition)
     return None if baseline == condition else measured[baseline]

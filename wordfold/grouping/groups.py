@@ -1,6 +1,6 @@
 """From a request to its groups: by its rule, or by hand."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from wordfold.base.errors import Refusal
@@ -10,28 +10,39 @@ from wordfold.schema.settings import Settings
 
 _BEGINS = "the prompt begins here"
 _SINK = "the first token is the model's attention sink, so no rule merges it"
+_KEPT = "you asked for these words to stay unmerged"
+_BY_HAND = "it was set by hand"
 
 
 @dataclass(frozen=True)
 class Group:
     tokens: range
-    reason: str
+    reason: str  # why it starts here
+    joined: tuple[str, ...] = ()  # why each later token joined it
 
 
-def groups_from(starts: Starts, span: range, tokens: int) -> list[Group]:
-    """`starts` covers `span`; the template's tokens around it stand alone."""
+def groups_from(decision: Decision, span: range, tokens: int) -> list[Group]:
+    """`decision` covers `span`; the template's tokens around it stand alone."""
     padded: Starts = ["template tokens stand alone"] * tokens
-    padded[span.start : span.stop] = starts
+    padded[span.start : span.stop] = decision.starts
     edges = [(i, reason) for i, reason in enumerate(padded) if reason]
     ends = [i for i, _ in edges[1:]] + [tokens]
-    return [Group(range(i, end), reason) for (i, reason), end in zip(edges, ends, strict=True)]
+    return [
+        Group(range(i, end), reason, tuple(decision.joined[j - span.start] for j in range(i + 1, end)))
+        for (i, reason), end in zip(edges, ends, strict=True)
+    ]
 
 
-def by_rule(evidence: Evidence, settings: Settings, largest: int, holds_sink: bool) -> Decision:
-    fixed: Starts = [None] * len(evidence.ids)
+def fixed_starts(tokens: int, protected: Collection[int], holds_sink: bool) -> Starts:
+    """Where a group starts whatever the rule."""
+    fixed: Starts = [_KEPT if i in protected or i - 1 in protected else None for i in range(tokens)]
     fixed[0] = _BEGINS
-    if holds_sink and len(fixed) > 1:
+    if holds_sink and tokens > 1:
         fixed[1] = _SINK
+    return fixed
+
+
+def by_rule(evidence: Evidence, settings: Settings, fixed: Starts, largest: int) -> Decision:
     decision = RULES[settings.rule].run(Pairs(evidence, settings, fixed, largest))
     if not isinstance(decision, Decision):
         raise Refusal(f"The rule {settings.rule} must return join_best(…) or join_where(…).")
@@ -47,6 +58,7 @@ def by_hand(sizes: Sequence[int], tokens: int, max_group: int) -> Decision:
         raise Refusal(f"A group of {max(sizes)} tokens is larger than max_group ({max_group}).")
     starts: Starts = []
     for size in sizes:
-        starts += ["it was set by hand", *[None] * (size - 1)]
+        starts += [_BY_HAND, *[None] * (size - 1)]
     starts[0] = _BEGINS
-    return Decision(starts, "These groups were set by hand.")
+    joined = {i: _BY_HAND for i, apart in enumerate(starts) if not apart}
+    return Decision(starts, "These groups were set by hand.", joined=joined)

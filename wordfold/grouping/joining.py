@@ -1,6 +1,7 @@
 """The greedy search that every scoring rule shares. Index i stands for the pair (i - 1, i)."""
 
 import heapq
+import math
 from collections.abc import Iterable, Sequence
 
 
@@ -33,3 +34,16 @@ def best_joins(
             size_at_edge[i - left] = size_at_edge[i + right - 1] = size
             count -= 1
     return joined, too_large
+
+
+def exact_joins(
+    scores: Sequence[float], allowed: Sequence[int], count: int, largest: int
+) -> tuple[list[int], list[int]]:
+    """As `best_joins`, but where the best pairs would box the search in, it settles for others."""
+    joined, too_large = best_joins(scores, allowed, count, largest, crowding=0)
+    if len(joined) == count:
+        return joined, too_large
+    # Filling groups from the left fits the most joins.
+    tight = set(best_joins([0] * len(scores), allowed, len(scores), largest, crowding=0)[0])
+    last_resort = [score if i in tight else -math.inf for i, score in enumerate(scores)]
+    return best_joins(last_resort, allowed, count, largest, crowding=0)

@@ -1,12 +1,12 @@
 """What a grouping rule is shown, and the two ways in which it can answer."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from wordfold.base.errors import Refusal
-from wordfold.grouping.joining import best_joins, joins_needed
+from wordfold.grouping.joining import best_joins, exact_joins, joins_needed
 from wordfold.schema.settings import Settings
 
 Starts = list[str | None]  # for each token, why a group starts there; None joins it to the last
@@ -19,6 +19,7 @@ class Decision:
     starts: Starts
     credit: str  # a sentence that says what part attention played
     aimed: bool = False  # at the compression that was asked for
+    joined: Mapping[int, str] = field(default_factory=dict)  # why each pair that joined did so
 
     @property
     def joins(self) -> int:
@@ -59,7 +60,11 @@ class Pairs:
         return self.evidence.shares()
 
     def join_where(
-        self, wanted: Sequence[object], why: Sequence[str] = (), credit: str = _OWN_RULE
+        self,
+        wanted: Sequence[object],
+        why: Sequence[str] = (),
+        credit: str = _OWN_RULE,
+        because: str = "the rule asked for this pair",
     ) -> Decision:
         """Join each wanted pair, from the left, as far as the size limit allows."""
         reasons = self._reasons(wanted, why, "the rule keeps this pair apart")
@@ -70,7 +75,8 @@ class Pairs:
             if not starts[i] and size == self._largest:
                 starts[i] = _FULL
             size = 1 if starts[i] else size + 1
-        return Decision(starts, credit)
+        joined = {i: because for i, apart in enumerate(starts) if not apart}
+        return Decision(starts, credit, joined=joined)
 
     def join_best(
         self,
@@ -79,8 +85,12 @@ class Pairs:
         credit: str = _OWN_RULE,
         crowding: float = 0.0,
         count: int | None = None,
+        facts: Sequence[str] = (),
     ) -> Decision:
-        """Join the highest-scoring pairs until the compression, or `count` joins, is reached."""
+        """Join the highest-scoring pairs until the compression, or `count` joins, is reached.
+
+        `facts` say what each pair's score rests on.
+        """
         reasons = self._reasons(scores, why, "other pairs scored higher")
         if any(math.isnan(score) for score in scores):
             raise Refusal(f"The rule {self.settings.rule} gave a score that is not a number.")
@@ -88,13 +98,21 @@ class Pairs:
         allowed = [i for i, reason in enumerate(protected) if not reason]
         if count is None:
             count = joins_needed(len(scores), self.settings.compression)
-        joined, too_large = best_joins(scores, allowed, count, self._largest, crowding)
+            joined, too_large = best_joins(scores, allowed, count, self._largest, crowding)
+        else:
+            joined, too_large = exact_joins(scores, allowed, count, self._largest)
+        notes = [f": {fact}" for fact in facts] or [""] * len(scores)
+        reasons = [reason + note for reason, note in zip(reasons, notes, strict=True)]
         starts: Starts = [fixed or why for fixed, why in zip(protected, reasons, strict=True)]
         for i in joined:
             starts[i] = None
         for i in too_large:
             starts[i] = _FULL
-        return Decision(starts, credit, aimed=True)
+        ranks = {
+            i: f"it was the rule's choice {rank} of {len(joined)}{notes[i]}"
+            for rank, i in enumerate(joined, 1)
+        }
+        return Decision(starts, credit, aimed=True, joined=ranks)
 
     def _reasons(self, values: Sequence[object], why: Sequence[str], usual: str) -> Sequence[str]:
         if len(values) != len(self.ids):

@@ -29,7 +29,7 @@ TEMPLATE = (
 FIXED_SETTINGS = {
     name: getattr(Settings(rule="relations", threshold=0.1), name)
     for name in ("rule", "compression", "threshold", "max_group", "groups")
-    + ("system", "raw", "thinking")
+    + ("protect", "merge", "system", "raw", "thinking")
 }
 
 

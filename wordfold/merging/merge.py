@@ -60,13 +60,13 @@ class MergedInput(Input):
 
 
 def last_tokens_only(embed: Embed, layout: Layout, device: str) -> MergedInput:
-    """The dropping control: each group keeps its last token and loses the rest."""
+    """Dropping: each group keeps its last token and loses the rest."""
     return MergedInput(embed(send(layout.ids, device)), send(layout.positions, device))
 
 
 def merged_input(embed: Embed, layout: Layout, adapter: Adapter | None, device: str) -> MergedInput:
     kept = last_tokens_only(embed, layout, device)
-    if not len(layout.merged):
+    if not layout.reading.any():
         return kept
     members, rows = send(layout.members, device), send(layout.merged, device)
     ids, present = members.clamp_min(0), members >= 0

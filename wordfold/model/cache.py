@@ -30,8 +30,10 @@ class Cache:
         """[layers, 2, kv_heads, length, head_dim]"""
         return self.store[:, :, :, : self.length]
 
-    def fork(self, capacity: int | None = None) -> "Cache":
+    def fork(self, capacity: int | None = None, length: int | None = None) -> "Cache":
+        """A copy of the first `length` positions, or of all."""
         twin = Cache(self.network, capacity or self.capacity)
-        twin.length, twin.step_corrector = self.length, self.step_corrector
-        twin.filled.copy_(self.filled)
+        twin.length = self.length if length is None else length
+        twin.step_corrector = self.step_corrector
+        twin.filled.copy_(self.store[:, :, :, : twin.length])
         return twin

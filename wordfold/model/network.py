@@ -44,10 +44,12 @@ class Network:
         corrections: Corrections | None = None,
         depth: int | None = None,
         keep: slice = slice(None),
+        see_states: Callable[[int, Tensor], None] | None = None,
     ) -> Tensor:
         """Hidden states after `depth` layers (all, by default), at the positions in `keep`.
 
         `x` is [positions, width]. The positions may belong to many rows: only `attend` knows.
+        `see_states` is shown each depth, from 1, with the states there.
         """
         x = x.to(self.device)
         rotation = rotation_at(self.arch, positions, self.device)
@@ -58,6 +60,8 @@ class Network:
             if layer is layers[-1]:
                 x, attended = x[keep], attended[keep]
             x = layer.finish(x, attended)
+            if see_states:
+                see_states(index + 1, x)
         return x
 
     def logits(self, hidden: Tensor) -> Tensor:

@@ -12,16 +12,21 @@ from wordfold.base.errors import WordfoldError
 from wordfold.model.cache import Cache
 from wordfold.model.inputs import Corrections
 
+# Is shown each layer, and a function that works out its attention scores: [heads, queries, keys].
+SeeScores = Callable[[int, Callable[[], Tensor]], None]
+
 
 @dataclass
 class Chunk:
-    """Prompt positions to append to a cache."""
+    """Prompt positions to append to caches. Those of several caches share each matrix product."""
 
-    cache: Cache
+    caches: dict[Cache, int]  # how many of the positions go to each, in order
     vectors: Tensor  # [positions, width]
     positions: Tensor  # [positions]
     corrections: Corrections | None = None
-    watch: int | None = None  # stop at this layer, and return its attention scores
+    depth: int | None = None  # stop after this many layers
+    see_scores: SeeScores | None = None
+    see_states: Callable[[int, Tensor], None] | None = None  # a depth's [positions, width]
 
 
 @dataclass(eq=False)
@@ -38,7 +43,7 @@ class Step:
 class Output:
     hidden: Tensor  # [width], of the last position
     logits: Tensor | None  # [vocabulary]; a step's only: most chunks need none
-    scores: Tensor | None  # attention before softmax, [heads, queries, keys]
+    scores: Tensor | None  # a step's attention before softmax, [heads, 1, keys]
     seconds: float
 
 
@@ -70,26 +75,30 @@ def attend_causally(q: Tensor, keys: Tensor, values: Tensor) -> Tensor:
 
 def read_chunk(chunk: Chunk, stopped: Callable[[], bool] = lambda: False) -> Output:
     start = time.perf_counter()
-    cache, scores = chunk.cache, None
-    begin, end = cache.length, cache.length + len(chunk.vectors)
+    counts = list(chunk.caches.values())
 
-    def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        nonlocal scores
-        if stopped():
-            raise WordfoldError("Stopped.")
-        keys, values = cache.store[layer, :, :, :end]  # each [kv_heads, end, head_dim]
+    def attend_in(cache: Cache, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        begin = cache.length
+        keys, values = cache.store[layer, :, :, : begin + len(q)]  # [kv_heads, keys, head_dim]
         keys[:, begin:], values[:, begin:] = k.transpose(0, 1), v.transpose(0, 1)
-        if layer == chunk.watch:
-            scores = attention_scores(q, keys).cpu()
+        if chunk.see_scores:
+            chunk.see_scores(layer, lambda: attention_scores(q, keys).cpu())
         return attend_causally(q, keys, values)
 
-    depth = None if chunk.watch is None else chunk.watch + 1
-    hidden = cache.network.forward(
-        chunk.vectors, chunk.positions, attend, chunk.corrections, depth, keep=slice(-1, None)
+    def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        if stopped():
+            raise WordfoldError("Stopped.")
+        parts = zip(chunk.caches, q.split(counts), k.split(counts), v.split(counts), strict=True)
+        return torch.cat([attend_in(cache, layer, *own) for cache, *own in parts])
+
+    keep = slice(None) if chunk.see_states else slice(-1, None)
+    hidden = next(iter(chunk.caches)).network.forward(
+        chunk.vectors, chunk.positions, attend, chunk.corrections, chunk.depth, keep, chunk.see_states
     )
-    hidden = hidden[0].cpu()  # waits for a GPU, so that the time is true
-    cache.length = end
-    return Output(hidden, None, scores, time.perf_counter() - start)
+    hidden = hidden[-1].cpu().clone()  # waits for a GPU, so that the time is true
+    for cache, count in chunk.caches.items():
+        cache.length += count
+    return Output(hidden, None, None, time.perf_counter() - start)
 
 
 def take_steps(steps: list[Step]) -> list[Output]:

@@ -34,7 +34,3 @@ def plotly() -> str:
 def inert_json(value: Any) -> str:
     """JSON that can't end a script element or open a tag."""
     return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
-
-
-def evaluations() -> list[dict[str, Any]]:
-    return [json.loads(path.read_bytes()) for path in sorted(ASSETS.glob("evaluation/*.json"))]

@@ -9,6 +9,7 @@ from typing import Any
 from wordfold.base.errors import Refusal
 from wordfold.base.storage import write_atomically
 from wordfold.files.results import read_result
+from wordfold.files.evaluations import shipped_evaluations
 from wordfold.report import bundle, modules
 from wordfold.report.figures import draw_figures
 from wordfold.schema.result import GroupsResult
@@ -53,7 +54,7 @@ def _figures_page(result: GroupsResult) -> str:
 
 
 def _with_evaluations(result: GroupsResult) -> dict[str, Any]:
-    return {"result": result, "evaluations": bundle.evaluations()}
+    return {"result": result, "evaluations": shipped_evaluations()}
 
 
 def notebook_html(result: GroupsResult) -> str:

@@ -14,6 +14,7 @@ from wordfold.schema.settings import MOST_CANDIDATES
 TOP_TOKENS = 5  # listed at each step
 _MOST_CELLS = 1024  # along a side of the attention
 _MOST_SWEEP_POINTS = 100
+_MOST_DEPTHS = 16
 _EXACT_IN_JAVASCRIPT = 2**53
 
 
@@ -24,7 +25,7 @@ def _list_of(most: int | None = None, least: int | None = None) -> Any:
 
 Count = Annotated[int, Field(ge=0, lt=_EXACT_IN_JAVASCRIPT)]
 Role = Literal["user", "template"]
-Merge = Literal["trained", "untrained", "checkpoint"]
+Merge = Literal["trained", "untrained", "drop", "checkpoint"]
 LaneName = Literal["standard", "grouped", "following"]
 LANES: tuple[LaneName, ...] = ("standard", "grouped", "following")
 
@@ -57,11 +58,15 @@ class Token(TypedDict):
 
 
 class Group(TypedDict):
-    """`tokens` are places in the result's tokens; `reason` is why a group starts here."""
+    """`tokens` are places in the result's tokens; `reason` is why a group starts here.
+
+    `joined` says why each of its tokens after the first joined the one before it.
+    """
 
     tokens: Annotated[list[Count], _list_of(least=1)]
     text: str
     reason: str
+    joined: NotRequired[Annotated[list[str], _list_of(limits.PROMPT_TOKENS)]]
 
 
 class Relation(TypedDict):
@@ -91,9 +96,10 @@ class Compression(TypedDict):
 
 
 class SweepPoint(TypedDict):
-    """The same prompt's KL under one rule, at the compression that it reached."""
+    """The same prompt's KL under one rule and merge, at the compression that it reached."""
 
     rule: str
+    merge: NotRequired[Merge]
     ratio: float
     kl: float
 
@@ -138,7 +144,10 @@ class Steps(TypedDict):
 
 
 class Answer(Steps):
-    """`prefill_positions` and `cache_bytes` are the prompt's. An end token is a step."""
+    """`prefill_positions` and `cache_bytes` are the prompt's. An end token is a step.
+
+    `right` is whether it contains the expected answer, if one was given.
+    """
 
     text: str
     token_ids: Annotated[list[Count], _list_of(limits.NEW_TOKENS)]
@@ -146,6 +155,32 @@ class Answer(Steps):
     prefill_positions: Count
     cache_bytes: Count
     score: NotRequired[float]
+    right: NotRequired[bool]
+
+
+class Rival(TypedDict):
+    """One answer's token at the first difference, and the chance that each lane gave it."""
+
+    id: Count
+    text: str
+    from_tokens: float
+    from_groups: float
+
+
+class Parting(TypedDict):
+    """It is a coin toss if grouping hardly moved the odds between the two tokens."""
+
+    standard: Rival
+    grouped: Rival
+    coin_toss: bool
+
+
+class Scale(TypedDict):
+    """Of `prompts` evaluation prompts folded to `compression`, `lower` had a lower KL."""
+
+    lower: Count
+    prompts: Count
+    compression: float
 
 
 class Agreement(TypedDict):
@@ -156,6 +191,68 @@ class Agreement(TypedDict):
     kl: float
     top1: float
     first_divergence: Count | None
+    parting: NotRequired[Parting]
+    scale: NotRequired[Scale]
+
+
+class Blame(TypedDict):
+    """Splitting the group at this place in `groups` lowers the KL by `removes` bits.
+
+    If `together` is above 1, the figure is that of so many merged neighbours, split as one block.
+    """
+
+    group: Count
+    text: str
+    removes: float
+    together: Annotated[int, Field(ge=1, le=limits.PROMPT_TOKENS)]
+
+
+class Explanation(TypedDict):
+    """`groups` has the most harmful first. `mend` is null if the answers agree.
+
+    `mend` is a value for the setting `groups` that brings the standard answer back. It splits the
+    groups at the places in `splits`, and so takes `extra_positions` more.
+    """
+
+    groups: Annotated[list[Blame], _list_of(limits.PROMPT_TOKENS)]
+    mend: Annotated[list[Count], _list_of(limits.PROMPT_TOKENS)] | None
+    splits: Annotated[list[Count], _list_of(limits.PROMPT_TOKENS)]
+    extra_positions: Count
+    trials: Count
+    complete: bool
+
+
+class Neighbour(TypedDict):
+    """A token of the vocabulary, and the cosine between its embedding and a group's vector."""
+
+    id: Count
+    text: str
+    similarity: float
+
+
+Guesses = Annotated[list[Option], _list_of(TOP_TOKENS)]
+
+
+class Lens(TypedDict):
+    """The likeliest next tokens after `depth` layers: at a group, and at each of its tokens."""
+
+    depth: Count
+    group: Guesses
+    tokens: Annotated[list[Guesses], _list_of(limits.PROMPT_TOKENS)]
+
+
+class Inside(TypedDict):
+    """What the merged group at this place in `groups` holds.
+
+    At each step of the standard answer, `attention` goes to the group, where `attention_apart`
+    goes to its tokens in the standard lane. Both are means over all layers and heads.
+    """
+
+    group: Count
+    nearest: Annotated[list[Neighbour], _list_of(TOP_TOKENS)]
+    lens: Annotated[list[Lens], _list_of(_MOST_DEPTHS)]
+    attention: Annotated[list[float], _list_of(limits.NEW_TOKENS)]
+    attention_apart: Annotated[list[float], _list_of(limits.NEW_TOKENS)]
 
 
 class Timings(TypedDict):
@@ -175,9 +272,7 @@ class Timings(TypedDict):
     shared_prefix_positions: NotRequired[Count]
 
 
-class GroupsResult(TypedDict):
-    """A prompt's groups. Every result starts with these fields."""
-
+class _Groups(TypedDict):
     format: Annotated[int, Field(ge=1)]
     prompt: str
     messages: NotRequired[Annotated[list[Message], _list_of(limits.MESSAGES)]]
@@ -191,6 +286,7 @@ class GroupsResult(TypedDict):
     attention: Attention
     compression: Compression
     sweep: NotRequired[Annotated[list[SweepPoint], _list_of(_MOST_SWEEP_POINTS)]]
+    insides: NotRequired[Annotated[list[Inside], _list_of(limits.PROMPT_TOKENS)]]
 
 
 class _Answers(TypedDict):
@@ -199,13 +295,24 @@ class _Answers(TypedDict):
     following: Steps
     agreement: Agreement
     timings: Timings
+    explanation: NotRequired[Explanation]
+
+
+class PinnedRun(_Groups, _Answers):
+    """A comparison that is kept beside another. It has no pinned runs of its own."""
+
+
+class GroupsResult(_Groups):
+    """A prompt's groups. Every result starts with these fields."""
+
+    pinned: NotRequired[Annotated[list[PinnedRun], _list_of(limits.PINNED_RUNS)]]
 
 
 class ComparisonResult(GroupsResult, _Answers):
     """The groups, both answers, and what was saved and lost."""
 
 
-# A result with any of these is a comparison, and must have them all.
+# A result with any of these is a comparison.
 COMPARISON_FIELDS = tuple(_Answers.__annotations__)
 
 
@@ -251,3 +358,4 @@ class SoFar(NamedTuple):
 
     folded: GroupsResult
     steps: dict[LaneName, list[Step]]
+    explanation: Explanation | None = None

@@ -9,7 +9,12 @@ from wordfold.base.registry import NAME
 from wordfold.schema.methods import DECODERS, RULES
 
 MOST_CANDIDATES = 10
-GROUPING = ("rule", "compression", "threshold", "max_group", "groups")
+GROUPING = ("rule", "compression", "threshold", "max_group", "groups", "protect", "merge")
+MERGES = {
+    "trained": "through the adapter, if there is one",
+    "untrained": "as a weighted mean of its tokens",
+    "drop": "no merging: as many positions are saved by dropping the least surprising tokens",
+}
 _WHEN_THINKING = {"temperature": 0.6, "top_p": 0.95}  # as Qwen3's model card advises
 
 
@@ -35,6 +40,9 @@ class Settings:
     system: str = _setting("", "a system message in place of the model's own")
     raw: bool = _setting(False, "skip the chat template")
     thinking: bool = _setting(False, "let a Qwen3 model think first")
+    merge: str = _setting("trained", "how a group becomes one position", options=MERGES)
+    protect: tuple[str, ...] | None = _setting(None, "text that no rule may merge")
+    expected: str = _setting("", "what a right answer contains")
 
     @classmethod
     def parse(cls, given: object, any_method: bool = False) -> "Settings":
@@ -61,7 +69,10 @@ class Settings:
         return cls(**values)
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"groups": list(self.groups) if self.groups else None}
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in asdict(self).items()
+        }
 
 
 FIELDS = {spec.name: spec for spec in fields(Settings)}
@@ -103,8 +114,17 @@ def _check(name: str, value: Any, any_method: bool) -> Any:
             choices = ", ".join(spec.metadata["choices"])
             raise Refusal(f"{name} must be one of {choices}, not {quote(value)}.")
         return value
+    if "options" in spec.metadata:
+        if not isinstance(value, str) or value not in spec.metadata["options"]:
+            options = ", ".join(spec.metadata["options"])
+            raise Refusal(f"{name} must be one of {options}, not {quote(value)}.")
+        return value
     if name == "system":
         return check_text(value, "system message")
+    if name == "expected":
+        return check_text(value, "expected answer")
+    if name == "protect":
+        return _protected_texts([value] if isinstance(value, str) else value)
     if name == "groups":
         if not isinstance(value, list | tuple) or not 0 < len(value) <= limits.PROMPT_TOKENS:
             raise Refusal(f"groups must be a list of sizes such as [1, 2, 1], not {quote(value)}.")
@@ -115,3 +135,12 @@ def _check(name: str, value: Any, any_method: bool) -> Any:
     if not isinstance(value, bool):
         raise Refusal(f"{name} must be true or false, not {quote(value)}.")
     return value
+
+
+def _protected_texts(given: object) -> tuple[str, ...] | None:
+    if not isinstance(given, list | tuple) or not all(isinstance(text, str) for text in given):
+        raise Refusal(f'protect must be a list of texts such as ["Ada"], not {quote(given)}.')
+    if len(given) > limits.PROTECTED_TEXTS:
+        raise Refusal(f"protect must hold {limits.PROTECTED_TEXTS} texts at most.")
+    check_text("".join(given), "text to keep unmerged")
+    return tuple(text for text in given if text.strip()) or None

@@ -14,10 +14,10 @@ def learned(pairs: Pairs) -> Decision:
     if pairs.evidence.adapter_format in (None, 1):  # there is no scorer
         return attention(pairs)
     risks = pairs.evidence.risks()
-    why = [
-        f"other pairs were safer: joining this one is estimated to be {risk:.2f}× as risky as "
-        "a typical pair"
+    why = ["other pairs were safer"] * len(risks)
+    facts = [
+        f"joining this one is estimated to be {risk:.2f}× as risky as a typical pair"
         for risk in risks
     ]
     credit = "Attention played no part in these groups: the adapter's trained scorer chose them."
-    return pairs.join_best([1 / risk for risk in risks], why, credit, CROWDING)
+    return pairs.join_best([1 / risk for risk in risks], why, credit, CROWDING, facts=facts)

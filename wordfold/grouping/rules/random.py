@@ -18,10 +18,4 @@ def random(pairs: Pairs) -> Decision:
     generator, skipped = Random(pairs.settings.seed), pairs.evidence.start
     scores = [generator.random() for _ in range(skipped + count)][skipped:]
     why = ["the random draw didn't pick this pair"] * count
-    drawn = pairs.join_best(scores, why, _CREDIT, count=joins)
-    if drawn.joins == joins:
-        return drawn
-    # The draw boxed itself in. Filling groups from the left fits the most joins.
-    tight = pairs.join_best([0.0] * count, count=count).starts
-    scores = [-1.0 if apart else score for apart, score in zip(tight, scores, strict=True)]
     return pairs.join_best(scores, why, _CREDIT, count=joins)

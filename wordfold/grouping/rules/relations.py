@@ -16,4 +16,5 @@ def relations(pairs: Pairs) -> Decision:
         "Attention and spelling chose these groups: a piece of a word joins the one before it "
         "if it has a relation."
     )
-    return pairs.join_where([not reason for reason in why], why, credit)
+    because = "no space comes between, and the later token has a relation"
+    return pairs.join_where([not reason for reason in why], why, credit, because)

@@ -6,4 +6,5 @@ from wordfold.schema.methods import register_rule
 def words(pairs: Pairs) -> Decision:
     breaks = pairs.evidence.word_breaks()
     credit = "Attention played no part in these groups: they follow the spaces between words."
-    return pairs.join_where([not why for why in breaks], [why or "" for why in breaks], credit)
+    why = [reason or "" for reason in breaks]
+    return pairs.join_where([not reason for reason in why], why, credit, "no space comes between")
