@@ -4,16 +4,16 @@ import argparse
 import io
 import os
 import sys
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NoReturn
 
 from demo import commands
 from wordfold.base.console import harmless
 from wordfold.base.errors import Refusal, WordfoldError
-from wordfold.base.registry import Registry
 from wordfold.schema.methods import DECODERS, RULES
 from wordfold.schema.options import DEFAULT_MODEL
-from wordfold.schema.settings import FIELDS
+from wordfold.schema.settings import FIELDS, MERGES
 
 _LONGEST_COMPLAINT = 300  # argparse quotes a bad argument whole
 _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130  # exit statuses
@@ -46,17 +46,19 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
             add(flag, action="store_true", default=None, help=text)
         elif name == "groups":
             add(flag, type=sizes, metavar="1,2,1", help=text)
+        elif name == "protect":
+            add(flag, action="append", metavar="TEXT", help=f"{text}; give it once for each text")
         else:
-            text += "; see below" if "choices" in spec.metadata else ""
+            text += "; see below" if {"choices", "options"} & spec.metadata.keys() else ""
             add(flag, type=type(spec.default), help=f"{text} ({spec.default!r})")
-    parser.epilog = "\n\n".join(map(_list_methods, (RULES, DECODERS)))
+    lists = {each.kind: {name: each[name].help for name in each} for each in (RULES, DECODERS)}
+    parser.epilog = "\n\n".join(starmap(_listed, (lists | {"merge": MERGES}).items()))
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
 
 
-def _list_methods(methods: Registry[Any]) -> str:
-    width = max(map(len, methods))
-    lines = [f"  {name:{width}}  {methods[name].help}" for name in methods]
-    return "\n".join([f"{methods.kind}s:", *lines])
+def _listed(kind: str, helps: dict[str, str]) -> str:
+    width = max(map(len, helps))
+    return "\n".join([f"{kind}s:", *(f"  {name:{width}}  {helps[name]}" for name in helps)])
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -77,12 +79,18 @@ def build_parser() -> argparse.ArgumentParser:
     add("--port", type=int, help="(the first free one from 7860)")
     add("--open", action="store_true", help="open the page in a browser")
 
-    for name, text in (("run", "one comparison"), ("groups", "the groups alone")):
+    for name, text in (
+        ("run", "one comparison"),
+        ("explain", "a comparison, the groups that changed its answer, and what mends it"),
+        ("groups", "the groups alone"),
+    ):
         add = command(name, text, settings=True)
         add("prompt", metavar="PROMPT", help="the text, or - for standard input")
         add("--json", action="store_true", help="print the whole result")
         if name == "run":
             add("--verbose", action="store_true", help="print each step's logits and top five")
+        if name == "explain":
+            add("--verbose", action="store_true", help="print every group, and what it holds")
 
     add = command("batch", "a comparison for each prompt of a file", settings=True)
     add("file", type=Path, metavar="FILE", help="text, CSV, TSV, JSON or JSON Lines")
@@ -120,6 +128,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("export", "a saved result as a page or figures, or the static site", model=False)
     add("result", type=Path, nargs="?", metavar="RESULT", help="a result saved as JSON")
     add("--out", type=Path, help="a .html or .json file, or a folder for the page and figures")
+    add("--pin", type=Path, nargs="+", default=[], metavar="RESULT", help="runs to show beside it")
     add("--site", type=Path, metavar="DIR", help="write the examples and the lesson as a site")
     return parser
 

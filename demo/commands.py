@@ -89,6 +89,12 @@ def run(args: Namespace) -> None:
     _show(args, result, lambda result: terminal.describe_comparison(result, args.verbose))
 
 
+def explain(args: Namespace) -> None:
+    prompt, settings = _prompt(args), _settings(args)
+    result = _service(args).explain(prompt, settings).result()
+    _show(args, result, lambda result: terminal.describe_explanation(result, args.verbose))
+
+
 def groups(args: Namespace) -> None:
     prompt, settings = _prompt(args), _settings(args)
     _show(args, _service(args).groups(prompt, settings).result(), terminal.describe_groups)
@@ -180,16 +186,17 @@ def bench(args: Namespace) -> None:
 
 
 def export(args: Namespace) -> None:
-    if bool(args.site) == bool(args.result) or (args.site and args.out):
+    if bool(args.site) == bool(args.result) or (args.site and (args.out or args.pin)):
         raise Refusal("Give export either a saved RESULT, or --site DIR.")
     from demo.teaching.site import export_site
     from wordfold.report.export import export_result
 
-    for path in export_site(args.site) if args.site else export_result(args.result, args.out):
+    paths = export_site(args.site) if args.site else export_result(args.result, args.out, args.pin)
+    for path in paths:
         print(path, flush=True)
 
 
 COMMANDS: dict[str, Callable[[Namespace], int | None]] = {
-    **{command.__name__: command for command in (serve, run, groups, batch, train, bench, export)},
+    **{each.__name__: each for each in (serve, run, explain, groups, batch, train, bench, export)},
     "eval": evaluate,
 }

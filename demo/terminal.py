@@ -1,12 +1,17 @@
 """Results as plain text."""
 
-from wordfold.schema.result import LANES, ComparisonResult, GroupsResult, Step
+from collections.abc import Iterator
+from statistics import fmean
+
+from wordfold.schema.result import LANES, Agreement, ComparisonResult, GroupsResult, Inside, Step
 
 _MERGE = {
     "trained": "trained merge",
     "untrained": "untrained merge (a weighted mean, which damages answers)",
+    "drop": "dropping (only each group's last token is read)",
     "checkpoint": "fine-tuned checkpoint",
 }
+_BLAMES_SHOWN = 5
 
 
 def describe_groups(result: GroupsResult) -> str:
@@ -34,7 +39,8 @@ def describe_comparison(result: ComparisonResult, verbose: bool) -> str:
     for title, answer in (("From tokens", standard), ("From groups", grouped)):
         cut = " (stopped at max_new_tokens)" if answer["stop"] == "length" else ""
         score = f" (score {answer['score']})" if "score" in answer else ""
-        lines += ["", f"{title}{cut}{score}:", answer["text"]]
+        right = f" ({'right' if answer['right'] else 'wrong'})" if "right" in answer else ""
+        lines += ["", f"{title}{cut}{score}{right}:", answer["text"]]
     lines += [
         "",
         f"Saved: positions {standard['prefill_positions']} → {grouped['prefill_positions']}, "
@@ -44,6 +50,7 @@ def describe_comparison(result: ComparisonResult, verbose: bool) -> str:
         f"attention work {work:.0%} (estimate)",
         f"Lost: KL {agreement['kl']:.3f} bits a step, same top token {agreement['top1']:.0%}, "
         + ("answers identical" if parted is None else f"answers part at step {parted}"),
+        *_verdicts(agreement),
         f"{timings['total_s']:.1f} s in all, {timings['tokens_per_s']:.1f} tokens/s, "
         f"peak memory {timings['peak_memory_mb']:.0f} MB",
     ]
@@ -53,6 +60,48 @@ def describe_comparison(result: ComparisonResult, verbose: bool) -> str:
             lines += ["", f"{lane} lane"]
             lines += [_describe_step(n, step) for n, step in enumerate(result[lane]["steps"])]
     return "\n".join(lines)
+
+
+def describe_explanation(result: ComparisonResult, verbose: bool) -> str:
+    explanation, lines = result["explanation"], [describe_comparison(result, verbose=False), ""]
+    blames, insides = explanation["groups"], {i["group"]: i for i in result.get("insides", ())}
+    shown = blames if verbose else blames[:_BLAMES_SHOWN]
+    if blames:
+        lines.append(f"Bits of KL removed by splitting ({len(shown)} of {len(blames)} groups):")
+    for blame in shown:
+        block = f" with {blame['together'] - 1} more" if blame["together"] > 1 else ""
+        lines.append(f"{blame['removes']:8.3f}  {blame['text']!r}{block}")
+        if verbose and blame["group"] in insides:
+            lines += (f"{'':10}{line}" for line in _inside(result, insides[blame["group"]]))
+    if not explanation["mend"]:
+        return "\n".join([*lines, "The answers agree, so there is nothing to mend."])
+    texts = ", ".join(repr(result["groups"][place]["text"]) for place in explanation["splits"])
+    lines.append(f"Mend: split {texts}. Extra positions: {explanation['extra_positions']}.")
+    return "\n".join([*lines, "--groups " + ",".join(map(str, explanation["mend"]))])
+
+
+def _verdicts(agreement: Agreement) -> Iterator[str]:
+    if parting := agreement.get("parting"):
+        chances = "; ".join(
+            f"{rival['text']!r} had {rival['from_tokens']:.0%} from tokens "
+            f"and {rival['from_groups']:.0%} from groups"
+            for rival in (parting["standard"], parting["grouped"])
+        )
+        yield f"{'A coin toss' if parting['coin_toss'] else 'A real change'}: {chances}"
+    if scale := agreement.get("scale"):
+        yield "{lower} of {prompts} test passages had a lower KL at {compression:g}×".format(
+            **scale
+        )
+
+
+def _inside(result: ComparisonResult, inside: Inside) -> Iterator[str]:
+    yield from (f"joined: {why}" for why in result["groups"][inside["group"]].get("joined", ()))
+    yield "nearest: " + ", ".join(f"{n['text']!r} {n['similarity']:.2f}" for n in inside["nearest"])
+    for lens in inside["lens"]:
+        apart = " ".join(repr(guesses[0]["text"]) for guesses in lens["tokens"])
+        yield f"next, after layer {lens['depth']}: {lens['group'][0]['text']!r}; unmerged {apart}"
+    own, unmerged = fmean(inside["attention"]), fmean(inside["attention_apart"])
+    yield f"the answer's attention: {own:.2%}; unmerged {unmerged:.2%}"
 
 
 def _describe_step(number: int, step: Step) -> str:

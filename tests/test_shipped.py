@@ -16,9 +16,8 @@ import yaml
 from demo.teaching.examples import EXAMPLES, PAGE_DEFAULTS
 from demo.teaching.site import recorded
 from wordfold.base import limits
-from wordfold.merging import store as adapter_store
 from wordfold.files.evaluations import shipped_evaluations
-from wordfold.report import bundle
+from wordfold.merging import store as adapter_store
 from wordfold.schema.options import DEFAULT_MODEL
 from wordfold.schema.settings import Settings
 

@@ -26,6 +26,12 @@ class Result(dict[str, Any]):
     def save(self, path: str | os.PathLike[str]) -> None:
         write_json(Path(path), self, indent=None)
 
+    def pin(self, *others: "Result") -> "Result":
+        """A copy with up to four comparisons pinned beside it, in place of any that it had."""
+        from wordfold.files.results import with_pinned
+
+        return Result(with_pinned(cast("GroupsResult", self), cast("list[GroupsResult]", others)))
+
     def _repr_html_(self) -> str:
         from wordfold.report.export import notebook_html
 
@@ -43,6 +49,10 @@ class Wordfold:
 
     def compare(self, prompt: Prompt, **settings: Any) -> Result:
         return Result(self._service.compare(prompt, settings).result())
+
+    def explain(self, prompt: Prompt, **settings: Any) -> Result:
+        """A comparison with `explanation` and `insides`."""
+        return Result(self._service.explain(prompt, settings).result())
 
     def groups(self, prompt: Prompt, **settings: Any) -> Result:
         return Result(self._service.groups(prompt, settings).result())

@@ -1,4 +1,4 @@
-"""The HTTP API: /compare and /groups, as plain POST routes and as Gradio endpoints."""
+"""The HTTP API: /compare, /explain and /groups, as plain POST routes and as Gradio endpoints."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -19,7 +19,7 @@ from demo.server.operations import Message
 from wordfold.base import limits
 from wordfold.base.errors import Refusal, quote
 
-_ENDPOINTS = ("compare", "groups")
+_ENDPOINTS = ("compare", "explain", "groups")
 _STATUS = {"Refusal": 400, "Busy": 503}
 # Enough for every request that the engine admits, so that one more hears "full" at once.
 THREADS = limits.QUEUED_REQUESTS + limits.RUNNING_REQUESTS + 40

@@ -74,7 +74,7 @@ class Backend:
             yield _failed(WordfoldError("The model didn't load; the server's log says why."))
         elif not self._on_gpu:
             yield from _guarded(self.service, name, asked)
-        elif name == "groups":
+        elif name == "groups" and not _drops(asked):
             yield from self._alone(name, asked)  # needs no GPU, so typing spends no quota
         else:
             yield from self._through_gpu(name, asked)
@@ -92,6 +92,12 @@ class Backend:
         """A forked worker has no engine thread, so the call drives an engine of its own."""
         assert self.service
         return _guarded(Service(self.service.folding, threaded=False), name, asked)
+
+
+def _drops(asked: Message) -> bool:
+    """Dropping has the whole model read the prompt before it can choose."""
+    settings = asked.get("settings")
+    return isinstance(settings, dict) and settings.get("merge") == "drop"
 
 
 def _guarded(service: Service, name: str, asked: Message) -> Stream:

@@ -4,6 +4,7 @@ A stream yields None when it has no news, so that its reader can leave; closing 
 """
 
 from collections.abc import Callable, Generator
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -54,8 +55,11 @@ def _marked_as_shared(result: Any) -> Any:
 def check_same_model(service: Service, name: str, made_by: object) -> None:
     """A recorded or reopened result must not be mixed with another model's figures."""
     own = service.folding.describe()
-    keys = ("name",) if name == "attention" else ("name", "merge", "adapter")  # it reads tokens
-    if isinstance(made_by, dict) and any(made_by.get(key) != own.get(key) for key in keys):
+    if not isinstance(made_by, dict):
+        return
+    keys = ("name",) if name == "attention" else ("name", "adapter")  # it reads tokens
+    other_reader = (made_by.get("merge") == "checkpoint") != (own["merge"] == "checkpoint")
+    if (other_reader and name != "attention") or any(made_by.get(k) != own.get(k) for k in keys):
         raise Refusal("Another model or adapter made this result. Press Run first, then try again.")
 
 
@@ -73,13 +77,32 @@ def run(service: Service, asked: Message) -> Stream:
     )
 
 
+def explain(service: Service, asked: Message) -> Stream:
+    """The explanation so far, whenever more has been tried, and then the whole result."""
+    ticket, told = service.explain(asked.get("prompt"), asked.get("settings")), None
+    with closing(_follow(service, ticket)) as messages:
+        for message in messages:
+            so_far = None if message else ticket.job.snapshot()
+            if so_far and so_far.explanation != told:
+                told = so_far.explanation
+                yield {"explanation": told}
+            else:
+                yield message
+
+
+def inside(service: Service, asked: Message) -> Stream:
+    return _follow(
+        service, service.insides(*map(asked.get, ("prompt", "settings", "answer", "group")))
+    )
+
+
 def attention(service: Service, asked: Message) -> Stream:
     given = map(asked.get, ("prompt", "settings", "layer", "head", "window"))
     return _follow(service, service.attention(*given))
 
 
 def sweep(service: Service, asked: Message) -> Stream:
-    """This prompt's KL at each compression, under each rule and the random control."""
+    """This prompt's KL at each compression, under each rule and each way of merging."""
     if service.folding.checkpoint:
         raise Refusal("A checkpoint takes only its own groups, so there is nothing to sweep.")
     prompt, settings = asked.get("prompt"), Settings.parse(asked.get("settings"))
@@ -107,5 +130,6 @@ def batch(service: Service, asked: Message) -> Stream:
 
 
 OPERATIONS: dict[str, Callable[[Service, Message], Stream]] = {
-    operation.__name__: operation for operation in (groups, compare, run, attention, sweep, batch)
+    operation.__name__: operation
+    for operation in (groups, compare, run, explain, inside, attention, sweep, batch)
 }

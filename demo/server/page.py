@@ -24,6 +24,8 @@ _CHANNELS = {
     "groups": None,
     "run": None,
     "compare": None,
+    "explain": None,
+    "inside": None,
     "attention": None,
     "sweep": 4,
     "batch": 4,

@@ -2,10 +2,11 @@
 
 import pytest
 
+from wordfold.compare.verdicts import is_right
 from wordfold.evaluation.conditions import Condition
 from wordfold.evaluation.intervals import ratio_interval, share_interval
 from wordfold.evaluation.report import report, table
-from wordfold.evaluation.rows import is_right, select
+from wordfold.evaluation.rows import select
 from wordfold.files.prompts import row_from
 
 

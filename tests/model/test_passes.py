@@ -63,7 +63,7 @@ def assert_runs_as_transformers(kind, changes, tmp_path):
     caches = [Cache(ours.network, 50) for _ in rows]
     for ids, cache in zip(rows, caches, strict=True):
         for part in torch.arange(len(ids) - 2).split(9):
-            read_chunk(Chunk(cache, ours.network.embed(ids[part]), part))
+            read_chunk(Chunk({cache: len(part)}, ours.network.embed(ids[part]), part))
     for at in (-2, -1):
         steps = [Step(c, int(ids[at]), c.length) for ids, c in zip(rows, caches, strict=True)]
         for ids, output in zip(rows, take_steps(steps), strict=True):

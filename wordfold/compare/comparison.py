@@ -15,13 +15,23 @@ from wordfold.decoding.chooser import Choice
 from wordfold.decoding.lane import Answer, Lane, advance
 from wordfold.decoding.measures import Distribution
 from wordfold.engine.jobs import Job, Routine
+from wordfold.grouping.groups import Group
 from wordfold.merging.checkpoint import Checkpoint
 from wordfold.model import hardware
 from wordfold.model.cache import Cache, bytes_per_position
 from wordfold.model.inputs import Input
 from wordfold.model.model import Model, end_ids
 from wordfold.schema import result
-from wordfold.schema.result import LANES, Agreement, ComparisonResult, GroupsResult, Parting, Rival, SoFar, Timings
+from wordfold.schema.result import (
+    LANES,
+    Agreement,
+    ComparisonResult,
+    GroupsResult,
+    Parting,
+    Rival,
+    SoFar,
+    Timings,
+)
 
 _STEPS_BETWEEN_MEMORY_READINGS = 8
 
@@ -32,6 +42,7 @@ class Comparison(Job[ComparisonResult]):
     ) -> None:
         """With `depths`, both readings are made afresh and kept, with their states there."""
         self.folding, self.request, self.reuse, self._depths = folding, request, reuse, depths
+        self.groups: list[Group] = []
         self.readings: list[Reading] = []  # of the tokens, then of the groups
         self.network = folding.model.network
         self.reader = folding.checkpoint or folding.model  # of the groups
@@ -55,11 +66,11 @@ class Comparison(Job[ComparisonResult]):
     def run(self) -> Routine[ComparisonResult]:
         started, ids = time.perf_counter(), self.request.prompt.ids
         was_surprised = self.request.needs_surprisals and tuple(ids) in self.reuse.surprisals
-        groups, self._folded = yield from fold(self.folding, self.request, self.reuse)
-        given = self.folding.grouped_input(ids, groups, self.request.settings.merge)
+        self.groups, self._folded = yield from fold(self.folding, self.request, self.reuse)
+        given = self.folding.grouped_input(ids, self.groups, self.request.settings.merge)
         grouping_s = time.perf_counter() - started
         # With nothing merged, all three lanes are one row, and so can't differ even by rounding.
-        one_row = len(groups) == len(ids) and not self.folding.checkpoint
+        one_row = len(self.groups) == len(ids) and not self.folding.checkpoint
         key = answer_key(self.request)
         earlier = self.reuse.answers.get(key) if key and not one_row and not self._depths else None
 
@@ -106,7 +117,7 @@ class Comparison(Job[ComparisonResult]):
         }
         if self.network.device != "cpu":
             timings["peak_gpu_memory_mb"] = self._peak_gpu_mb
-        return {
+        return {  # type: ignore[typeddict-item]  # mypy fears that the groups hold an explanation
             **self._folded,
             "standard": self._judged(self._standard),
             "grouped": self._judged(self._grouped),

@@ -8,6 +8,8 @@ from wordfold.base import limits
 from wordfold.base.console import Progress
 from wordfold.base.errors import Refusal, WordfoldError
 from wordfold.compare.comparison import Comparison
+from wordfold.compare.explaining.explanation import Explaining
+from wordfold.compare.explaining.looking import Looking
 from wordfold.compare.folding import Folding
 from wordfold.compare.reuse import Reuse
 from wordfold.compare.views import AttentionMap, Grouping, Window
@@ -19,7 +21,7 @@ from wordfold.merging.store import find_adapter
 from wordfold.model import cores, hardware
 from wordfold.model.model import load_model
 from wordfold.schema.options import ModelOptions
-from wordfold.schema.result import ComparisonResult, GroupsResult, LayerAttention
+from wordfold.schema.result import ComparisonResult, GroupsResult, Inside, LayerAttention
 from wordfold.schema.settings import check_number
 
 _HEARTBEAT_S = 0.2
@@ -41,7 +43,18 @@ class Service:
         return self.engine.submit(self.comparison(prompt, settings))
 
     def groups(self, prompt: object, settings: object = None) -> Ticket[GroupsResult]:
-        return self.engine.submit(Grouping(self.folding, self.folding.request(prompt, settings)))
+        request = self.folding.request(prompt, settings)
+        return self.engine.submit(Grouping(self.folding, request, self.reuse))
+
+    def explain(self, prompt: object, settings: object = None) -> Ticket[ComparisonResult]:
+        request = self.folding.request(prompt, settings)
+        return self.engine.submit(Explaining(self.folding, request, self.reuse))
+
+    def insides(
+        self, prompt: object, settings: object, answer: object, group: object
+    ) -> Ticket[list[Inside]]:
+        request = self.folding.request(prompt, settings)
+        return self.engine.submit(Looking(self.folding, request, self.reuse, answer, group))
 
     def attention(
         self, prompt: object, settings: object, layer: Any, head: Any, window: object = None

@@ -57,4 +57,8 @@ def scale(model: ModelFacts, ratio: float, kl: float) -> Scale | None:
     if distance(nearest["compression"]) > math.log(_FARTHEST_COMPRESSION):
         return None
     lower = sum(other < kl for other in nearest["kl_each"])
-    return {"lower": lower, "prompts": len(nearest["kl_each"]), "compression": nearest["compression"]}
+    return {
+        "lower": lower,
+        "prompts": len(nearest["kl_each"]),
+        "compression": nearest["compression"],
+    }

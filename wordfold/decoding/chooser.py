@@ -53,14 +53,19 @@ class Chooser:
         self._generator = torch.Generator().manual_seed(settings.seed)
 
     def choose(
-        self, row: Row, written: Sequence[int]
+        self,
+        predicted: Distribution,
+        written: Sequence[int],
+        place: Callable[[], tuple[Cache, int]],
     ) -> Generator[list[Step], list[Output], Choice]:
-        answer = self._decode(self._turn(row.next, written))
-        vocabulary = len(row.next.logits)
+        """`place` gives the cache and the position at which tokens are tried, if any are."""
+        answer = self._decode(self._turn(predicted, written))
+        vocabulary = len(predicted.logits)
         if not isinstance(answer, Trials):
             return Choice(self._token_id(answer, vocabulary))
         ids = [self._token_id(id_, vocabulary) for id_ in answer.ids]
-        outputs = yield [Step(row.cache, id_, row.position, trial=True) for id_ in ids]
+        cache, position = place()
+        outputs = yield [Step(cache, id_, position, trial=True) for id_ in ids]
         trials = [
             Trial(id_, answer.value(scores), attention_entropy_diff(scores), answer.eligible(id_))
             for id_, scores in zip(ids, map(own_scores, outputs), strict=True)

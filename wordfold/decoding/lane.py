@@ -59,7 +59,8 @@ class Lane:
         self._score: Callable[[Sequence[float], int], float] | None = None
 
     def choose(self) -> Generator[list[Step], list[Output], Choice]:
-        return self._chooser.choose(self.row, self.answer.ids)
+        row = self.row
+        return self._chooser.choose(row.next, self.answer.ids, lambda: (row.cache, row.position))
 
     def record(self, choice: Choice, attention_entropy_diff: float, after: Row) -> None:
         before, answer, token = self.row.next, self.answer, choice.token

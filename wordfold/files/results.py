@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeGuard, cast
@@ -14,7 +15,7 @@ from wordfold.base.formats import RESULT_FORMAT, check_format
 from wordfold.base.storage import read_bytes
 from wordfold.base.untrusted import decode_text, parse_json
 from wordfold.schema.conversation import Conversation
-from wordfold.schema.result import COMPARISON_FIELDS, ComparisonResult, GroupsResult
+from wordfold.schema.result import COMPARISON_FIELDS, ComparisonResult, GroupsResult, PinnedRun
 from wordfold.schema.settings import Settings
 
 
@@ -30,10 +31,8 @@ def open_result(data: bytes, name: str) -> GroupsResult:
     try:
         _validator(_is_comparison(result)).validate_python(result, strict=True)
         json.dumps(result, allow_nan=False, ensure_ascii=False).encode()
-        _check_request(result)
-        _check_groups(result)
-        if _is_comparison(result):
-            _check_steps(result)
+        for run in (result, *result.get("pinned", ())):
+            _check_run(cast(GroupsResult, run))
     except ValidationError as error:
         first = error.errors()[0]
         place = quote(".".join(map(str, first["loc"])))
@@ -45,6 +44,15 @@ def open_result(data: bytes, name: str) -> GroupsResult:
     return result
 
 
+def with_pinned(result: GroupsResult, others: Sequence[GroupsResult]) -> GroupsResult:
+    if len(others) > limits.PINNED_RUNS:
+        raise Refusal(f"At most {limits.PINNED_RUNS} runs can be pinned, not {len(others)}.")
+    if not all(map(_is_comparison, others)):
+        raise Refusal("Only a comparison can be pinned, not groups alone.")
+    alone = [{key: value for key, value in run.items() if key != "pinned"} for run in others]
+    return {**result, "pinned": cast(list[PinnedRun], alone)}
+
+
 def _is_comparison(result: GroupsResult) -> TypeGuard[ComparisonResult]:
     return any(field in result for field in COMPARISON_FIELDS)
 
@@ -52,6 +60,15 @@ def _is_comparison(result: GroupsResult) -> TypeGuard[ComparisonResult]:
 @cache
 def _validator(comparison: bool) -> TypeAdapter[Any]:
     return TypeAdapter(ComparisonResult if comparison else GroupsResult)
+
+
+def _check_run(result: GroupsResult) -> None:
+    _check_request(result)
+    _check_groups(result)
+    if _is_comparison(result):
+        _check_steps(result)
+        _check_explanation(result)
+    _check_insides(result)
 
 
 def _check_request(result: GroupsResult) -> None:
@@ -78,3 +95,24 @@ def _check_steps(result: ComparisonResult) -> None:
     aligned = (result["following"]["steps"], agreement["entropy_diff"], agreement["kl_steps"])
     if steps == 0 or any(len(part) != steps for part in aligned):
         raise Refusal("its steps don't line up.")
+
+
+def _check_explanation(result: ComparisonResult) -> None:
+    if not (explanation := result.get("explanation")):
+        return
+    places = [*explanation["splits"], *(blame["group"] for blame in explanation["groups"])]
+    if any(place >= len(result["groups"]) for place in places):
+        raise Refusal("its explanation points outside its groups.")
+    if explanation["mend"] and sum(explanation["mend"]) != result["compression"]["tokens"]:
+        raise Refusal("its mend doesn't fit its tokens.")
+
+
+def _check_insides(result: GroupsResult) -> None:
+    steps = len(result["standard"]["steps"]) if _is_comparison(result) else None
+    for inside in result.get("insides", ()):
+        if inside["group"] >= len(result["groups"]):
+            raise Refusal("its insides point outside its groups.")
+        size = len(result["groups"][inside["group"]]["tokens"])
+        lengths = {len(inside["attention"]), len(inside["attention_apart"])}
+        if lengths != {steps} or any(len(lens["tokens"]) != size for lens in inside["lens"]):
+            raise Refusal("its insides don't line up with its tokens and steps.")

@@ -28,7 +28,9 @@ def groups_from(decision: Decision, span: range, tokens: int) -> list[Group]:
     edges = [(i, reason) for i, reason in enumerate(padded) if reason]
     ends = [i for i, _ in edges[1:]] + [tokens]
     return [
-        Group(range(i, end), reason, tuple(decision.joined[j - span.start] for j in range(i + 1, end)))
+        Group(
+            range(i, end), reason, tuple(decision.joined[j - span.start] for j in range(i + 1, end))
+        )
         for (i, reason), end in zip(edges, ends, strict=True)
     ]
 

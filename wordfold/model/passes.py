@@ -93,7 +93,13 @@ def read_chunk(chunk: Chunk, stopped: Callable[[], bool] = lambda: False) -> Out
 
     keep = slice(None) if chunk.see_states else slice(-1, None)
     hidden = next(iter(chunk.caches)).network.forward(
-        chunk.vectors, chunk.positions, attend, chunk.corrections, chunk.depth, keep, chunk.see_states
+        chunk.vectors,
+        chunk.positions,
+        attend,
+        chunk.corrections,
+        chunk.depth,
+        keep,
+        chunk.see_states,
     )
     hidden = hidden[-1].cpu().clone()  # waits for a GPU, so that the time is true
     for cache, count in chunk.caches.items():

@@ -2,14 +2,14 @@
 
 import html
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from wordfold.base.errors import Refusal
 from wordfold.base.storage import write_atomically
-from wordfold.files.results import read_result
 from wordfold.files.evaluations import shipped_evaluations
+from wordfold.files.results import read_result, with_pinned
 from wordfold.report import bundle, modules
 from wordfold.report.figures import draw_figures
 from wordfold.schema.result import GroupsResult
@@ -66,8 +66,10 @@ def notebook_html(result: GroupsResult) -> str:
     )
 
 
-def export_result(source: Path, out: Path | None) -> Iterator[Path]:
+def export_result(source: Path, out: Path | None, pinned: Sequence[Path] = ()) -> Iterator[Path]:
     result = read_result(source)
+    if pinned:
+        result = with_pinned(result, [read_result(path) for path in pinned])
     out = out or source.with_name(f"{source.stem}-export")
     kind = out.suffix.lower()
     if kind == ".json" and out.exists():

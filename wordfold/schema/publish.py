@@ -19,7 +19,7 @@ def result_schema() -> dict[str, Any]:
     types = TypeAdapter(GroupsResult | ComparisonResult).json_schema()["$defs"]
     settings = {name: _setting_schema(spec) for name, spec in FIELDS.items()}
     types["Settings"] = {"title": "Settings", "type": "object", "properties": settings}
-    for result in ("GroupsResult", "ComparisonResult"):
+    for result in ("GroupsResult", "ComparisonResult", "PinnedRun"):
         types[result]["properties"]["settings"] = {"$ref": "#/$defs/Settings"}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -37,6 +37,8 @@ def _setting_schema(spec: Field[Any]) -> dict[str, Any]:
         schema["minimum"], schema["maximum"] = spec.metadata["range"]
     if "choices" in spec.metadata:
         schema["pattern"] = f"^{NAME.pattern}$"  # not a list: users add their own
+    if "options" in spec.metadata:
+        schema["enum"] = list(spec.metadata["options"])
     return schema
 
 

@@ -1,0 +1,1 @@
+"""Why two answers differ: which groups did the harm, what mends it, and what a group holds."""

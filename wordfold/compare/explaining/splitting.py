@@ -1,0 +1,179 @@
+"""Really splits some groups, and measures how the standard answer fares then.
+
+A trial keeps the grouped lane's cache up to its first split. It reads the rest of the prompt and
+the standard answer in one go, so it takes no steps.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wordfold.compare.folding import Folding, Request, joined_tokens
+from wordfold.decoding.chooser import Chooser
+from wordfold.decoding.lane import Answer
+from wordfold.decoding.measures import BITS_PER_NAT, Distribution
+from wordfold.engine.jobs import Routine, chunk_of, pause, piece_of
+from wordfold.grouping.groups import Group
+from wordfold.merging.merge import Layout
+from wordfold.model.cache import Cache
+from wordfold.model.inputs import Input
+from wordfold.model.passes import Chunk
+
+Split = frozenset[int]  # the places of the groups that are taken apart
+_STEPS_AT_ONCE = 32
+_POSITIONS_AT_ONCE = 2048  # in the caches of the trials that are read together
+_MOST_AT_ONCE = 4
+
+
+@dataclass
+class Outcome:
+    kl: float = 0.0  # as the result's
+    shortfall: float = 0.0  # how much further the answer's tokens lag behind the best, in logits
+    holds: bool = True  # the decoder chooses the standard answer at every step
+
+
+def trials_at_once(capacity: int) -> int:
+    return max(1, min(_MOST_AT_ONCE, _POSITIONS_AT_ONCE // capacity))
+
+
+class Splitter:
+    def __init__(
+        self, folding: Folding, request: Request, groups: list[Group], cache: Cache, answer: Answer
+    ) -> None:
+        """`cache` starts with the prompt's groups, and `answer` is the standard one."""
+        self._folding, self._request, self._cache, self._answer = folding, request, cache, answer
+        self._ids = np.array(request.prompt.ids + answer.ids[:-1])
+        self.groups = groups
+        self.merged = [place for place, group in enumerate(groups) if len(group.tokens) > 1]
+        self.tried: dict[Split, Outcome] = {}
+        self.spent = 0  # in positions read
+
+    def extra_positions(self, split: Split) -> int:
+        return sum(len(self.groups[place].tokens) - 1 for place in split)
+
+    def cost(self, split: Split) -> int:
+        """The positions that its trial reads."""
+        rest = len(self.groups) - self._first_row(split) + self.extra_positions(split)
+        return rest + len(self._answer.ids) - 1
+
+    def sizes(self, split: Split) -> list[int]:
+        """The user's groups after the split, as the setting `groups` takes them."""
+        sizes = []
+        for place, group in enumerate(self.groups):
+            if group.tokens.start in self._request.prompt.user:
+                sizes += [1] * len(group.tokens) if place in split else [len(group.tokens)]
+        return sizes
+
+    def measure(self, *splits: Split) -> Routine[list[Outcome]]:
+        new = [split for split in dict.fromkeys(splits) if split not in self.tried]
+        at_once = trials_at_once(self._cache.capacity)
+        for start in range(0, len(new), at_once):
+            some = new[start : start + at_once]
+            outcomes = yield from self._try(some)
+            self.tried.update(zip(some, outcomes, strict=True))
+            self.spent += sum(map(self.cost, some))
+        return [self.tried[split] for split in splits]
+
+    def _first_row(self, split: Split) -> int:
+        return min(split, default=len(self.groups) - 1)
+
+    def _try(self, splits: list[Split]) -> Routine[list[Outcome]]:
+        given = self._folding.merge(self._layout(splits), self._request.settings.merge)
+        lengths = {self._fork(split): self.cost(split) for split in splits}
+        states: list[Tensor] = []
+
+        def note(depth: int, seen: Tensor) -> None:
+            if depth == self._cache.network.arch.layers:
+                states.append(seen)
+
+        for chunk in _packed_chunks(given, lengths):
+            yield replace(chunk, see_states=note)
+        rows = torch.cat(states).split(list(lengths.values()))
+        hidden = [own[-len(self._answer.ids) :] for own in rows]  # each [steps, width]
+        return (yield from self._judge(list(lengths), hidden))
+
+    def _fork(self, split: Split) -> Cache:
+        cache = self._cache.fork(length=self._first_row(split))
+        if len(split) == len(self.merged):
+            cache.step_corrector = None
+        return cache
+
+    def _layout(self, splits: list[Split]) -> Layout:
+        """The trials' unread parts, end to end."""
+        firsts = np.array([self._first_row(split) for split in splits])
+        starts = np.array([self.groups[row].tokens.start for row in firsts])
+        ids = [self._ids[start:] for start in starts]
+        joined = [self._joined(split)[start:] for split, start in zip(splits, starts, strict=True)]
+        layout = Layout.of(np.concatenate(ids), np.concatenate(joined), list(map(len, ids)))
+        behind_a_merge = np.repeat(firsts > self.merged[0], layout.lengths)
+        return replace(
+            layout,
+            positions=layout.positions + np.repeat(starts, layout.lengths),
+            reading=layout.reading | behind_a_merge,
+        )
+
+    def _joined(self, split: Split) -> np.typing.NDArray[np.bool_]:
+        joined = np.pad(joined_tokens(self.groups), (0, len(self._answer.ids) - 1))
+        for place in split:
+            joined[self.groups[place].tokens] = False
+        return joined
+
+    def _judge(self, caches: list[Cache], hidden: list[Tensor]) -> Routine[list[Outcome]]:
+        network, answer, prompt = self._cache.network, self._answer, self._request.prompt
+        tokenizer = self._folding.model.tokenizer
+        choosers = [Chooser(self._request.settings, prompt.ids, tokenizer) for _ in caches]
+        outcomes = [Outcome() for _ in caches]
+        for start in range(0, len(answer.ids), _STEPS_AT_ONCE):
+            steps = slice(start, start + _STEPS_AT_ONCE)
+            tokens = torch.tensor(answer.ids[steps])
+            states = [torch.stack(answer.hidden[steps]).to(network.device)]
+            states += [own[steps] for own in hidden]
+            # Each is [steps, vocabulary].
+            standard, *trials = network.logits(torch.cat(states)).cpu().split(len(tokens))
+            log_p = standard.log_softmax(-1)
+            p, usual_lag = log_p.exp(), _lag(standard, tokens)
+            for logits, outcome, chooser, cache in zip(
+                trials, outcomes, choosers, caches, strict=True
+            ):
+                nats = float((p * (log_p - logits.log_softmax(-1))).sum())
+                outcome.kl += max(0.0, nats) * BITS_PER_NAT / len(answer.ids)
+                outcome.shortfall += float((_lag(logits, tokens) - usual_lag).clamp_min(0).sum())
+                if outcome.holds:
+                    outcome.holds = yield from self._would_write(chooser, cache, logits, start)
+            yield pause()
+        return outcomes
+
+    def _would_write(
+        self, chooser: Chooser, cache: Cache, logits: Tensor, start: int
+    ) -> Routine[bool]:
+        ids = self._answer.ids
+
+        def place_of(step: int) -> tuple[Cache, int]:
+            unwritten = len(ids) - 1 - step
+            return cache.fork(length=cache.length - unwritten), len(self._ids) - unwritten
+
+        for step, row in enumerate(logits, start):
+            place = partial(place_of, step)
+            choice = yield from chooser.choose(Distribution(row), ids[:step], place)
+            if choice.token != ids[step]:
+                return False
+        return True
+
+
+def _lag(logits: Tensor, tokens: Tensor) -> Tensor:
+    """[steps]: how far each token is behind the likeliest."""
+    return logits.amax(-1) - logits.gather(-1, tokens[:, None])[:, 0]
+
+
+def _packed_chunks(given: Input, lengths: dict[Cache, int]) -> Iterator[Chunk]:
+    owners: Sequence[Cache] = [cache for cache, count in lengths.items() for _ in range(count)]
+    start = 0
+    while start < len(owners):
+        end = start + piece_of(len(owners) - start, owners[start])
+        yield chunk_of(given, start, Counter(owners[start:end]))
+        start = end
