@@ -117,7 +117,7 @@ class Comparison(Job[ComparisonResult]):
         }
         if self.network.device != "cpu":
             timings["peak_gpu_memory_mb"] = self._peak_gpu_mb
-        return {  # type: ignore[typeddict-item]  # mypy fears that the groups hold an explanation
+        return {
             **self._folded,
             "standard": self._judged(self._standard),
             "grouped": self._judged(self._grouped),

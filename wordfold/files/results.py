@@ -68,7 +68,9 @@ def _check_run(result: GroupsResult) -> None:
     if _is_comparison(result):
         _check_steps(result)
         _check_explanation(result)
-    _check_insides(result)
+        _check_insides(result)
+    elif "explanation" in result or "insides" in result:
+        raise Refusal("it explains answers that it doesn't hold.")
 
 
 def _check_request(result: GroupsResult) -> None:
@@ -107,8 +109,8 @@ def _check_explanation(result: ComparisonResult) -> None:
         raise Refusal("its mend doesn't fit its tokens.")
 
 
-def _check_insides(result: GroupsResult) -> None:
-    steps = len(result["standard"]["steps"]) if _is_comparison(result) else None
+def _check_insides(result: ComparisonResult) -> None:
+    steps = len(result["standard"]["steps"])
     for inside in result.get("insides", ()):
         if inside["group"] >= len(result["groups"]):
             raise Refusal("its insides point outside its groups.")

@@ -286,6 +286,7 @@ class _Groups(TypedDict):
     attention: Attention
     compression: Compression
     sweep: NotRequired[Annotated[list[SweepPoint], _list_of(_MOST_SWEEP_POINTS)]]
+    explanation: NotRequired[Explanation]  # this and the next need the answers
     insides: NotRequired[Annotated[list[Inside], _list_of(limits.PROMPT_TOKENS)]]
 
 
@@ -295,7 +296,6 @@ class _Answers(TypedDict):
     following: Steps
     agreement: Agreement
     timings: Timings
-    explanation: NotRequired[Explanation]
 
 
 class PinnedRun(_Groups, _Answers):

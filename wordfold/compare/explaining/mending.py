@@ -7,9 +7,9 @@ from wordfold.engine.jobs import Routine
 
 def by_promise(splitter: Splitter, blocks: list[Split], suspects: list[int]) -> list[int]:
     """The merged groups, first those whose split did most for the standard answer's tokens."""
-    unsplit = splitter.tried[UNSPLIT].shortfall
+    unsplit = sum(splitter.tried[UNSPLIT].lags)
     relief = {
-        place: (unsplit - splitter.tried[block].shortfall) / len(block)
+        place: (unsplit - sum(splitter.tried[block].lags)) / len(block)
         for block in blocks
         for place in block
     }
