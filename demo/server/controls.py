@@ -21,9 +21,12 @@ LABELS = {name: name.replace("_", " ").capitalize() for name in FIELDS} | {
     "top_p": "Top-p",
     "system": "System message",
     "raw": "Raw prompt",
+    "protect": "Keep unmerged",
+    "expected": "Expected answer",
 }
 _FOLDED_AWAY = (
-    ("rule", "decoder"),
+    ("protect", "expected"),
+    ("rule", "merge", "decoder"),
     ("max_group", "threshold", "max_new_tokens", "repetition_penalty"),
     ("temperature", "top_k", "top_p", "seed", "candidates"),
     ("raw", "thinking"),
@@ -80,10 +83,10 @@ def _control(name: str, value: Any, interactive: bool) -> Component:
         "interactive": interactive,
         "elem_id": f"wf-{name}",
     }
-    if "choices" in spec.metadata:
-        methods = spec.metadata["choices"]
-        common["info"] += "".join(f"\n- **{each}**: {methods[each].help}" for each in methods)
-        return gr.Radio(list(methods), **common)
+    methods = spec.metadata.get("choices", {})
+    if options := spec.metadata.get("options") or {each: methods[each].help for each in methods}:
+        common["info"] += "".join(f"\n- **{each}**: {text}" for each, text in options.items())
+        return gr.Radio(list(options), **common)
     if name in ("seed", "top_k"):
         return gr.Number(precision=0, **common)
     if "range" in spec.metadata:
@@ -91,5 +94,10 @@ def _control(name: str, value: Any, interactive: bool) -> Component:
         return gr.Slider(*spec.metadata["range"], step=step, **common)
     if spec.type is bool:
         return gr.Checkbox(**common)
+    if name == "protect":
+        hint = "One on each line. Or select some text in the prompt."
+        return gr.Textbox(**common, lines=2, placeholder=hint)
+    if name == "expected":
+        return gr.Textbox(**common, placeholder="Optional: marks each answer right or wrong")
     del common["info"]  # the system message stands beside the prompt, where room is short
     return gr.Textbox(**common, placeholder="None: the model's own is used")

@@ -16,14 +16,15 @@ from demo.server.guard import Handler, json_body, refusing
 from demo.teaching.site import recorded
 from wordfold.base import limits
 from wordfold.base.errors import Refusal
+from wordfold.compare.verdicts import is_right
 from wordfold.files.links import make_link, open_link
 from wordfold.files.prompts import BadRow, Row, parse_prompts
 from wordfold.files.results import open_result
 from wordfold.files.summary import summarise, summary_csv
 from wordfold.report import bundle
 from wordfold.report.export import result_page
-from wordfold.schema.result import AnsweredRow
-from wordfold.schema.settings import check_number
+from wordfold.schema.result import LANES, AnsweredRow
+from wordfold.schema.settings import check_number, check_text
 
 _SCRIPT = "text/javascript"
 _KEEP_A_DAY = {"Cache-Control": "max-age=86400"}
@@ -78,6 +79,15 @@ async def _summary(request: Request) -> Response:
     return Response(summary_csv(rows), media_type="text/csv")
 
 
+async def _judge(request: Request) -> Response:
+    asked = await json_body(request)
+    expected, answers = check_text(asked.get("expected"), "expected answer"), asked.get("answers")
+    if not isinstance(answers, list) or len(answers) > len(LANES):
+        raise Refusal("answers must be a list with a text for each lane.")
+    texts = [check_text(answer, "answer") for answer in answers]
+    return _json([is_right(text, [expected]) for text in texts] if expected.strip() else [])
+
+
 async def _make_link(request: Request) -> Response:
     asked = await json_body(request)
     return _json(make_link(asked.get("prompt"), asked.get("settings")))
@@ -109,6 +119,7 @@ def page_routes(backend: Backend) -> list[Route]:
         "export": _export,
         "rows": _rows,
         "summary": _summary,
+        "judge": _judge,
         "make-link": _make_link,
         "open-link": _open_link,
     }

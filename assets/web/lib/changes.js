@@ -8,7 +8,7 @@ import { isFinished, sameAttention, sameInput } from "./result.js";
 import { NOTHING_POINTED } from "./state.js";
 
 /** @import { Request } from "./request.js" */
-/** @import { Folded } from "./result-types.js" */
+/** @import { Finished, Folded } from "./result-types.js" */
 /** @import { Shown, State, Task, TaskName } from "./state.js" */
 
 /**
@@ -65,17 +65,29 @@ export function edited(state, request) {
 export function showing(state, shown) {
   const before = state.shown;
   const next = {
-    ...withoutTasks(state, "compare"),
+    ...withoutTasks(state, "compare", "explain", "inside"),
     ...NOTHING_POINTED,
     shown,
     answered: isFinished(before.result) ? before : state.answered,
     failure: state.failure?.from ? null : state.failure,
     stopped: false,
     twin: null,
+    explained: state.explained && shown.result.explanation !== undefined,
+    openGroup: sameInput(before.result, shown.result) ? state.openGroup : null,
   };
   if (sameAttention(before.result, shown.result)) return withAwaitedView(next);
   const afresh = { layer: OWN_LAYER, layerAttention: null, closeUp: null, zoom: null };
   return withAwaitedView({ ...withoutTasks(next, "attention"), ...afresh });
+}
+
+/**
+ * The result on show has more in it, and is otherwise the same.
+ * @param {State} state
+ * @param {Partial<Finished>} more
+ * @returns {State}
+ */
+export function addedTo(state, more) {
+  return { ...state, shown: { ...state.shown, result: { ...state.shown.result, ...more } } };
 }
 
 /**
@@ -102,7 +114,9 @@ export function regrouped(state, folded, request) {
     isFinished(shown.result) &&
     sameInput(shown.result, folded) &&
     sameDecoding(shown.request, request, baseline);
-  const result = answersHold ? { ...shown.result, ...folded } : folded;
+  // The answers were judged against what was expected then.
+  const settings = { ...folded.settings, expected: shown.result.settings.expected };
+  const result = answersHold ? { ...shown.result, ...folded, settings } : folded;
   return showing(state, { result, request, origin: { kind: "model" } });
 }
 
@@ -124,7 +138,7 @@ export function thresholdSettled(state) {
  */
 export function halted(state) {
   const stopped = state.stopped || Boolean(state.work.run);
-  return { ...withoutTasks(state, "run", "compare", "sweep", "batch"), stopped };
+  return { ...withoutTasks(state, "run", "compare", "explain", "sweep", "batch"), stopped };
 }
 
 /**

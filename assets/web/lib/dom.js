@@ -40,6 +40,40 @@ export function el(tag, attributes = {}, ...children) {
 }
 
 /**
+ * A table whose rows each start with their heading.
+ * @param {string} caption
+ * @param {Child[]} headings
+ * @param {(Child | Child[])[][]} rows
+ */
+export function table(caption, headings, rows) {
+  const head = el(
+    "tr",
+    {},
+    headings.map((heading) => el("th", { scope: "col" }, heading)),
+  );
+  const body = rows.map(([first, ...rest]) =>
+    el(
+      "tr",
+      {},
+      el("th", { scope: "row" }, first),
+      rest.map((cell) => el("td", {}, cell)),
+    ),
+  );
+  return el("table", {}, el("caption", {}, caption), el("thead", {}, head), el("tbody", {}, body));
+}
+
+/**
+ * A line that is filled from the left in proportion to `share`.
+ * @param {string} name
+ * @param {string} value
+ * @param {number} share
+ */
+export function bar(name, value, share) {
+  const look = { class: "wf-chance", style: `--share: ${100 * Math.max(0, share)}%` };
+  return el("div", look, el("span", {}, name), el("span", {}, value));
+}
+
+/**
  * @param {string} text
  * @param {() => void} handle
  * @param {Attributes} attributes

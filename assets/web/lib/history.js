@@ -53,6 +53,17 @@ export function remembered(state, act) {
 }
 
 /**
+ * @param {State} state
+ * @param {Act} act
+ * @param {State["pins"]} pins in place of those that there are
+ * @returns {State}
+ */
+export function repinned(state, act, pins) {
+  const undo = [...state.undo, { ...snapshotOf(state), act, pins: state.pins }];
+  return { ...state, pins, undo: undo.slice(-MOST_UNDO_STEPS), redo: [] };
+}
+
+/**
  * Undoes the last act, or does it again. What that replaces goes to the other pile.
  * @param {State} state
  * @param {"undo" | "redo"} pile
@@ -62,10 +73,12 @@ export function travelled(state, pile) {
   const last = state[pile].at(-1);
   if (!last) return state;
   const other = pile === "undo" ? "redo" : "undo";
+  const pins = last.pins && state.pins;
   return {
     ...restored(state, last),
+    pins: last.pins ?? state.pins,
     [pile]: state[pile].slice(0, -1),
-    [other]: [...state[other], { ...snapshotOf(state), act: last.act }],
+    [other]: [...state[other], { ...snapshotOf(state), act: last.act, pins }],
   };
 }
 
@@ -100,15 +113,18 @@ function aboutToReplace(state, act) {
 }
 
 /**
- * An example or a file takes the place of both the result and the request.
+ * An example, a pinned run or a file takes the place of both the result and the request.
  * @param {State} state
  * @param {Result} result
  * @param {Origin} origin
  * @returns {State}
  */
 export function opened(state, result, origin) {
-  const act = origin.kind === "example" ? "example" : "file";
-  const next = restored(aboutToReplace(state, act), unpacked(result, origin, state.baseline));
+  const act = origin.kind === "example" || origin.kind === "pin" ? origin.kind : "file";
+  const before = result.pinned?.length
+    ? repinned(outOfLesson(state), act, result.pinned)
+    : aboutToReplace(state, act);
+  const next = restored(before, unpacked(result, origin, state.baseline));
   // Where the groups depend on the threshold, taking the dots' would throw the result away.
   const decidesGroups = inEffect(next.request, next.baseline).includes("threshold");
   return decidesGroups ? next : thresholdSettled(next);

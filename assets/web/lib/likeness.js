@@ -11,8 +11,9 @@ const OF_RULES = ["compression", "threshold", "max_group"];
 const OF_DECODERS = ["candidates", "temperature", "top_k", "top_p"];
 const OPTIONAL = [...OF_RULES, ...OF_DECODERS, "seed"];
 const OF_THE_TEMPLATE = ["system", "raw", "thinking"];
+const OF_ALL_GROUPS = ["rule", "groups", "protect", "merge"];
 // The sweep sets the rest of what its rules read.
-const OF_THE_SWEEP = ["max_group", "seed"];
+const OF_THE_SWEEP = ["max_group", "seed", "protect"];
 
 /** @type {Dependence} */
 function framing(request) {
@@ -24,12 +25,12 @@ function framing(request) {
 function grouping(request, baseline) {
   const { rule, groups } = request.settings;
   const read = groups ? [] : (baseline.uses.rule[String(rule)] ?? OPTIONAL);
-  return [...framing(request, baseline), "rule", "groups", ...read];
+  return [...framing(request, baseline), ...OF_ALL_GROUPS, ...read];
 }
 
 /** @type {Dependence} */
 function decoding(request, baseline) {
-  const others = [...OPTIONAL, ...OF_THE_TEMPLATE, "rule", "groups"];
+  const others = [...OPTIONAL, ...OF_THE_TEMPLATE, ...OF_ALL_GROUPS, "expected"];
   const always = Object.keys(request.settings).filter((name) => !others.includes(name));
   const read = baseline.uses.decoder[String(request.settings.decoder)] ?? OPTIONAL;
   return [...framing(request, baseline), ...always, ...read];
@@ -47,7 +48,7 @@ export function inEffect(request, baseline) {
  * @param {unknown} one
  * @param {unknown} other
  */
-function equal(one, other) {
+export function equal(one, other) {
   return one === other || JSON.stringify(one) === JSON.stringify(other);
 }
 

@@ -10,11 +10,15 @@
  * @property {boolean} templateInGroups
  * @property {boolean} templateInHeatmap
  * @property {boolean} entropyItself in place of how grouping changed it
+ * @property {boolean} explained whether the groups are coloured by the harm that they did
+ * @property {number | null} openGroup the place of the one that is looked into
+ * @property {TokenColours} tokenColours in the answers
  * @property {number | null} dotsAbove null for the request's own threshold
  * @property {LayerChoice} layer
  * @property {Zoom | null} zoom
  */
 
+/** @typedef {"none" | "entropy" | "drift"} TokenColours */
 /** @typedef {Record<string, unknown>} Fields */
 
 /** @type {LayerChoice} */
@@ -24,6 +28,9 @@ export const PLAIN_LOOK = {
   templateInGroups: false,
   templateInHeatmap: false,
   entropyItself: false,
+  explained: false,
+  openGroup: null,
+  tokenColours: "none",
   dotsAbove: null,
   layer: OWN_LAYER,
   zoom: null,
@@ -35,8 +42,16 @@ const MOST_SWEEP_POINTS = 100;
  * @returns {Look}
  */
 export function lookOf(state) {
-  const { templateInGroups, templateInHeatmap, entropyItself, dotsAbove, layer, zoom } = state;
-  return { templateInGroups, templateInHeatmap, entropyItself, dotsAbove, layer, zoom };
+  const names = /** @type {(keyof Look)[]} */ (Object.keys(PLAIN_LOOK));
+  return { ...PLAIN_LOOK, ...Object.fromEntries(names.map((name) => [name, state[name]])) };
+}
+
+/**
+ * @param {unknown} value
+ * @returns {TokenColours}
+ */
+export function asTokenColours(value) {
+  return value === "entropy" || value === "drift" ? value : "none";
 }
 
 /**
@@ -52,7 +67,7 @@ export function sameLayer(one, other) {
  * @param {unknown} view
  * @param {Result} result
  */
-export function checkedView(view, { tokens, model }) {
+export function checkedView(view, { tokens, groups, model, explanation }) {
   const given = fieldsOf(view);
   const { rows, columns } = fieldsOf(given.zoom);
   const layer = checkedLayer(given.layer, model);
@@ -62,6 +77,9 @@ export function checkedView(view, { tokens, model }) {
     templateInGroups: given.templateInGroups === true,
     templateInHeatmap: given.templateInHeatmap === true,
     entropyItself: given.entropyItself === true,
+    explained: explanation !== undefined && given.explained !== false,
+    openGroup: isPlace(given.openGroup, groups.length) ? given.openGroup : null,
+    tokenColours: asTokenColours(given.tokenColours),
     dotsAbove: isShare(given.dotsAbove) ? given.dotsAbove : null,
     layer,
     zoom: hasZoom ? { rows, columns } : null,
@@ -132,8 +150,13 @@ function isSpan(value, tokens) {
  * @returns {value is SweepPoint}
  */
 function isSweepPoint(value) {
-  const { rule, ratio, kl } = fieldsOf(value);
-  return typeof rule === "string" && Number.isFinite(ratio) && Number.isFinite(kl);
+  const { rule, merge = "", ratio, kl } = fieldsOf(value);
+  return (
+    typeof rule === "string" &&
+    typeof merge === "string" &&
+    Number.isFinite(ratio) &&
+    Number.isFinite(kl)
+  );
 }
 
 /**

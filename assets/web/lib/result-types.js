@@ -1,6 +1,6 @@
 // A result as the server writes it, as far as the page reads it.
 
-/** @typedef {string | number | boolean | number[] | null} SettingValue */
+/** @typedef {string | number | boolean | number[] | string[] | null} SettingValue */
 
 /**
  * The settings that the page knows by name. A saved result may leave any of them out.
@@ -10,6 +10,8 @@
  * @property {number} [threshold]
  * @property {number} [max_group]
  * @property {number[] | null} [groups] the sizes of hand-made groups
+ * @property {string[] | null} [protect]
+ * @property {string} [expected]
  * @property {string} [decoder]
  * @property {boolean} [thinking]
  */
@@ -18,10 +20,12 @@
 
 /** @typedef {{role: "system" | "user" | "assistant", content: string}} Message */
 
+/** @typedef {"trained" | "untrained" | "drop" | "checkpoint"} Merge */
+
 /**
  * @typedef {object} Model
  * @property {string} name
- * @property {"trained" | "untrained" | "checkpoint"} merge
+ * @property {Merge} merge
  * @property {string | null} [adapter] its digest
  * @property {number} [layers]
  * @property {number} [heads]
@@ -34,6 +38,7 @@
  * @property {number[]} tokens places in the result's tokens
  * @property {string} text
  * @property {string} reason why it starts where it does
+ * @property {string[]} [joined] why each later token joined the one before it
  */
 
 /** @typedef {{source: number, target: number, weight: number}} Relation */
@@ -72,6 +77,9 @@
  * @property {Attention} attention
  * @property {{tokens: number, groups: number, ratio: number}} compression
  * @property {SweepPoint[]} [sweep]
+ * @property {Explanation} [explanation]
+ * @property {Inside[]} [insides]
+ * @property {Finished[]} [pinned]
  * @property {unknown} [view] how the page showed it when it was saved
  */
 
@@ -100,7 +108,7 @@
 
 /** @typedef {"standard" | "grouped"} AnswerName */
 /** @typedef {AnswerName | "following"} LaneName */
-/** @typedef {{steps: Step[], stop?: "end" | "length"}} Lane */
+/** @typedef {{steps: Step[], stop?: "end" | "length", right?: boolean}} Lane */
 
 /**
  * @typedef {object} Answer
@@ -110,13 +118,45 @@
  * @property {number} prefill_positions
  * @property {number} cache_bytes
  * @property {number} [score]
+ * @property {boolean} [right] whether it contains the expected answer
  */
+
+/** @typedef {{text: string, from_tokens: number, from_groups: number}} Rival */
 
 /**
  * @typedef {object} Agreement
  * @property {number} kl
+ * @property {number[]} kl_steps
  * @property {number} top1
  * @property {number | null} first_divergence
+ * @property {{standard: Rival, grouped: Rival, coin_toss: boolean}} [parting]
+ * @property {{lower: number, prompts: number, compression: number}} [scale]
+ */
+
+/**
+ * @typedef {object} Blame
+ * @property {number} group its place
+ * @property {number} removes bits of drift, when it is split
+ * @property {number} together how many groups were split as one block for that figure
+ */
+
+/**
+ * @typedef {object} Explanation
+ * @property {Blame[]} groups the most harmful first
+ * @property {number[] | null} mend a value for the setting `groups`
+ * @property {number[]} splits the places of the groups that it splits
+ * @property {number} extra_positions
+ * @property {number} trials
+ * @property {boolean} complete
+ */
+
+/**
+ * @typedef {object} Inside
+ * @property {number} group its place
+ * @property {{text: string, similarity: number}[]} nearest
+ * @property {{depth: number, group: Option[], tokens: Option[][]}[]} lens
+ * @property {number[]} attention at each step of the standard answer
+ * @property {number[]} attention_apart
  */
 
 /**
@@ -145,7 +185,7 @@
  * @typedef {Folded & Partial<Record<LaneName, Lane>> & {agreement?: Agreement}} Result
  */
 
-/** @typedef {{rule: string, ratio: number, kl: number}} SweepPoint */
+/** @typedef {{rule: string, merge?: string, ratio: number, kl: number}} SweepPoint */
 
 /**
  * @typedef {object} EvaluationRow

@@ -5,6 +5,7 @@
 export const MERGE_NAMES = {
   trained: "trained merge",
   untrained: "untrained merge",
+  drop: "tokens dropped",
   checkpoint: "fine-tuned checkpoint",
 };
 
@@ -52,7 +53,8 @@ export function partingStep({ agreement, standard, grouped }) {
  * @param {Model} other
  */
 export function sameModel(one, other) {
-  return one.name === other.name && one.merge === other.merge && one.adapter === other.adapter;
+  const sameReader = (one.merge === "checkpoint") === (other.merge === "checkpoint");
+  return one.name === other.name && one.adapter === other.adapter && sameReader;
 }
 
 /**
@@ -63,10 +65,31 @@ export function sameModel(one, other) {
 export function sameInput(one, other) {
   return (
     sameModel(one.model, other.model) &&
+    one.model.merge === other.model.merge &&
     sameAttention(one, other) &&
     one.groups.length === other.groups.length &&
     one.groups.every((group, i) => group.tokens[0] === other.groups[i].tokens[0])
   );
+}
+
+/**
+ * Whether both lanes wrote the same in both.
+ * @param {Finished} one
+ * @param {Finished} other
+ */
+export function sameRun(one, other) {
+  const lanes = /** @type {const} */ (["standard", "grouped"]);
+  /** @param {Finished} result */
+  const written = (result) => lanes.map((lane) => result[lane].steps.map(({ id }) => id)).join(";");
+  return sameInput(one, other) && written(one) === written(other);
+}
+
+/**
+ * Whether any group could be split or looked into.
+ * @param {Result} result
+ */
+export function isSplittable({ model, compression }) {
+  return model.merge !== "checkpoint" && compression.groups < compression.tokens;
 }
 
 /**

@@ -14,6 +14,15 @@ import { isFinished } from "./result.js";
  * @returns {Result}
  */
 export function savable(state) {
+  return { ...savableAlone(state), pinned: state.pins.length ? state.pins : undefined };
+}
+
+/**
+ * The same without the pinned runs, as one of them is kept.
+ * @param {State} state
+ * @returns {Result}
+ */
+export function savableAlone(state) {
   const { layerAttention } = state;
   const { result, sweep } = resultAndSweep(state);
   const threshold = thresholdOnShow(state);

@@ -27,11 +27,14 @@ import { NO_BASELINE, requestFrom } from "./request.js";
  */
 
 /**
- * @typedef {{kind: "model"} | {kind: "saved"} | {kind: "example", name: string}
+ * @typedef {{kind: "model"} | {kind: "saved"} | {kind: "pin"} | {kind: "example", name: string}
  *   | {kind: "file", name: string} | {kind: "row", name: string, line: number}} Origin
  */
 
-/** @typedef {"groups" | "run" | "compare" | "attention" | "sweep" | "batch"} TaskName */
+/**
+ * @typedef {"groups" | "run" | "compare" | "explain" | "inside" | "judge" | "attention" | "sweep"
+ *   | "batch"} TaskName
+ */
 
 /**
  * A task lasts for as long as it is in `work`: taking it out cancels it.
@@ -59,6 +62,7 @@ import { NO_BASELINE, requestFrom } from "./request.js";
  * @property {LayerAttention | null} layerAttention in place of the result's own
  * @property {CloseUp | null} closeUp finer cells for the zoom
  * @property {Finished | null} twin the result on show, under the other entropy decoder
+ * @property {Finished[]} pins
  * @property {{request: Request, view: string, url: string} | null} link
  * @property {{name: string, total: number, outcomes: RowOutcome[]} | null} batch
  */
@@ -71,8 +75,9 @@ import { NO_BASELINE, requestFrom } from "./request.js";
  */
 
 /**
- * @typedef {"merge" | "split" | "drop" | "typing" | "reset" | "example" | "file" | "link"} Act
- * @typedef {Snapshot & {act: Act}} Undoable
+ * @typedef {"merge" | "split" | "drop" | "typing" | "reset" | "example" | "file" | "link"
+ *   | "mend" | "keep" | "pin" | "unpin"} Act
+ * @typedef {Snapshot & {act: Act, pins?: Finished[]}} Undoable with the pins, if it changed them
  */
 
 /**
@@ -99,6 +104,7 @@ import { NO_BASELINE, requestFrom } from "./request.js";
  * @property {Evaluation[]} evaluations
  * @property {string | null} serverNews while there is no model to ask
  * @property {boolean} offline
+ * @property {string} selectedText in the prompt or in its groups
  * @property {{text: string, failed: boolean} | null} filesNotice
  */
 
@@ -117,12 +123,15 @@ export const NOTHING_POINTED = {
  * @param {Baseline} baseline
  * @returns {Required<Snapshot>}
  */
-export function unpacked({ view, ...result }, origin, baseline) {
+export function unpacked({ view, ...saved }, origin, baseline) {
+  const result = { ...saved, pinned: undefined };
   const request = requestFrom(result, baseline);
   const { model, sweep: points } = result;
   const { look, layerAttention, sweepIsWhole } = checkedView(view, result);
   const sweep = points ? { request, model, points, whole: sweepIsWhole } : null;
   const shown = { result, request, origin };
+  // An example keeps its explanation to itself until it is asked why.
+  if (origin.kind === "example") look.explained = false;
   return { request, views: { ...PLAIN_LOOK, ...look, shown, sweep, layerAttention, twin: null } };
 }
 
@@ -142,6 +151,7 @@ export function firstState(result, origin, evaluations, baseline = NO_BASELINE) 
     failure: null,
     stopped: false,
     closeUp: null,
+    pins: result.pinned ?? [],
     link: null,
     batch: null,
     undo: [],
@@ -154,6 +164,7 @@ export function firstState(result, origin, evaluations, baseline = NO_BASELINE) 
     evaluations,
     serverNews: null,
     offline: false,
+    selectedText: "",
     filesNotice: null,
   };
 }

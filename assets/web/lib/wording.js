@@ -21,6 +21,11 @@ export function percent(share) {
   return `${(100 * share).toFixed(isTiny ? 1 : 0)}%`;
 }
 
+/** @param {number} value */
+export function inBits(value) {
+  return `${value.toFixed(3)} bits`;
+}
+
 /**
  * @param {number} number
  * @param {string} noun
@@ -44,4 +49,10 @@ export function shorten(text, most) {
  */
 export function sentences(...parts) {
   return parts.filter(Boolean).join(" ");
+}
+
+/** @param {boolean | undefined} right whether an answer contains the expected one */
+export function verdict(right) {
+  if (right === undefined) return "";
+  return right ? "✓ right" : "✗ wrong";
 }

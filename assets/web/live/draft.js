@@ -18,6 +18,7 @@ import { atStep } from "../teach/lesson/steps.js";
  * @property {{undo: Undoable[], redo: Undoable[]}} history
  * @property {Snapshot} page large, so written only as the page is left
  * @property {State["batch"]} batch likewise
+ * @property {State["pins"]} pins likewise
  */
 
 // The number changes whenever the shape of what is stored does.
@@ -75,6 +76,7 @@ export function keepDraft(store) {
     ({ undo, redo }) => write("history", { undo: requestsOf(undo), redo: requestsOf(redo) }),
   );
   addEventListener("pagehide", () => {
+    write("pins", store.state.pins);
     write("page", snapshotOf(outOfLesson(store.state)));
     write("batch", store.state.batch);
   });
@@ -87,7 +89,7 @@ export function keepDraft(store) {
  */
 export function withDraft(first, recorded) {
   const [draft, page] = [take("draft"), take("page")];
-  const state = { ...first, ...take("history"), batch: take("batch") };
+  const state = { ...first, ...take("history"), batch: take("batch"), pins: take("pins") ?? [] };
   if (!draft) return state;
   // The server may have come back with a model that fixes some settings.
   const request = withSettings(draft.request, state.baseline.fixed);

@@ -16,7 +16,10 @@ import { isMounted } from "./controls/fields.js";
 import { mountNotes } from "./controls/notes.js";
 import { keepDraft, withDraft } from "./draft.js";
 import { editUndoably, setBoundary } from "./edits.js";
+import { explain, keepInsideCurrent, mend } from "./explaining.js";
 import { mountFiles } from "./files/files.js";
+import { keepVerdictsCurrent } from "./judging.js";
+import { keep, mountKeeping } from "./keeping.js";
 import { keepGroupsCurrent } from "./regroup.js";
 import { runRequest } from "./run.js";
 import { routes } from "./server/routes.js";
@@ -53,6 +56,9 @@ export async function start(setup) {
   const ownGroups = {
     setBoundary: (place, starts) => setBoundary(store, place, starts),
     dropHandGroups: () => editUndoably(store, "drop", { groups: null }),
+    keep: (text) => keep(store, text),
+    explain: () => explain(store),
+    mend: () => mend(store, limits),
     sweep: () => sweep(store, limits),
   };
   mountTop(store, recorded, "Finish, and try your own prompt");
@@ -65,11 +71,14 @@ export async function start(setup) {
     makeLink: () => makeLink(store),
     savePage: () => savePage(store),
   });
+  if (!("groups" in fixed)) mountKeeping(store);
   mountChanged(store);
   mountNotes(store, setup);
   mountFiles(store, setup);
   keepGroupsCurrent(store, limits);
   keepHeatmapCurrent(store);
+  keepInsideCurrent(store);
+  keepVerdictsCurrent(store);
   keepDraft(store);
   markReady({ store, controls: new Controls(store, setup), setup });
   followLinks(store);

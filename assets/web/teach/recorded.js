@@ -8,12 +8,20 @@ import { firstState } from "../lib/state.js";
 /** @import { Evaluation, Finished } from "../lib/result-types.js" */
 /** @import { State } from "../lib/state.js" */
 
-/** @typedef {{name: string, title: string, caption: string | null, result: Finished}} Example */
+/**
+ * @typedef {object} Example
+ * @property {string} name
+ * @property {string} title
+ * @property {string | null} caption
+ * @property {Finished} result
+ * @property {Finished} [mended] the run with its explanation's mend
+ */
 
 /**
  * @typedef {object} LessonStep
  * @property {string} title
  * @property {string} example the name of the one that it is about
+ * @property {boolean} [mended] whether it is about that one's mended run
  * @property {string} view that shows once the visitor has chosen
  * @property {Partial<Look>} [look] that the view needs, to show what the text says
  * @property {{row: number, column: number}} [cell] of the heatmap, to mark

@@ -7,6 +7,9 @@
  * @property {() => void} [run]
  * @property {(place: number, starts: boolean) => void} [setBoundary] before the token at `place`
  * @property {() => void} [dropHandGroups]
+ * @property {(text: string) => void} [keep] unmerged
+ * @property {() => void} [explain]
+ * @property {() => void} [mend]
  * @property {() => void} [settleThreshold] once the dots' slider is let go
  * @property {(choice: LayerChoice) => void} [chooseLayer]
  * @property {(decoder: string) => boolean} [hasTwin] always, if it is left out

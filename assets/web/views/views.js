@@ -6,11 +6,14 @@ import { mountBranches } from "./branches/branches.js";
 import { mountEntropy } from "./entropy/entropy.js";
 import { mountGroups } from "./groups/groups.js";
 import { mountHeatmap } from "./heatmap/heatmap.js";
+import { mountInside } from "./inside/inside.js";
+import { mountPins } from "./pins/pins.js";
 import { mountShare } from "./share/share.js";
 import { mountHistory } from "./status/history.js";
 import { mountMarks } from "./status/marks.js";
 import { mountStatus } from "./status/status.js";
 import { mountSweep } from "./sweep/sweep.js";
+import { mountWhy } from "./why/why.js";
 
 /** @import { Store } from "../lib/store.js" */
 /** @import { Abilities } from "./abilities.js" */
@@ -23,9 +26,12 @@ export function mountViews(store, can = {}) {
   keepFocus(store);
   mountStatus(store);
   mountMarks(store, can);
-  if (can.run) mountHistory(store);
+  mountHistory(store);
   mountGroups(store, can);
   mountAnswers(store, can);
+  mountInside(store, can);
+  mountWhy(store, can);
+  mountPins(store);
   mountHeatmap(store, can);
   mountEntropy(store, can);
   mountBranches(store, can);

@@ -2,6 +2,7 @@
 
 import { edited } from "../../lib/changes.js";
 import { remembered, retyped } from "../../lib/history.js";
+import { equal } from "../../lib/likeness.js";
 import { withSettings } from "../../lib/request.js";
 import { fillField, readField } from "./fields.js";
 
@@ -74,7 +75,7 @@ export class Controls {
    */
   #changesIn(values) {
     const changed = Object.keys(this.#held).filter(
-      (name) => asInABox(values[name]) !== asInABox(this.#held[name]),
+      (name) => !equal(asInABox(values[name]), asInABox(this.#held[name])),
     );
     return Object.fromEntries(changed.map((name) => [name, values[name]]));
   }

@@ -4,6 +4,15 @@ import { byId } from "../../lib/dom.js";
 
 /** @import { SettingValue } from "../../lib/result-types.js" */
 
+// Its box has an item on each line.
+const LISTED = "protect";
+
+/** @param {string} text */
+function linesOf(text) {
+  const lines = text.split("\n").filter((line) => line.trim());
+  return lines.length ? lines : null;
+}
+
 /**
  * A radio group has several. A slider's first is its number box.
  * @param {string} name
@@ -29,6 +38,7 @@ export function isMounted(name) {
 export function readField(name) {
   const fields = fieldsOf(name);
   const [field] = fields;
+  if (name === LISTED) return linesOf(field.value);
   if (field instanceof HTMLTextAreaElement) return field.value;
   switch (field.type) {
     case "radio":
@@ -55,7 +65,7 @@ export function fillField(name, value) {
   } else if (field.type === "checkbox") {
     if (readField(name) !== value) field.click();
   } else {
-    field.value = String(value ?? "");
+    field.value = Array.isArray(value) ? value.join("\n") : String(value ?? "");
     field.dispatchEvent(new Event("input", { bubbles: true }));
   }
 }

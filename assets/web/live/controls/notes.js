@@ -39,7 +39,8 @@ function noteOn(name, { request, baseline }) {
   if (groups && (name === "rule" || name === "compression")) {
     return "Your groups are hand-made. A change here replaces them.";
   }
-  if (inEffect(request, baseline).includes(name)) return null;
+  if (groups && name === "protect") return "Your groups are hand-made: it binds rules only.";
+  if (name === "expected" || inEffect(request, baseline).includes(name)) return null;
   if (name === "system" || name === "thinking") {
     return raw ? "No effect on a raw prompt." : "No effect: the conversation has its own.";
   }

@@ -4,6 +4,7 @@ import { pause } from "../../lib/pause.js";
 import { Unreachable } from "./routes.js";
 
 /** @import { AnsweredRow, BadRow, Finished, Folded, LaneName } from "../../lib/result-types.js" */
+/** @import { Explanation, Inside } from "../../lib/result-types.js" */
 /** @import { CloseUp, LayerAttention, Step, SweepPoint } from "../../lib/result-types.js" */
 
 /**
@@ -13,6 +14,7 @@ import { Unreachable } from "./routes.js";
  * @property {number} [place]
  * @property {Folded} [folded]
  * @property {Record<LaneName, Step[]>} [steps] the new ones
+ * @property {Explanation} [explanation] so far
  * @property {SweepPoint} [point]
  * @property {AnsweredRow["row"] | BadRow} [row]
  * @property {AnsweredRow["summary"] | BadRow} [summary]
@@ -135,6 +137,10 @@ export const channels = {
   run: new Channel(),
   /** @type {Channel<Finished>} */
   compare: new Channel(),
+  /** @type {Channel<Finished>} */
+  explain: new Channel(),
+  /** @type {Channel<Inside[]>} */
+  inside: new Channel(),
   /** @type {Channel<LayerAttention | CloseUp>} */
   attention: new Channel(),
   /** @type {Channel<void>} */

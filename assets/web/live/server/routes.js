@@ -34,6 +34,9 @@ export const routes = {
   /** @type {(payload: string) => Promise<RequestBody>} */
   openLink: async (payload) => (await post("open-link", { payload })).json(),
 
+  /** @type {(expected: string, answers: string[]) => Promise<boolean[]>} none if it is blank */
+  judge: async (expected, answers) => (await post("judge", { expected, answers })).json(),
+
   /** @type {(result: Result) => Promise<Blob>} */
   offlinePage: async (result) => (await post("export", result)).blob(),
 

@@ -14,8 +14,9 @@ import { exampleNamed } from "../recorded.js";
  * @returns {State}
  */
 export function atStep(state, recorded, step) {
-  const { example, look, cell } = recorded.lesson[step];
-  const { name, result } = exampleNamed(recorded, example);
+  const { example, mended, look, cell } = recorded.lesson[step];
+  const { name, ...runs } = exampleNamed(recorded, example);
+  const result = (mended && runs.mended) || runs.result;
   const before = state.lesson?.before ?? snapshotOf(state);
   return {
     ...restored(state, unpacked(result, { kind: "example", name }, state.baseline)),

@@ -6,9 +6,11 @@ import { pieceName } from "../../lib/pieces.js";
 import { MERGE_NAMES, isFinished, partingStep } from "../../lib/result.js";
 import { roving } from "../../lib/roving.js";
 import { visible } from "../../lib/whitespace.js";
-import { count, sentences } from "../../lib/wording.js";
+import { count, sentences, verdict } from "../../lib/wording.js";
 import { mountChoices } from "./choices.js";
+import { mountColouring } from "./colouring.js";
 import { ledger } from "./ledger.js";
+import { parting } from "./parting.js";
 
 /** @import { AnswerName, Lane, Result, Step } from "../../lib/result-types.js" */
 /** @import { Store } from "../../lib/store.js" */
@@ -26,12 +28,14 @@ export function mountAnswers(store, can) {
   mountChoices(store);
   mountAnswer(store, "standard");
   mountAnswer(store, "grouped");
+  mountColouring(store);
   store.watch(
     (state) => ({ result: state.shown.result, cutShort: isCutShort(state) }),
     ({ result, cutShort }) => {
-      say("merge", MERGE_NAMES[result.model.merge]);
+      say("merge-name", MERGE_NAMES[result.model.merge]);
       const ending = cutShort && "The run ended before the answers did.";
       say("answers-says", sentences(caption(result) ?? noAnswers, ending));
+      byId("parting").replaceChildren(...(isFinished(result) ? parting(result) : []));
       byId("ledger").replaceChildren(...(isFinished(result) ? ledger(result) : []));
     },
   );
@@ -51,10 +55,12 @@ function mountAnswer(store, lane) {
   store.watch(
     ({ shown }) => ({ result: shown.result }),
     ({ result }) => {
-      const { steps = [], stop } = result[lane] ?? {};
+      const { steps = [], stop, right } = result[lane] ?? {};
       const atEnd = box.scrollHeight - box.scrollTop - box.clientHeight < NEAR_THE_END_PX;
       drawSteps(steps);
       if (!isFinished(result) && atEnd) box.scrollTop = box.scrollHeight;
+      say(`${lane}-right`, verdict(right));
+      byId(`${lane}-right`).classList.toggle("wf-missed", right === false);
       box.dataset.stop = stop ?? "";
       markOnly(box, "wf-end", stop === "end" ? box.lastElementChild : null);
       const parted = partingStep(result);

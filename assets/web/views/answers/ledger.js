@@ -1,7 +1,7 @@
 // What was saved, beside what was lost.
 
 import { el } from "../../lib/dom.js";
-import { percent } from "../../lib/wording.js";
+import { inBits, percent } from "../../lib/wording.js";
 
 /** @import { Answer, Finished, Timings } from "../../lib/result-types.js" */
 
@@ -49,10 +49,21 @@ function readingTime(timings) {
 function lost({ agreement }) {
   const parted = agreement.first_divergence;
   return [
-    ["Drift (KL; 0 is none)", `${agreement.kl.toFixed(3)} bits`],
+    ["Drift (KL; 0 is none)", inBits(agreement.kl)],
+    ...onTheScale(agreement),
     ["Steps with a new favourite", percent(1 - agreement.top1)],
     ["First difference", parted === null ? "none" : `token ${parted + 1}`],
   ];
+}
+
+/**
+ * @param {Finished["agreement"]} agreement
+ * @returns {Entry[]}
+ */
+function onTheScale({ scale }) {
+  if (!scale) return [];
+  const { lower, prompts, compression } = scale;
+  return [[`Test passages that drift less at ${compression}×`, `${lower}\u00a0of\u00a0${prompts}`]];
 }
 
 /**

@@ -1,6 +1,6 @@
 // Each step's entropy difference, and the top five tokens of the step that is pointed at.
 
-import { byId, byIdAs, say } from "../../lib/dom.js";
+import { byId, byIdAs, onClick, say } from "../../lib/dom.js";
 import { pieceName } from "../../lib/pieces.js";
 import { Plot } from "../../lib/plot.js";
 import { isFinished } from "../../lib/result.js";
@@ -15,6 +15,8 @@ import { stepLine, topFive } from "./top-five.js";
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Abilities } from "../abilities.js" */
 /** @import { Pair } from "./pairs.js" */
+
+const STEPS_AT_ONCE = 48;
 
 /**
  * @param {Store} store
@@ -33,7 +35,20 @@ export function mountEntropy(store, can) {
     ({ result, entropyItself }) => {
       itselfSwitch.checked = entropyItself;
       say("entropy-says", result.standard ? caption(result, entropyItself) : noAnswers);
-      plot.draw((width) => entropyFigure(pairsOf(result), width, entropyItself));
+    },
+  );
+  store.watch(
+    (state) => ({
+      result: state.shown.result,
+      itself: state.entropyItself,
+      first: firstOnShow(state),
+    }),
+    ({ result, itself, first }) => {
+      const pairs = pairsOf(result);
+      const last = Math.min(pairs.length, first + STEPS_AT_ONCE);
+      byId("step-pages").hidden = pairs.length <= STEPS_AT_ONCE;
+      say("steps-shown", `Tokens ${first + 1} to ${last} of ${pairs.length}`);
+      plot.draw((width) => entropyFigure(pairs, width, itself, [first + 1, last]));
     },
   );
   store.watch(
@@ -66,13 +81,31 @@ function mountWalking(store, plot) {
     if (last < 0 || index === pointedColumn(store.state)) return;
     store.set({ pointedStep: { lane: "standard", index } });
   };
-  plot.onPoint(({ x }) => point(Math.round(x) - 1));
+  plot.onPoint(({ x }) => {
+    // The chart's margins must not turn its page.
+    const first = firstOnShow(store.state);
+    point(Math.max(first, Math.min(first + STEPS_AT_ONCE - 1, Math.round(x) - 1)));
+  });
+  onClick("earlier-steps", () => point(firstOnShow(store.state) - STEPS_AT_ONCE));
+  onClick("later-steps", () => point(firstOnShow(store.state) + STEPS_AT_ONCE));
   plot.onKeys({
     ArrowLeft: () => point((pointedColumn(store.state) ?? 0) - 1),
     ArrowRight: () => point((pointedColumn(store.state) ?? -1) + 1),
     Home: () => point(0),
     End: () => point(Infinity),
   });
+}
+
+/**
+ * A long answer is shown a page at a time: that of the step pointed at, or else the most notable.
+ * @param {State} state
+ */
+function firstOnShow(state) {
+  const { result } = state.shown;
+  const last = pairsOf(result).length - 1;
+  const wanted = pointedColumn(state) ?? notableStep(result, state.entropyItself)?.index ?? last;
+  const index = Math.max(0, Math.min(last, wanted));
+  return index - (index % STEPS_AT_ONCE);
 }
 
 /** @param {State} state */
@@ -113,8 +146,9 @@ function caption(result, entropyItself) {
   }
   return sentences(
     "To compare fairly, the model reads the groups but is fed the standard answer.",
+    "The bars are the gap between the two upper lines.",
     finding(pairsOf(result)),
-    "The lines show how much each new token spreads the model's attention",
+    "The lowest lines show how much each new token spreads the model's attention",
     "(the attention-entropy difference, in bits).",
   );
 }

@@ -1,9 +1,9 @@
 // The five likeliest tokens at one step.
 
-import { el } from "../../lib/dom.js";
+import { bar, el } from "../../lib/dom.js";
 import { pieceName } from "../../lib/pieces.js";
 import { spelled } from "../../lib/whitespace.js";
-import { percent } from "../../lib/wording.js";
+import { inBits, percent, sentences } from "../../lib/wording.js";
 
 /** @import { AnswerName, Option, Result, Step } from "../../lib/result-types.js" */
 
@@ -22,7 +22,9 @@ export function stepLine(result, { lane, index }) {
   const start = `Token ${index + 1}, ${pieceName(steps, index)}: ${bits(steps[index])}`;
   if (lane === "grouped") return `${start}. ${PARTED}`;
   const following = result.following?.steps[index];
-  return following ? `${start} from tokens, ${bits(following)} from groups.` : `${start}.`;
+  if (!following) return `${start}.`;
+  const drift = result.agreement && `Drift here: ${inBits(result.agreement.kl_steps[index])}.`;
+  return sentences(`${start} from tokens, ${bits(following)} from groups.`, drift ?? null);
 }
 
 /**
@@ -57,6 +59,5 @@ function column(title, step) {
 
 /** @param {Option} option */
 function chance({ text, probability }) {
-  const bar = { class: "wf-chance", style: `--share: ${100 * probability}%` };
-  return el("div", bar, el("span", {}, spelled(text)), el("span", {}, percent(probability)));
+  return bar(spelled(text), percent(probability), probability);
 }

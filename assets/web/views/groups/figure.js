@@ -7,7 +7,10 @@ import { spelled } from "../../lib/whitespace.js";
 import { linesOf } from "./lines.js";
 
 /** @import { Result } from "../../lib/result-types.js" */
+/** @import { Tint } from "../why/blame.js" */
 
+/** @type {Tint} */
+const UNTINTED = { hue: "harm", strength: 0 };
 const FONT = "16px sans-serif";
 // In pixels.
 const MARGIN = 12;
@@ -21,18 +24,21 @@ const NOT_IN_XML = /[\ufffe\uffff]/g;
 /**
  * @param {Result} result
  * @param {number} width
+ * @param {Map<number, Tint> | null} tints by the harm done, in place of the usual colours
  */
-export function groupsSvg(result, width) {
+export function groupsSvg(result, width, tints) {
   const ruler = el("canvas").getContext("2d");
   if (!ruler) throw new Error("This browser can't measure text.");
   ruler.font = FONT;
   const base = directionOf(result.prompt) ?? "ltr";
   const longestText = width - 2 * (MARGIN + PADDING);
   const rows = linesOf(result, false).flatMap((line) => {
-    const measured = line.map(({ group, hue, text }) => {
-      const label = group.tokens.map((at) => spelled(result.tokens[at].text) || "◦").join("┊");
+    const measured = line.map(({ group, index, hue, text }) => {
+      const labels = group.tokens.map((at) => spelled(result.tokens[at].text) || "◦");
+      const label = labels.join("┊");
       const textLength = Math.min(ruler.measureText(label).width, longestText);
-      return { text, label, hue, textLength, boxWidth: textLength + 2 * PADDING };
+      const colours = paint(hue, tints && (tints.get(index) ?? UNTINTED));
+      return { text, labels, colours, textLength, boxWidth: textLength + 2 * PADDING };
     });
     return wrapped(measured, width - 2 * MARGIN);
   });
@@ -42,12 +48,15 @@ export function groupsSvg(result, width) {
     let start = MARGIN;
     for (const { direction, items } of runsOf(row, base)) {
       const inOrder = direction === base ? items : items.toReversed();
-      for (const { label, hue, textLength, boxWidth } of inOrder) {
+      for (const { labels, colours, textLength, boxWidth } of inOrder) {
         const x = base === "ltr" ? start : width - start - boxWidth;
-        const box = { x, y, width: boxWidth, height: BOX_HEIGHT, rx: 6, ...paint(hue) };
+        const box = { x, y, width: boxWidth, height: BOX_HEIGHT, rx: 6, ...colours };
         const centred = { x: x + boxWidth / 2, y: y + BASELINE, "text-anchor": "middle" };
         const look = { ...centred, textLength, direction, fill: colour("ink") };
-        shapes.push(shape("rect", box), shape("text", look, label.replace(NOT_IN_XML, "?")));
+        shapes.push(
+          shape("rect", box),
+          shape("text", look, ...lettering(labels, result.model.merge === "drop")),
+        );
         start += boxWidth + GAP;
       }
     }
@@ -78,9 +87,31 @@ function wrapped(line, room) {
   return rows;
 }
 
-/** @param {number | null} hue */
-function paint(hue) {
+/**
+ * @param {string[]} labels of a group's tokens
+ * @param {boolean} dropping whether all but the last are struck out
+ */
+function lettering(labels, dropping) {
+  const safe = labels.map((label) => label.replace(NOT_IN_XML, "?"));
+  if (!dropping || safe.length === 1) return [safe.join("┊")];
+  const dropped = shape(
+    "tspan",
+    { "text-decoration": "line-through" },
+    safe.slice(0, -1).join("┊"),
+  );
+  return [dropped, `┊${safe.at(-1)}`];
+}
+
+/**
+ * @param {number | null} hue
+ * @param {Tint | null} tint
+ */
+function paint(hue, tint) {
   if (hue === null) return { fill: colour("well"), stroke: colour("line"), "stroke-width": 1 };
+  if (tint) {
+    const fill = { fill: colour(tint.hue), "fill-opacity": tint.strength };
+    return { ...fill, stroke: colour("soft"), "stroke-width": 2 };
+  }
   return { fill: colour(`fill-${hue}`), stroke: colour(`edge-${hue}`), "stroke-width": 2 };
 }
 

@@ -2,11 +2,13 @@
 
 import { directionOf } from "../../lib/direction.js";
 import { byId, byIdAs, el, markOnly, onClick, say } from "../../lib/dom.js";
+import { isFinished } from "../../lib/result.js";
 import { roving } from "../../lib/roving.js";
 import { count, sentences } from "../../lib/wording.js";
+import { blameSentence, explanationOnShow, tintsOf } from "../why/blame.js";
 import { chipNodes, groupName } from "./chips.js";
 
-/** @import { Result } from "../../lib/result-types.js" */
+/** @import { Explanation } from "../../lib/result-types.js" */
 /** @import { State } from "../../lib/state.js" */
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Abilities } from "../abilities.js" */
@@ -29,6 +31,12 @@ export function mountGroups(store, can) {
   /** @param {State} state */
   const isEditable = ({ shown, lesson }) =>
     can.setBoundary !== undefined && !lesson && shown.result.model.merge !== "checkpoint";
+  /** @param {EventTarget | null} target */
+  const toggle = (target) => {
+    const chip = target instanceof Element ? target.closest("[data-index]") : null;
+    const index = Number(chip?.getAttribute("data-index"));
+    if (chip) store.set({ openGroup: index === store.state.openGroup ? null : index });
+  };
 
   roving(box, point);
   box.addEventListener("pointerleave", ({ pointerType }) => {
@@ -36,8 +44,14 @@ export function mountGroups(store, can) {
     if (pointerType === "mouse") point(null);
   });
   box.addEventListener("click", ({ target }) => {
-    if (!(target instanceof HTMLButtonElement)) return;
-    can.setBoundary?.(Number(target.dataset.cut), target.value === "Split");
+    if (target instanceof HTMLButtonElement) {
+      can.setBoundary?.(Number(target.dataset.cut), target.value === "Split");
+    } else if (!store.state.selectedText) toggle(target);
+  });
+  box.addEventListener("keydown", (event) => {
+    if (event.target instanceof HTMLButtonElement || ![" ", "Enter"].includes(event.key)) return;
+    event.preventDefault();
+    toggle(event.target);
   });
   templateSwitch.addEventListener("change", () => {
     store.set({ templateInGroups: templateSwitch.checked });
@@ -59,6 +73,21 @@ export function mountGroups(store, can) {
   );
   store.watch(
     (state) => ({
+      groups: state.shown.result.groups,
+      withTemplate: state.templateInGroups,
+      editable: isEditable(state),
+      explanation: explanationOnShow(state),
+      openGroup: state.openGroup,
+      merge: state.shown.result.model.merge,
+    }),
+    ({ explanation, openGroup, merge }) => {
+      box.classList.toggle("wf-dropping", merge === "drop");
+      markOnly(box, "wf-opened", box.querySelector(`[data-index="${openGroup}"]`));
+      paintBlame(box, explanation);
+    },
+  );
+  store.watch(
+    (state) => ({
       index: state.pointedGroup,
       withTemplate: state.templateInGroups,
       reason: reasonLine(state, isEditable(state)),
@@ -71,14 +100,14 @@ export function mountGroups(store, can) {
     },
   );
   store.watch(
-    ({ shown }) => ({
-      tokens: shown.result.tokens,
-      compression: shown.result.compression,
-      notes: shown.result.notes,
+    (state) => ({
+      tokens: state.shown.result.tokens,
+      says: caption(state),
+      notes: state.shown.result.notes,
     }),
-    ({ tokens, compression, notes = [] }) => {
+    ({ tokens, says, notes = [] }) => {
       const hasBytes = tokens.some((token) => !token.text);
-      say("groups-says", sentences(caption(compression), hasBytes && BYTE_TOKENS));
+      say("groups-says", sentences(says, hasBytes && BYTE_TOKENS));
       byId("notes").replaceChildren(...notes.map((note) => el("li", {}, note)));
     },
   );
@@ -98,13 +127,40 @@ function drawChips(box, chips) {
   if (again instanceof HTMLElement) again.focus({ preventScroll: true });
 }
 
-/** @param {Result["compression"]} compression */
-function caption({ tokens, groups, ratio }) {
+/**
+ * @param {HTMLElement} box
+ * @param {Explanation | null} explanation
+ */
+function paintBlame(box, explanation) {
+  const tints = tintsOf(explanation?.groups ?? []);
+  for (const chip of box.querySelectorAll(".wf-merged")) {
+    if (!(chip instanceof HTMLElement)) continue;
+    const place = Number(chip.dataset.index);
+    const { hue = "harm", strength = 0 } = tints.get(place) ?? {};
+    chip.toggleAttribute("data-blamed", explanation !== null);
+    chip.classList.toggle("wf-to-split", explanation?.splits.includes(place) ?? false);
+    chip.style.setProperty("--tint", `var(--wf-${hue})`);
+    chip.style.setProperty("--strength", `${100 * strength}%`);
+  }
+}
+
+/** @param {State} state */
+function caption(state) {
+  const { compression, model } = state.shown.result;
+  const { tokens, groups, ratio } = compression;
+  const explanation = explanationOnShow(state);
   if (groups === tokens)
     return `Nothing is folded: ${count(tokens, "token")}, each a group of its own.`;
   return sentences(
     `${count(tokens, "token")} became ${count(groups, "group")} (${ratio.toFixed(2)}×).`,
-    "Each coloured box with a thick edge holds several tokens, which the model reads as one.",
+    model.merge === "drop" &&
+      "The tokens that are struck out are dropped: the model never reads them.",
+    explanation &&
+      "The stronger the orange, the more drift goes when that group is split; blue means that splitting it adds drift.",
+    Boolean(explanation?.mend) && "A dashed edge marks what the mend splits.",
+    !explanation &&
+      model.merge !== "drop" &&
+      "Each coloured box with a thick edge holds several tokens, which the model reads as one.",
   );
 }
 
@@ -112,7 +168,8 @@ function caption({ tokens, groups, ratio }) {
  * @param {State} state
  * @param {boolean} editable
  */
-function reasonLine({ request, shown, pointedGroup, mergeRefused }, editable) {
+function reasonLine(state, editable) {
+  const { request, shown, pointedGroup, mergeRefused } = state;
   const { groups, tokens } = shown.result;
   if (mergeRefused) {
     const most = count(Number(request.settings.max_group), "token");
@@ -120,10 +177,14 @@ function reasonLine({ request, shown, pointedGroup, mergeRefused }, editable) {
   }
   if (pointedGroup !== null) {
     const group = groups[pointedGroup];
+    const blame = explanationOnShow(state)?.groups.find((each) => each.group === pointedGroup);
+    if (blame && isFinished(shown.result)) {
+      return `${groupName(group, tokens)}. ${blameSentence(blame, shown.result)}`;
+    }
     return `${groupName(group, tokens)} starts here because ${group.reason}.`;
   }
   return sentences(
-    "Point at a box to see why it starts there.",
+    "Point at a box to see why it starts there, or press it to look inside.",
     editable && "Press the gap between two tokens to merge or split them.",
     "A dot · is a space.",
   );

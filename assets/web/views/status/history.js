@@ -16,9 +16,13 @@ const ACTS = {
   example: "opening the example",
   file: "opening the file",
   link: "opening the link",
+  mend: "the mend",
+  keep: "keeping the words",
+  pin: "opening the pinned run",
+  unpin: "unpinning",
 };
 /** @type {Act[]} */
-const ON_GROUPS = ["merge", "split", "drop"];
+const ON_GROUPS = ["merge", "split", "drop", "mend", "keep"];
 
 /** @param {Store} store */
 export function mountHistory(store) {

@@ -30,6 +30,7 @@ export function statusLine(state) {
   }
   const wasStopped = state.stopped || isCutShort(state);
   if (answersAreStale(state)) return sentences(wasStopped && "Stopped.", CHANGED);
+  if (work.explain) return waitNews(work.explain) ?? "Splitting groups to see which did it…";
   if (wasStopped) return "Stopped.";
   return originNews(shown);
 }
@@ -61,6 +62,8 @@ function originNews({ result, request, origin }) {
       return "These groups are live. Press Run for the answers.";
     case "saved":
       return sentences("A saved result.", follows);
+    case "pin":
+      return sentences("A pinned run.", follows);
     case "example":
       return sentences("A recorded example.", follows);
     case "file":

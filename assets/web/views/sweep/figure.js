@@ -1,4 +1,4 @@
-// Drift against compression: a line for each rule that was swept, and the evaluation's marks.
+// Drift against compression: a line for each rule and merge, and the evaluation's marks.
 
 import { axis, baseLayout, plotText } from "../../lib/figure.js";
 import { colour } from "../../lib/theme.js";
@@ -15,6 +15,7 @@ const LOOKS = new Map([
   ["learned", { hue: "down", symbol: "circle", openSymbol: "circle-open", dash: "solid" }],
   ["attention", { hue: "edge-2", symbol: "diamond", openSymbol: "diamond-open", dash: "dashdot" }],
   [CONTROL_RULE, { hue: "up", symbol: "square", openSymbol: "square-open", dash: "dash" }],
+  ["drop", { hue: "ink", symbol: "x", openSymbol: "x-open", dash: "longdash" }],
 ]);
 /** @type {Look} */
 const OTHER_LOOK = { hue: "edge-3", symbol: "cross", openSymbol: "cross-open", dash: "dot" };
@@ -27,13 +28,14 @@ export function sweepFigure(allSeries) {
   /** @type {Data[]} */
   const data = [];
   for (const series of allSeries) {
-    const look = LOOKS.get(series.rule) ?? OTHER_LOOK;
+    const isUsualMerge = series.merge === allSeries[0].merge;
+    const look = LOOKS.get(isUsualMerge ? series.rule : series.merge) ?? OTHER_LOOK;
     if (series.points.length) data.push(ownLine(series, look));
     if (series.rows.length) data.push(evaluationMarks(series, look));
   }
   if (!data.length) return null;
   const layout = baseLayout({
-    height: 360,
+    height: 420,
     showlegend: true,
     dragmode: false,
     xaxis: axis({ title: { text: "Compression reached (tokens per group)" }, ticksuffix: "×" }),

@@ -1,20 +1,29 @@
-// A sweep's points and the shipped evaluation's rows, rule by rule.
+// A sweep's points and the shipped evaluation's rows, by rule and merge.
 
 import { sweepOnShow } from "../../lib/derived.js";
 
-/** @import { EvaluationRow, SweepPoint } from "../../lib/result-types.js" */
+/** @import { EvaluationRow, Model, SweepPoint } from "../../lib/result-types.js" */
 /** @import { State } from "../../lib/state.js" */
 
 /** @typedef {ReturnType<typeof sweepOf>} Sweep */
-/** @typedef {{rule: string, words: string, points: SweepPoint[], rows: EvaluationRow[]}} Series */
+/** @typedef {{rule: string, merge: string, words: string, points: SweepPoint[], rows: EvaluationRow[]}} Series */
 
 export const CONTROL_RULE = "random";
 const PASSAGES = "xquad_en.jsonl";
 
 /** @param {State} state */
 export function sweepOf(state) {
-  const { merge } = state.shown.result.model;
+  const merge = usualMerge(state.shown.result.model);
   return { points: sweepOnShow(state)?.points, evaluation: fittingEvaluation(state), merge };
+}
+
+/**
+ * The merge under which the rules are compared, whichever the run on show used.
+ * @param {Model} model
+ */
+function usualMerge({ merge, adapter }) {
+  if (merge === "checkpoint" || merge === "trained") return merge;
+  return adapter ? "trained" : "untrained";
 }
 
 /**
@@ -22,7 +31,8 @@ export function sweepOf(state) {
  * @param {State} state
  */
 function fittingEvaluation({ evaluations, shown }) {
-  const { name, adapter, merge } = shown.result.model;
+  const { name, adapter } = shown.result.model;
+  const merge = usualMerge(shown.result.model);
   return evaluations
     .filter(({ file, model }) => file === PASSAGES && model.name === name)
     .filter(({ model }) => !adapter || model.adapter === adapter)
@@ -36,13 +46,24 @@ function fittingEvaluation({ evaluations, shown }) {
  * @returns {Series[]}
  */
 export function seriesOf(sweep) {
-  const points = sweep.points ?? [];
-  const rows = sweep.evaluation?.rows.filter((row) => row.merge === sweep.merge) ?? [];
-  const rules = new Set([...points, ...rows].map(({ rule }) => rule));
-  return [...rules].map((rule) => ({
+  const points = (sweep.points ?? []).map((point) => ({
+    ...point,
+    merge: point.merge ?? sweep.merge,
+  }));
+  const rows =
+    sweep.evaluation?.rows.filter(({ merge }) => merge === sweep.merge || merge === "drop") ?? [];
+  /** @param {{rule: string, merge: string}} line */
+  const wordsFor = ({ rule, merge }) => {
+    if (merge === "drop") return "dropping tokens";
+    if (merge !== sweep.merge) return `merging ${merge}`;
+    return rule === CONTROL_RULE ? "at random" : `by the ${rule} rule`;
+  };
+  const lines = new Map([...points, ...rows].map((each) => [wordsFor(each), each]));
+  return [...lines].map(([words, { rule, merge }]) => ({
     rule,
-    words: rule === CONTROL_RULE ? "at random" : `by the ${rule} rule`,
-    points: points.filter((point) => point.rule === rule),
-    rows: rows.filter((row) => row.rule === rule),
+    merge,
+    words,
+    points: points.filter((point) => wordsFor(point) === words),
+    rows: rows.filter((row) => wordsFor(row) === words),
   }));
 }

@@ -40,11 +40,17 @@ export function mountSweep(store, can) {
 function caption(allSeries, { evaluation, merge }) {
   const swept = allSeries.filter((series) => series.points.length);
   const control = swept.find((series) => series.rule === CONTROL_RULE);
-  const others = swept.filter((series) => series !== control);
+  const rules = swept.filter((series) => series !== control && series.merge === merge);
+  const merges = swept.filter((series) => series.merge !== merge);
   const passages = evaluation ? `${evaluation.prompts} passages with questions` : null;
   return sentences(
     "Higher means that the model's choices drift further from the standard answer's.",
-    ...(control ? others.map((series) => against(series, control)) : []),
+    ...(control
+      ? rules.map((series) => against(series, `choosing ${control.words}`, control))
+      : []),
+    ...(rules.length ? merges.map((series) => against(rules[0], series.words, series)) : []),
+    allSeries.some((series) => series.merge === "drop") &&
+      "Dropping saves as many positions, by leaving out the tokens that the model finds least surprising.",
     whoChooses(allSeries, merge),
     passages && `Open marks are averages over ${passages}, with 95% intervals.`,
   );
@@ -68,15 +74,16 @@ function whoChooses(allSeries, merge) {
 }
 
 /**
- * Every rule is tried at the same compressions, in the same order.
+ * Every line is tried at the same compressions, in the same order.
  * @param {Series} series
+ * @param {string} words for the control
  * @param {Series} control
  */
-function against(series, control) {
+function against(series, words, control) {
   const both = series.points.slice(0, control.points.length);
   const wins = both.filter((point, i) => point.kl < control.points[i].kl).length;
   return sentences(
-    `On this prompt, choosing ${series.words} drifts less than choosing ${control.words}`,
+    `On this prompt, choosing ${series.words} drifts less than ${words}`,
     `at ${wins} of ${count(both.length, "compression")}.`,
   );
 }

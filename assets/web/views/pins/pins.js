@@ -1,0 +1,143 @@
+// Runs that are pinned, to compare them in one table and one plot.
+
+import { button, byId, byIdAs, download, el, onClick, say, table } from "../../lib/dom.js";
+import { opened, repinned } from "../../lib/history.js";
+import { Plot } from "../../lib/plot.js";
+import { MERGE_NAMES, isFinished, sameRun } from "../../lib/result.js";
+import { savable, savableAlone } from "../../lib/saving.js";
+import { sentences, shorten, verdict } from "../../lib/wording.js";
+import { pinsFigure } from "./figure.js";
+
+/** @import { Finished } from "../../lib/result-types.js" */
+/** @import { State } from "../../lib/state.js" */
+/** @import { Store } from "../../lib/store.js" */
+
+// As many as a saved result may hold.
+const MOST_PINS = 4;
+const [LONGEST_ANSWER, LONGEST_PROMPT, DIGEST_SHOWN] = [70, 30, 6];
+const HEADINGS = [
+  "",
+  "Run",
+  "Reached",
+  "Drift, bits",
+  "First difference",
+  "Answer from groups",
+  "",
+];
+
+/** @param {Store} store */
+export function mountPins(store) {
+  const plot = new Plot("pins");
+  const pinButton = byIdAs("pin", HTMLButtonElement);
+  onClick("pin", () => {
+    const run = savableAlone(store.state);
+    if (isFinished(run) && !whyNotPin(store.state)) store.set({ pins: [...store.state.pins, run] });
+  });
+  onClick("save-pins", () =>
+    download("wordfold-pinned.json", JSON.stringify(savable(store.state))),
+  );
+  store.watch(
+    (state) => ({ offered: isFinished(state.shown.result), whyNot: whyNotPin(state) }),
+    ({ offered, whyNot }) => {
+      pinButton.hidden = !offered;
+      pinButton.ariaDisabled = String(whyNot !== null); // a disabled button would lose the focus
+      say("pin", whyNot ?? "Pin this run");
+    },
+  );
+  store.watch(
+    ({ pins }) => ({ pins }),
+    ({ pins }) => {
+      byId("pins").hidden = !pins.length;
+      const rows = pins.map((pin, i) => row(store, pin, i + 1));
+      byId("pins-table").replaceChildren(table("", HEADINGS, rows));
+      say("pins-says", caption(pins));
+      plot.draw(() => pinsFigure(pins));
+    },
+  );
+}
+
+/** @param {State} state */
+function whyNotPin({ shown: { result }, pins }) {
+  /** @param {Finished} pin */
+  const isOnShow = (pin) =>
+    isFinished(result) && sameRun(pin, result) && pin.settings.rule === result.settings.rule;
+  const place = pins.findIndex(isOnShow);
+  if (place >= 0) return `Pinned as run ${place + 1}`;
+  return pins.length >= MOST_PINS ? `${MOST_PINS} are pinned: unpin one first` : null;
+}
+
+/**
+ * @param {Store} store
+ * @param {Finished} pin
+ * @param {number} number
+ */
+function row(store, pin, number) {
+  const { pins } = store.state;
+  const parted = pin.agreement.first_divergence;
+  const open = () => {
+    store.set(opened(store.state, pin, { kind: "pin" }));
+    byId("status").scrollIntoView();
+  };
+  const unpin = () =>
+    store.set(
+      repinned(
+        store.state,
+        "unpin",
+        pins.filter((each) => each !== pin),
+      ),
+    );
+  return [
+    String(number),
+    described(pin, pins),
+    `${pin.compression.ratio.toFixed(2)}×`,
+    pin.agreement.kl.toFixed(3),
+    parted === null ? "none" : `token ${parted + 1}`,
+    [
+      el("strong", {}, verdict(pin.grouped.right)),
+      " ",
+      el("bdi", {}, shorten(pin.grouped.text, LONGEST_ANSWER)),
+    ],
+    [
+      button("Open", open, { "aria-label": `Open run ${number}` }),
+      button("Unpin", unpin, { "aria-label": `Unpin run ${number}` }),
+    ],
+  ];
+}
+
+/**
+ * Its grouping, and whatever else tells it from the others.
+ * @param {Finished} pin
+ * @param {Finished[]} pins
+ */
+function described(pin, pins) {
+  const { rule, groups, protect } = pin.settings;
+  /** @type {((run: Finished) => string)[]} */
+  const others = [
+    ({ model }) => model.name,
+    ({ model }) =>
+      model.adapter ? `adapter ${model.adapter.slice(0, DIGEST_SHOWN)}` : "no adapter",
+    ({ settings }) => `${settings.decoder} decoder`,
+    ({ prompt }) => `“${shorten(prompt, LONGEST_PROMPT)}”`,
+  ];
+  const telling = others.filter((fact) => pins.some((other) => fact(other) !== fact(pin)));
+  const kept = protect ? [`keeping ${shorten(protect.join(", "), LONGEST_PROMPT)}`] : [];
+  const grouping = groups ? "hand-made groups" : `${rule} rule`;
+  return [
+    grouping,
+    MERGE_NAMES[pin.model.merge],
+    ...kept,
+    ...telling.map((fact) => fact(pin)),
+  ].join(" · ");
+}
+
+/** @param {Finished[]} pins */
+function caption(pins) {
+  const baselines = new Set(
+    pins.map(({ prompt, standard }) => JSON.stringify([prompt, standard.text])),
+  );
+  return sentences(
+    "Further right saves more, and lower loses less.",
+    baselines.size > 1 &&
+      "These runs differ in their prompt or their standard answer, so not all of the gap between them is due to grouping.",
+  );
+}

@@ -1,0 +1,124 @@
+// Why the answers differ: the groups that did the most harm, and the splits that mend it.
+
+import { withoutTasks } from "../../lib/changes.js";
+import { answersAreStale } from "../../lib/derived.js";
+import { bar, byId, onClick, say } from "../../lib/dom.js";
+import { pieceName } from "../../lib/pieces.js";
+import { endsOf, isFinished, isSplittable } from "../../lib/result.js";
+import { count, percent, sentences } from "../../lib/wording.js";
+import { explanationOnShow, shareOfDrift } from "./blame.js";
+
+/** @import { Explanation, Finished } from "../../lib/result-types.js" */
+/** @import { Store } from "../../lib/store.js" */
+/** @import { Abilities } from "../abilities.js" */
+
+const MOST_CULPRITS = 4;
+const MOST_SPLITS_NAMED = 5;
+
+/**
+ * @param {Store} store
+ * @param {Abilities} can
+ */
+export function mountWhy(store, can) {
+  onClick("ask-why", () => {
+    store.set({ explained: true });
+    if (!store.state.shown.result.explanation?.complete) can.explain?.();
+    byId("close-why").focus({ preventScroll: true });
+  });
+  onClick("close-why", () => {
+    if (store.state.work.explain) store.set(withoutTasks(store.state, "explain"));
+    else store.set({ explained: false });
+  });
+  onClick("mend", () => can.mend?.());
+
+  store.watch(
+    (state) => ({
+      result: state.shown.result,
+      explanation: explanationOnShow(state),
+      searching: Boolean(state.work.explain),
+      place: state.work.explain?.place,
+      isCurrent: !answersAreStale(state) && !state.lesson,
+    }),
+    ({ result, explanation, searching, place, isCurrent }) => {
+      const isOpen = searching || explanation !== null;
+      const canAsk = can.explain ? isCurrent : !isOpen && result.explanation !== undefined;
+      const isAnswered = searching || explanation?.complete === true;
+      byId("ask-why").hidden =
+        !isFinished(result) || !isSplittable(result) || !canAsk || isAnswered;
+      byId("why").hidden = !isOpen;
+      byId("mend").hidden = !can.mend || !explanation?.mend || !isCurrent;
+      if (!isFinished(result)) return;
+      const agree = result.agreement.first_divergence === null;
+      say("ask-why", agree ? "Where does the drift come from?" : "Why did it change?");
+      say("close-why", searching ? "Stop looking" : "Close");
+      say(
+        "why-says",
+        place ? `Waiting: you are number ${place} in the queue.` : method(explanation, searching),
+      );
+      byId("culprits").replaceChildren(...(explanation ? culprits(explanation, result) : []));
+      say("mend-says", explanation ? mending(explanation, result) : "");
+      say("mend", `Mend: ${count(explanation?.splits.length ?? 0, "split")}`);
+    },
+  );
+}
+
+/**
+ * @param {Explanation | null} explanation
+ * @param {boolean} searching
+ */
+function method(explanation, searching) {
+  const trials = count(explanation?.trials ?? 0, "trial");
+  if (searching) return `Splitting groups and measuring again: ${trials} so far…`;
+  if (!explanation?.complete) return `Stopped after ${trials}, so this is not the whole story.`;
+  return sentences(
+    "Each bar is the part of the drift that went away when that group was really split.",
+    "Groups act together, so the parts don't add up to 100%.",
+    explanation.groups.some(({ together }) => together > 1) &&
+      "To save time, less likely groups were split in blocks.",
+  );
+}
+
+/**
+ * @param {Finished} result
+ * @param {number} place
+ */
+function nameOf({ groups, tokens }, place) {
+  const { first, last } = endsOf(groups[place]);
+  return pieceName(tokens, first, last);
+}
+
+/**
+ * @param {Explanation} explanation
+ * @param {Finished} result
+ */
+function culprits({ groups }, result) {
+  // A block's groups follow each other with one figure, and get one bar.
+  const firsts = groups.filter((blame, i) => blame.removes !== groups[i - 1]?.removes);
+  return firsts
+    .filter(({ removes }) => removes > 0)
+    .slice(0, MOST_CULPRITS)
+    .map((blame) => {
+      const others = blame.together > 1 && `and ${blame.together - 1} more`;
+      const share = shareOfDrift(blame, result);
+      return bar(sentences(nameOf(result, blame.group), others), percent(share), share);
+    });
+}
+
+/**
+ * @param {Explanation} explanation
+ * @param {Finished} result
+ */
+function mending({ mend, splits, extra_positions: extra, complete }, result) {
+  if (!mend) return complete ? "The answers agree, so there is nothing to mend." : "";
+  const { tokens, groups, ratio } = result.compression;
+  const names = splits.map((place) => nameOf(result, place));
+  const which =
+    names.length > MOST_SPLITS_NAMED
+      ? `the ${names.length} groups with a dashed edge`
+      : new Intl.ListFormat("en-GB").format(names);
+  return sentences(
+    `Splitting ${which} brings the standard answer back, token for token: a run has checked it.`,
+    `That takes ${count(extra, "more position")}`,
+    `(${ratio.toFixed(2)}× → ${(tokens / (groups + extra)).toFixed(2)}×).`,
+  );
+}
