@@ -35,7 +35,7 @@ def test_the_recorded_examples_are_not_stale():
         assert (example["title"], example["fact"], old["prompt"]) == (title, fact, prompt)
         assert old["settings"] == Settings.parse(settings).as_json()
         new = service.compare(prompt, settings | {"max_new_tokens": 2}).result()
-        assert new.keys() == old.keys() - {"sweep"}
+        assert new.keys() == old.keys() - {"sweep", "explanation", "insides"}
         assert new["model"]["adapter"] == old["model"]["adapter"]
         assert [g["tokens"] for g in new["groups"]] == [g["tokens"] for g in old["groups"]]
         for lane in ("standard", "grouped", "following"):

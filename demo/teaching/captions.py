@@ -45,7 +45,7 @@ def _too_far(result: ComparisonResult, fact: str) -> str | None:
         return None
     return (
         f"{_folding(result)}, and the answer from groups no longer names {fact}. "
-        "Find the name among the coloured boxes."
+        "Guess which group did it, then press “Why did it change?”."
     )
 
 

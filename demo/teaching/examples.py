@@ -3,6 +3,7 @@
 from typing import Any
 
 from demo.teaching.guide import write_answer_key
+from demo.teaching.lesson import BROKEN
 from wordfold.base.console import ProgressLine
 from wordfold.base.paths import ASSETS
 from wordfold.base.storage import write_json
@@ -79,11 +80,15 @@ def record() -> None:
     for number, (name, (title, prompt, given, fact)) in enumerate(EXAMPLES.items(), 1):
         progress(f"Recording {name}")
         service.reuse.answers.clear()
-        result = service.compare(prompt, PAGE_DEFAULTS | given).result()
+        result = service.explain(prompt, PAGE_DEFAULTS | given).result()
         points = sweep_settings(Settings.parse(result["settings"]), service.folding)
         tickets = [service.compare(prompt, settings) for settings in points]
         result["sweep"] = [sweep_point(ticket.result()) for ticket in tickets]
         example = {"name": name, "title": title, "fact": fact, "result": result}
+        if name == BROKEN:
+            service.reuse.answers.clear()
+            mend = {"groups": result["explanation"]["mend"]}
+            example["mended"] = service.compare(prompt, result["settings"] | mend).result()
         write_json(FOLDER / f"{number:02}-{name}.json", example, indent=None)
     write_answer_key()
 

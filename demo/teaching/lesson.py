@@ -1,7 +1,7 @@
 """The lesson. Every question's right answer is worked out from a recorded result."""
 
 from statistics import fmean
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from wordfold.schema.result import ComparisonResult
 
@@ -11,9 +11,11 @@ class Example(TypedDict):
     title: str
     fact: str | None  # that a right answer holds
     result: ComparisonResult
+    mended: NotRequired[ComparisonResult]  # the run with its explanation's mend
 
 
 Question = dict[str, Any]
+BROKEN = "too-far"  # the example that the lesson breaks and mends
 _WAYS = {
     "learned": "The learned rule asks a small trained network which pairs are safe to fold, and "
     "never looks at attention.",
@@ -33,7 +35,9 @@ def build_lesson(examples: list[Example]) -> list[Question]:
         ("Attention", "pronoun", "heatmap", _attention),
         ("Groups", "passage", "groups", _groups),
         ("Entropy", "pronoun", "entropy", _entropy),
-        ("The trade-off", "too-far", "answers", _trade_off),
+        ("The trade-off", BROKEN, "answers", _trade_off),
+        ("The culprit", BROKEN, "why", _culprit),
+        ("The mend", BROKEN, "answers", _mend),
         ("Who chooses?", "passage", "sweep", _rules),
         ("The entropy decoder", "entropy-decoder", "branches", _decoder),
     )
@@ -156,8 +160,43 @@ def _trade_off(example: Example) -> Question:
     }
 
 
+def _culprit(example: Example) -> Question:
+    result = example["result"]
+    blames = [blame for blame in result["explanation"]["groups"] if blame["together"] == 1]
+    worst, middling, mildest = blames[0], blames[len(blames) // 2], blames[-1]
+    return {
+        "look": {"explained": True},
+        "teach": "To find out which group broke the answer, Wordfold splits each one back into "
+        "its tokens, in turn, and measures how much of the drift goes away.",
+        "ask": f"From groups the model said {quoted(result['grouped']['text'])} "
+        "Which of these groups did the most harm?",
+        **_choices(*(quoted(blame["text"]) for blame in (worst, middling, mildest))),
+        "reveal": f"Splitting {quoted(worst['text'])} alone removes "
+        f"{worst['removes'] / result['agreement']['kl']:.0%} of the drift. The stronger a box's "
+        "orange, the more harm it did; most did next to none.",
+    }
+
+
+def _mend(example: Example) -> Question:
+    result, mended = example["result"], example["mended"]
+    splits, merged = len(result["explanation"]["splits"]), len(result["explanation"]["groups"])
+    return {
+        "mended": True,
+        "teach": "Splitting every group would surely bring the standard answer back, and save "
+        "nothing. Wordfold looks for a few splits that are enough, and checks them by running.",
+        "ask": f"The story has {merged} folded groups. How many splits did it need?",
+        "options": ["A third of them or fewer", "More than a third", "All of them"],
+        "right": (3 * splits > merged) + (splits == merged),
+        "reveal": f"It needed {splits}. From groups the model now says "
+        f"{quoted(mended['grouped']['text'])} The story still has only "
+        f"{mended['compression']['groups']} groups for its {mended['compression']['tokens']} "
+        "tokens. Which tokens are folded matters as much as how many.",
+    }
+
+
 def _rules(example: Example) -> Question:
-    points = example["result"]["sweep"]
+    swept = example["result"]["sweep"]
+    points = [point for point in swept if point.get("merge") == swept[0].get("merge")]
     rules = dict.fromkeys(point["rule"] for point in points)
     drift = {rule: fmean(p["kl"] for p in points if p["rule"] == rule) for rule in rules}
     ways = _WAYS if "learned" in rules else _WAYS | {"attention": _ATTENTION_WITHOUT_A_SCORER}
@@ -168,8 +207,9 @@ def _rules(example: Example) -> Question:
         f"{max(point['ratio'] for point in points):.1f} tokens a group. Under which do the "
         "model's choices drift least, on average?",
         **_choices(min(drift, key=lambda rule: drift[rule]), *rules),
-        "reveal": f"The average drift is {listed}. A lower line is better. One prompt is an "
-        "anecdote, so try it on your own.",
+        "reveal": f"The average drift is {listed}. A lower line is better; the other lines show "
+        "merging without training, and dropping tokens instead. One prompt is an anecdote, so "
+        "try it on your own.",
     }
 
 

@@ -5,10 +5,15 @@ from wordfold.merging.store import StoredAdapter
 from wordfold.schema.settings import Settings
 
 
+def lines(swept):
+    return [(each["rule"], each["merge"]) for each in swept]
+
+
 def test_learned_is_swept_only_where_it_differs_from_attention(tiny_folding):
     adapter = StoredAdapter(None, "", Adapter2.untrained(tiny_folding.model.network))
     scored = sweep_settings(Settings(groups=(1, 2)), Folding(tiny_folding.model, adapter))
-    assert [each["rule"] for each in scored] == ["learned", "attention", "random"] * 5
+    rules = [(rule, "trained") for rule in ("learned", "attention", "random")]
+    assert lines(scored) == [*rules, ("learned", "untrained"), ("learned", "drop")] * 5
     assert scored[-1]["compression"] == 3 and not any(each["groups"] for each in scored)
     plain = sweep_settings(Settings(), tiny_folding)
-    assert [each["rule"] for each in plain] == ["attention", "random"] * 5
+    assert lines(plain) == [*rules[1:], ("attention", "drop")] * 5

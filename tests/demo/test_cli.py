@@ -5,8 +5,9 @@ import json
 import sys
 
 import pytest
+import tiny
 
-from demo import Wordfold
+from demo import Result, Wordfold, WordfoldError
 
 
 def test_run_and_groups_give_the_librarys_result(cli, tiny_folder, monkeypatch):
@@ -19,6 +20,36 @@ def test_run_and_groups_give_the_librarys_result(cli, tiny_folder, monkeypatch):
     _, out, _ = cli("run", "a\x1bb", "--verbose", *flags)
     assert "\x1b" not in out and "untrained" in out and "(estimate)" in out
     assert f"Parameters: {result['model']['parameters']:,}" in out and out.count(" std ") == 9
+
+
+def test_explain_prints_a_mend_that_run_takes(cli, tiny_folder):
+    flags = (tiny.STORY, "--model", tiny_folder, "--max-new-tokens", 6, "--compression", 2)
+    out = cli("explain", *flags, "--verbose", "--protect", "fox", "--protect", "dog")[1]
+    assert "A real change" in out or "A coin toss" in out
+    assert "nearest: " in out and "[ f][o" in out and "[ d][o" in out
+    assert "answers identical" in cli("run", *flags, *out.splitlines()[-1].split())[1]
+
+
+def test_runs_are_pinned_and_saved_together(cli, tiny_folder, tmp_path):
+    model = Wordfold(tiny_folder)
+    one, other = (model.explain(tiny.STORY, max_new_tokens=2, merge=m) for m in ("trained", "drop"))
+    one.save(tmp_path / "one.json")
+    other.pin(one).save(tmp_path / "other.json")
+    cli(
+        "export",
+        tmp_path / "one.json",
+        "--pin",
+        tmp_path / "other.json",
+        "--out",
+        tmp_path / "both.json",
+    )
+    assert Result.load(tmp_path / "both.json") == one.pin(other) == one | {"pinned": [other]}
+    with pytest.raises(WordfoldError, match="At most 4"):
+        one.pin(*[other] * 5)
+    for damage in ({"explanation": other["explanation"] | {"splits": [999]}}, {"groups": []}):
+        one.pin(Result(other | damage)).save(tmp_path / "bad.json")
+        with pytest.raises(WordfoldError, match="damaged"):
+            Result.load(tmp_path / "bad.json")
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,13 @@ def test_both_forms_of_the_api_give_the_cores_result(server, client, small):
     assert gradio.predict("No settings", api_name="/groups")["settings"]["rule"] == "learned"
     with pytest.raises(AppError, match="prompt is empty"):
         gradio.predict(" ", api_name="/compare")
-    assert list(gradio.view_api(return_format="dict")["named_endpoints"]) == ["/compare", "/groups"]
+    endpoints = gradio.view_api(return_format="dict")["named_endpoints"]
+    assert list(endpoints) == ["/compare", "/explain", "/groups"]
+    for result in (
+        client.post("explain", json=asked).json(),
+        gradio.predict(**asked, api_name="/explain"),
+    ):
+        assert result["explanation"]["complete"] and result["explanation"]["groups"]
 
 
 @pytest.mark.parametrize(
@@ -50,6 +56,8 @@ def test_both_forms_of_the_api_give_the_cores_result(server, client, small):
         ('{"prompt": "a", "settings": {"max_new_tokens": 1025}}', "1 to 1,024"),
         ('{"prompt": "a", "settings": {"model": "/etc"}}', "Unknown setting 'model'"),
         ('{"prompt": "a", "settings": {"\\ud800": 1}}', "Unknown setting"),
+        ('{"prompt": "a", "settings": {"merge": ["drop"]}}', "merge must be one of"),
+        ('{"prompt": "a", "settings": {"protect": [1]}}', "protect must be a list of texts"),
         ('{"prompt": "a", "settings": []}', "must be an object"),
         ('{"prompt": "a", "adapter": "x"}', "Unknown field"),
         (json.dumps({"prompt": " word" * 5000}), "5,000 tokens"),

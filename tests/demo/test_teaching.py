@@ -8,7 +8,7 @@ import pytest
 from demo.teaching.captions import caption_of
 from demo.teaching.examples import EXAMPLES, PAGE_DEFAULTS
 from demo.teaching.guide import GUIDE, answer_key
-from demo.teaching.lesson import build_lesson
+from demo.teaching.lesson import BROKEN, build_lesson
 from demo.teaching.site import recorded
 from wordfold.schema.settings import Settings
 
@@ -56,6 +56,13 @@ def test_the_lesson_names_the_rule_that_drifts_least():
     [step] = [step for step in lesson if step["view"] == "sweep"]
     assert step["options"] == ["attention", "learned", "random"] and step["right"] == 0
     assert f"{fmean([0.3, 0.6]):.2f} bits for learned" in step["reveal"]
+
+
+def test_every_example_is_explained_and_the_lessons_mend_works():
+    assert all(example["result"]["explanation"]["complete"] for example in BY_NAME.values())
+    broken, mended = BY_NAME[BROKEN]["result"], BY_NAME[BROKEN]["mended"]
+    assert mended["grouped"]["text"] == broken["standard"]["text"] != broken["grouped"]["text"]
+    assert len(STEPS["The culprit"]["options"]) == 3 and STEPS["The mend"]["right"] == 0
 
 
 def test_every_step_offers_a_choice():

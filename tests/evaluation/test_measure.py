@@ -17,10 +17,10 @@ def test_eval_reports_every_condition_and_resumes(tiny_adapter, tiny_folder, tmp
     command += ["--compression", 1.5, "--max-new-tokens", 4, "--out", tmp_path / "out"]
     report = json.loads(cli(*command, "--json")[1])
     by_name = {(row["rule"], row["merge"]): row for row in report["rows"]}
-    assert len(by_name) == 11 and report["prompts"] == 4
+    assert len(by_name) == 12 and report["prompts"] == 4
     default = by_name["learned", "trained"]
     assert default["kl"]["low"] <= default["kl"]["value"] <= default["kl"]["high"]
-    for control in (by_name["random", "trained"], by_name["learned", "dropping"]):
+    for control in (by_name["random", "trained"], by_name["learned", "drop"]):
         assert control["ratio"] == default["ratio"] >= 1.5
         gap = control["kl"]["value"] - default["kl"]["value"]
         assert gap != 0 and control["kl_above_trained"]["value"] == pytest.approx(gap)
