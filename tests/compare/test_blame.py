@@ -3,6 +3,7 @@
 import pytest
 
 from wordfold.compare.explaining.blame import BlameSearch
+from wordfold.compare.explaining.mending import find_mend, reliefs
 from wordfold.compare.explaining.splitting import Outcome
 
 GROUPS = list(range(48))
@@ -23,7 +24,7 @@ class MadeUp:
     def measure(self, *splits):
         for split in set(splits) - self.tried.keys():
             left = sum(harm for place, harm in self.harms.items() if place not in split)
-            self.tried[split] = Outcome(left + 0.001 * (len(GROUPS) - len(split)), [left], not left)
+            self.tried[split] = Outcome(left + 0.001 * (len(GROUPS) - len(split)), left, not left)
             self.spent += 1
         return [self.tried[split] for split in splits]
         yield
@@ -43,3 +44,13 @@ def test_an_unsuspected_culprit_is_found_in_a_third_of_the_trials(culprit):
     finish(search.refine(16))
     assert max(search.blocks, key=search.removes) == {culprit} and splitter.spent <= 16
     assert sorted(place for block in search.blocks for place in block) == GROUPS
+
+
+@pytest.mark.parametrize("culprits", [{5}, {3, 40}, {1, 17, 30, 31}])
+@pytest.mark.parametrize("budget", [0, 200])
+def test_a_mend_always_holds_and_with_time_is_the_smallest(culprits, budget):
+    splitter = MadeUp(dict.fromkeys(culprits, 1.0))
+    search = BlameSearch(splitter, GROUPS)
+    finish(search.start(12))
+    mend = finish(find_mend(splitter, reliefs(splitter, search.blocks, GROUPS), budget))
+    assert mend == culprits if budget else mend >= culprits

@@ -7,7 +7,7 @@ from wordfold.base.errors import Refusal
 from wordfold.compare.comparison import Comparison
 from wordfold.compare.explaining.blame import UNSPLIT, BlameSearch
 from wordfold.compare.explaining.insides import Inspector, lens_depths
-from wordfold.compare.explaining.mending import by_promise, find_mend
+from wordfold.compare.explaining.mending import find_mend, reliefs
 from wordfold.compare.explaining.splitting import Split, Splitter, trials_at_once
 from wordfold.compare.folding import Folding, Request
 from wordfold.compare.reuse import Reuse
@@ -20,7 +20,7 @@ from wordfold.schema.result import Blame, ComparisonResult, Explanation, SoFar
 _COMPARISONS_FOR_THE_SEARCH = 2.2
 _POSITIONS_PER_STEP = 10  # that a CPU reads in the time of a comparison's step
 _LEAST_BUDGET = 1200  # a few seconds, in which a short prompt has every group tried
-_FOR_BLAME = 0.55  # of the budget; it also gets what mending leaves
+_FOR_BLAME = 0.5  # of the budget; it also gets what mending leaves
 
 
 class Explaining(Job[ComparisonResult]):
@@ -75,7 +75,7 @@ class Explaining(Job[ComparisonResult]):
         yield from search.start(_FOR_BLAME * budget)
         yield from search.refine(_FOR_BLAME * budget)
         if result["agreement"]["first_divergence"] is not None:
-            ranked = by_promise(splitter, search.blocks, suspects)
+            ranked = reliefs(splitter, search.blocks, suspects)
             mend = yield from find_mend(splitter, ranked, budget)
             # A real run rounds differently from a trial, which can tip a very close step.
             while len(mend) < len(ranked) and not (yield from self._mends(splitter.sizes(mend))):

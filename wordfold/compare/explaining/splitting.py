@@ -6,7 +6,7 @@ the standard answer in one go, so it takes no steps.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -33,8 +33,7 @@ _MOST_AT_ONCE = 4
 @dataclass
 class Outcome:
     kl: float = 0.0  # as the result's
-    # For each step, how much further the answer's token lags behind the likeliest, in logits.
-    lags: list[float] = field(default_factory=list)
+    lag: float = 0.0  # how much further the answer's tokens are behind the likeliest, in logits
     holds: bool = True  # the decoder chooses the standard answer at every step
 
 
@@ -143,7 +142,7 @@ class Splitter:
             ):
                 nats = float((p * (log_p - logits.log_softmax(-1))).sum())
                 outcome.kl += max(0.0, nats) * BITS_PER_NAT / len(answer.ids)
-                outcome.lags += (_lag(logits, tokens) - usual_lag).clamp_min(0).tolist()
+                outcome.lag += float((_lag(logits, tokens) - usual_lag).clamp_min(0).sum())
                 if outcome.holds:
                     outcome.holds = yield from self._would_write(chooser, cache, logits, start)
             yield pause()
