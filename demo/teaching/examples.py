@@ -23,7 +23,7 @@ _LIGHTHOUSE = (
 # name: (title, prompt, settings besides the page's defaults, the fact that a right answer holds)
 EXAMPLES: dict[str, tuple[str, str, dict[str, Any], str | None]] = {
     "passage": ("Passage and question", _LIGHTHOUSE, {}, "Ingrid Halvorsen"),
-    "too-far": ("Where grouping fails", _LIGHTHOUSE, {"compression": 4}, "Ingrid Halvorsen"),
+    "too-far": ("Where grouping fails", _LIGHTHOUSE, {"compression": 1.5}, "Ingrid Halvorsen"),
     "rare-words": (
         "Rare words",
         "Why does a hummingbird hover near honeysuckle?",

@@ -151,7 +151,7 @@ def _trade_off(example: Example) -> Question:
     return {
         "teach": "Fewer positions mean less work. But a group must carry several tokens in the "
         "room of one, and the more we fold, the more can get lost.",
-        "ask": f"Now the lighthouse story is folded hard, from {counts['tokens']} tokens into "
+        "ask": f"Now the lighthouse story is folded further, from {counts['tokens']} tokens into "
         f"{counts['groups']} groups. Will the answer still name {fact}?",
         "options": ["Yes", "No"],
         "right": 0 if kept else 1,
