@@ -24,7 +24,7 @@ _WAYS = {
 }
 _ATTENTION_WITHOUT_A_SCORER = (
     "The attention rule, with this adapter, goes mostly by a trained estimate of each pair's "
-    "risk, and a little by attention."
+    "risk, and a little by attention. The learned rule is then the same."
 )
 
 

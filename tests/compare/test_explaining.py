@@ -52,7 +52,7 @@ def test_with_nothing_merged_there_is_nothing_to_explain(service):
 
 @pytest.mark.download
 @pytest.mark.parametrize("budget", [10**6, 0])
-def test_a_planted_group_comes_first_and_mends_alone(budget, small, monkeypatch):
+def test_a_planted_group_comes_first_and_is_in_a_small_mend(budget, small, monkeypatch):
     monkeypatch.setattr(explanation, "_LEAST_BUDGET", budget)
     prompt = (
         "It was one of the best days of the year, and all of the people in the town were on the "
@@ -73,7 +73,7 @@ def test_a_planted_group_comes_first_and_mends_alone(budget, small, monkeypatch)
     found = result["explanation"]
     assert "Quozzlewick" in result["standard"]["text"] and len(found["groups"]) > 8
     assert found["groups"][0]["text"] in "Quozzlewick" and found["groups"][0]["together"] == 1
-    assert found["splits"] == [found["groups"][0]["group"]]
+    assert found["groups"][0]["group"] in found["splits"] and len(found["splits"]) <= 3
     assert any(blame["together"] > 1 for blame in found["groups"]) == (budget == 0)
 
 

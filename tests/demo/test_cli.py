@@ -24,9 +24,9 @@ def test_run_and_groups_give_the_librarys_result(cli, tiny_folder, monkeypatch):
 
 def test_explain_prints_a_mend_that_run_takes(cli, tiny_folder):
     flags = (tiny.STORY, "--model", tiny_folder, "--max-new-tokens", 6, "--compression", 2)
-    out = cli("explain", *flags, "--verbose", "--protect", "fox", "--protect", "dog")[1]
+    out = cli("explain", *flags, "--verbose", "--protect", "cat", "--protect", "owl")[1]
     assert "A real change" in out or "A coin toss" in out
-    assert "nearest: " in out and "[ f][o" in out and "[ d][o" in out
+    assert "nearest: " in out and "unmerged: 'cat', 'owl'." in out
     assert "answers identical" in cli("run", *flags, *out.splitlines()[-1].split())[1]
 
 

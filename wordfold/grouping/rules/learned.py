@@ -2,7 +2,7 @@ from wordfold.grouping.pairs import Decision, Pairs
 from wordfold.grouping.rules.attention import attention
 from wordfold.schema.methods import register_rule
 
-CROWDING = 1.0  # chosen on the tune half of English XQuAD
+CROWDING = 1.0  # a larger group must earn its size; see `best_joins`
 
 
 @register_rule(

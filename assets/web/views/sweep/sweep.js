@@ -69,7 +69,7 @@ function whoChooses(allSeries, merge) {
   return (
     merge === "trained" &&
     rules.includes("attention") &&
-    "With this adapter, the attention rule goes mostly by the adapter's estimate of risk."
+    "With this adapter, the attention rule goes mostly by the adapter's estimate of risk, and the learned rule is the same."
   );
 }
 
