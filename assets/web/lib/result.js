@@ -27,6 +27,14 @@ export function isTyped(group, tokens) {
 }
 
 /**
+ * The result's groups as the setting `groups` takes them.
+ * @param {Result} result
+ */
+export function sizesOf({ groups, tokens }) {
+  return groups.filter((group) => isTyped(group, tokens)).map((group) => group.tokens.length);
+}
+
+/**
  * The place of a group's first token, and of its last.
  * @param {Group} group
  */

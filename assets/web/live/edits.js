@@ -4,7 +4,7 @@ import { edited } from "../lib/changes.js";
 import { remembered } from "../lib/history.js";
 import { sameTypedTokens } from "../lib/likeness.js";
 import { withSettings } from "../lib/request.js";
-import { isTyped } from "../lib/result.js";
+import { sizesOf } from "../lib/result.js";
 
 /** @import { Settings } from "../lib/result-types.js" */
 /** @import { Act } from "../lib/state.js" */
@@ -28,10 +28,9 @@ export function editUndoably(store, act, changes) {
 export function setBoundary(store, place, starts) {
   const { request, shown } = store.state;
   if (!sameTypedTokens(request, shown.request)) return;
-  const { groups, tokens } = shown.result;
-  const typed = groups.filter((group) => isTyped(group, tokens));
-  const before = request.settings.groups ?? typed.map((group) => group.tokens.length);
-  const sizes = resized(before, place - typed[0].tokens[0], starts);
+  const first = shown.result.tokens.findIndex(({ role }) => role === "user");
+  const before = request.settings.groups ?? sizesOf(shown.result);
+  const sizes = resized(before, place - first, starts);
   if (sizes.length === before.length) return;
   // Only the group that a merge makes is held to the limit: others may be from a higher one.
   const made = sizes.find((size, i) => size !== before[i]) ?? 0;

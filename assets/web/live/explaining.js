@@ -3,13 +3,14 @@
 import { addedTo, edited, showing } from "../lib/changes.js";
 import { remembered } from "../lib/history.js";
 import { withSettings } from "../lib/request.js";
-import { isFinished, isSplittable, sameRun } from "../lib/result.js";
+import { isFinished, isSplittable, sameRun, sizesOf } from "../lib/result.js";
 import { insideOnShow } from "../views/inside/inside.js";
 import { runRequest } from "./run.js";
 import { bodyAbout } from "./server/bodies.js";
 import { channels } from "./server/channels.js";
 import { noteProgress, perform } from "./tasks.js";
 
+/** @import { Result } from "../lib/result-types.js" */
 /** @import { State } from "../lib/state.js" */
 /** @import { Store } from "../lib/store.js" */
 /** @import { Limits } from "./setup.js" */
@@ -19,14 +20,16 @@ export function explain(store) {
   const { result, request } = store.state.shown;
   if (!isFinished(result)) return;
   perform(store, "explain", async (signal) => {
-    const whole = await channels.explain.call(bodyAbout(result), signal, (news) => {
+    const whole = await channels.explain.call(bodyWithGroups(result), signal, (news) => {
       if (news.explanation) store.set(addedTo(store.state, { explanation: news.explanation }));
       noteProgress(store, "explain", news);
     });
     const { explanation, insides } = whole;
     if (sameRun(result, whole)) return store.set(addedTo(store.state, { explanation, insides }));
     // Rounding can tip a close step the other way. The explanation then comes with its own answers.
-    store.set(showing(store.state, { result: whole, request, origin: { kind: "model" } }));
+    const { standard, grouped, following, agreement } = whole;
+    const anew = { ...result, standard, grouped, following, agreement, explanation, insides };
+    store.set(showing(store.state, { result: anew, request, origin: { kind: "model" } }));
   });
 }
 
@@ -54,11 +57,22 @@ export function keepInsideCurrent(store) {
       const { result } = store.state.shown;
       const answer = result.standard?.steps.map(({ id }) => id);
       perform(store, "inside", async (signal) => {
-        const insides = await channels.inside.call({ ...bodyAbout(result), answer, group }, signal);
+        const insides = await channels.inside.call(
+          { ...bodyWithGroups(result), answer, group },
+          signal,
+        );
         store.set(addedTo(store.state, { insides }));
       });
     },
   );
+}
+
+/**
+ * The groups go along, since the rule may not choose for a saved result as it did then.
+ * @param {Result} result
+ */
+function bodyWithGroups(result) {
+  return bodyAbout(result, { rule: "none", groups: sizesOf(result) });
 }
 
 /** @param {State} state */

@@ -120,7 +120,7 @@ function described(pin, pins) {
     ({ prompt }) => `“${shorten(prompt, LONGEST_PROMPT)}”`,
   ];
   const telling = others.filter((fact) => pins.some((other) => fact(other) !== fact(pin)));
-  const kept = protect ? [`keeping ${shorten(protect.join(", "), LONGEST_PROMPT)}`] : [];
+  const kept = protect ? [`keeping ${shorten([protect].flat().join(", "), LONGEST_PROMPT)}`] : [];
   const grouping = groups ? "hand-made groups" : `${rule} rule`;
   return [
     grouping,

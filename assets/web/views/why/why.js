@@ -111,6 +111,9 @@ function culprits({ groups }, result) {
 function mending({ mend, splits, extra_positions: extra, complete }, result) {
   if (!mend) return complete ? "The answers agree, so there is nothing to mend." : "";
   const { tokens, groups, ratio } = result.compression;
+  if (groups + extra === tokens) {
+    return "No mend was found short of splitting every group, which leaves nothing folded.";
+  }
   const names = splits.map((place) => nameOf(result, place));
   const which =
     names.length > MOST_SPLITS_NAMED
