@@ -163,23 +163,27 @@ def _trade_off(example: Example) -> Question:
 def _culprit(example: Example) -> Question:
     result = example["result"]
     blames = [blame for blame in result["explanation"]["groups"] if blame["together"] == 1]
-    worst, middling, mildest = blames[0], blames[len(blames) // 2], blames[-1]
+    tempting = [blame for blame in blames[1:] if blame["group"] in result["explanation"]["splits"]]
+    worst, second, other = blames[0], blames[1], (tempting or blames)[-1]
     return {
         "look": {"explained": True},
         "teach": "To find out which group broke the answer, Wordfold splits each one back into "
         "its tokens, in turn, and measures how much of the drift goes away.",
         "ask": f"From groups the model said {quoted(result['grouped']['text'])} "
         "Which of these groups did the most harm?",
-        **_choices(*(quoted(blame["text"]) for blame in (worst, middling, mildest))),
+        **_choices(*(quoted(blame["text"]) for blame in (worst, second, other))),
         "reveal": f"Splitting {quoted(worst['text'])} alone removes "
         f"{worst['removes'] / result['agreement']['kl']:.0%} of the drift. The stronger a box's "
-        "orange, the more harm it did; most did next to none.",
+        "orange, the more harm it did.",
     }
 
 
 def _mend(example: Example) -> Question:
     result, mended = example["result"], example["mended"]
     splits, merged = len(result["explanation"]["splits"]), len(result["explanation"]["groups"])
+    named = " and ".join(
+        quoted(result["groups"][i]["text"]) for i in result["explanation"]["splits"]
+    )
     return {
         "mended": True,
         "teach": "Splitting every group would surely bring the standard answer back, and save "
@@ -187,7 +191,7 @@ def _mend(example: Example) -> Question:
         "ask": f"The story has {merged} folded groups. How many splits did it need?",
         "options": ["A third of them or fewer", "More than a third", "All of them"],
         "right": (3 * splits > merged) + (splits == merged),
-        "reveal": f"It needed {splits}. From groups the model now says "
+        "reveal": f"It needed {splits}: {named}. From groups the model now says "
         f"{quoted(mended['grouped']['text'])} The story still has only "
         f"{mended['compression']['groups']} groups for its {mended['compression']['tokens']} "
         "tokens. Which tokens are folded matters as much as how many.",

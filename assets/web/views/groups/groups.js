@@ -157,7 +157,7 @@ function caption(state) {
       "The tokens that are struck out are dropped: the model never reads them.",
     explanation &&
       "The stronger the orange, the more drift goes when that group is split; blue means that splitting it adds drift.",
-    Boolean(explanation?.mend) && "A dashed edge marks what the mend splits.",
+    Boolean(explanation?.mend) && !state.lesson && "A dashed edge marks what the mend splits.",
     !explanation &&
       model.merge !== "drop" &&
       "Each coloured box with a thick edge holds several tokens, which the model reads as one.",

@@ -15,15 +15,7 @@ import { pinsFigure } from "./figure.js";
 // As many as a saved result may hold.
 const MOST_PINS = 4;
 const [LONGEST_ANSWER, LONGEST_PROMPT, DIGEST_SHOWN] = [70, 30, 6];
-const HEADINGS = [
-  "",
-  "Run",
-  "Reached",
-  "Drift, bits",
-  "First difference",
-  "Answer from groups",
-  "",
-];
+const HEADINGS = ["", "Run", "Reached", "Drift, bits", "First difference", "Answer from groups"];
 
 /** @param {Store} store */
 export function mountPins(store) {
@@ -88,7 +80,11 @@ function row(store, pin, number) {
     );
   return [
     String(number),
-    described(pin, pins),
+    [
+      el("div", {}, described(pin, pins)),
+      button("Open", open, { "aria-label": `Open run ${number}` }),
+      button("Unpin", unpin, { "aria-label": `Unpin run ${number}` }),
+    ],
     `${pin.compression.ratio.toFixed(2)}×`,
     pin.agreement.kl.toFixed(3),
     parted === null ? "none" : `token ${parted + 1}`,
@@ -96,10 +92,6 @@ function row(store, pin, number) {
       el("strong", {}, verdict(pin.grouped.right)),
       " ",
       el("bdi", {}, shorten(pin.grouped.text, LONGEST_ANSWER)),
-    ],
-    [
-      button("Open", open, { "aria-label": `Open run ${number}` }),
-      button("Unpin", unpin, { "aria-label": `Unpin run ${number}` }),
     ],
   ];
 }

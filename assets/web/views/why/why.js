@@ -41,7 +41,7 @@ export function mountWhy(store, can) {
     }),
     ({ result, explanation, searching, place, isCurrent }) => {
       const isOpen = searching || explanation !== null;
-      const canAsk = can.explain ? isCurrent : !isOpen && result.explanation !== undefined;
+      const canAsk = isCurrent && (can.explain ?? (!isOpen && result.explanation));
       const isAnswered = searching || explanation?.complete === true;
       byId("ask-why").hidden =
         !isFinished(result) || !isSplittable(result) || !canAsk || isAnswered;
@@ -49,6 +49,8 @@ export function mountWhy(store, can) {
       byId("mend").hidden = !can.mend || !explanation?.mend || !isCurrent;
       if (!isFinished(result)) return;
       const agree = result.agreement.first_divergence === null;
+      byId("answers").classList.toggle("wf-agreeing", agree);
+      byId("ask-why").classList.toggle("wf-strong", !agree);
       say("ask-why", agree ? "Where does the drift come from?" : "Why did it change?");
       say("close-why", searching ? "Stop looking" : "Close");
       say(
