@@ -32,7 +32,7 @@ def test_why_colours_the_culprit_and_mend_brings_the_answer_back(page, core):
     expect(page.locator("#wf-reason")).to_contain_text(f"({worst['removes']:.3f} bits)")
     expect(page.locator(".wf-to-split")).to_have_count(len(truth["explanation"]["splits"]))
     assert b"fill-opacity" in visitor.download(page, "groups.svg")
-    explained = visitor.saved(page)
+    explained, offer = visitor.saved(page), page.inner_text("#wf-mend-says")
 
     page.click("#wf-mend")
     expect(page.locator("#wf-answers-says")).to_have_text("The two answers are identical.")
@@ -42,7 +42,7 @@ def test_why_colours_the_culprit_and_mend_brings_the_answer_back(page, core):
     expect(page.locator("#wf-mend")).to_be_visible()
     visitor.start_over(page)
     visitor.reopen(page, explained)
-    expect(page.locator("#wf-mend-says")).to_contain_text("brings the standard answer back")
+    expect(page.locator("#wf-mend-says")).to_have_text(offer)
 
 
 def test_stop_ends_an_explanation_and_it_is_not_shown_as_whole(page, hold, served):

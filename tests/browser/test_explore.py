@@ -89,13 +89,13 @@ def test_a_recorded_result_is_not_mixed_with_another_models_attention(page):
     expect(page.locator("#wf-layer")).to_have_value("0")
 
 
-def test_the_sweep_draws_three_rules_at_full_width(page):
+def test_the_sweep_draws_each_rule_and_merge_at_full_width(page):
     type_prompt(page, PROMPT)
     visitor.set_number(page, "max_new_tokens", 2)
     visitor.sweep(page)
-    wait_for_plot(page, "sweep", "plot.data.length === 3 && plot.layout.width > 1100")
+    wait_for_plot(page, "sweep", "plot.data.length === 5 && plot.layout.width > 1100")
     expect(page.locator("#wf-sweep-plot .legendtext")).to_contain_text(
-        ["learned", "attention", "random"]
+        ["learned", "attention", "random", "untrained", "dropping"]
     )
 
 

@@ -6,7 +6,7 @@ import torch
 
 from demo.lab import mends
 from wordfold.base.errors import Refusal, WordfoldError
-from wordfold.compare.explaining import explanation
+from wordfold.compare.explaining import inquiry
 from wordfold.schema.methods import DECODERS
 
 SHORT = {"max_new_tokens": 6, "compression": 2}
@@ -53,7 +53,7 @@ def test_with_nothing_merged_there_is_nothing_to_explain(service):
 @pytest.mark.download
 @pytest.mark.parametrize("budget", [10**6, 0])
 def test_a_planted_group_comes_first_and_is_in_a_small_mend(budget, small, monkeypatch):
-    monkeypatch.setattr(explanation, "_LEAST_BUDGET", budget)
+    monkeypatch.setattr(inquiry, "_LEAST_BUDGET", budget)
     prompt = (
         "It was one of the best days of the year, and all of the people in the town were on the "
         "way to the fair. The secret word is Quozzlewick. It is on the door of the hall at the "

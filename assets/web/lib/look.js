@@ -77,7 +77,7 @@ export function checkedView(view, { tokens, groups, model, explanation }) {
     templateInGroups: given.templateInGroups === true,
     templateInHeatmap: given.templateInHeatmap === true,
     entropyItself: given.entropyItself === true,
-    explained: explanation !== undefined && given.explained !== false,
+    explained: explanation !== undefined && (view === undefined || given.explained === true),
     openGroup: isPlace(given.openGroup, groups.length) ? given.openGroup : null,
     tokenColours: asTokenColours(given.tokenColours),
     dotsAbove: isShare(given.dotsAbove) ? given.dotsAbove : null,

@@ -5,12 +5,13 @@ the standard answer in one go, so it takes no steps.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from wordfold.compare.folding import Folding, Request, joined_tokens
@@ -117,7 +118,7 @@ class Splitter:
             reading=layout.reading | behind_a_merge,
         )
 
-    def _joined(self, split: Split) -> np.typing.NDArray[np.bool_]:
+    def _joined(self, split: Split) -> NDArray[np.bool_]:
         joined = np.pad(joined_tokens(self.groups), (0, len(self._answer.ids) - 1))
         for place in split:
             joined[self.groups[place].tokens] = False
@@ -171,7 +172,7 @@ def _lag(logits: Tensor, tokens: Tensor) -> Tensor:
 
 
 def _packed_chunks(given: Input, lengths: dict[Cache, int]) -> Iterator[Chunk]:
-    owners: Sequence[Cache] = [cache for cache, count in lengths.items() for _ in range(count)]
+    owners = [cache for cache, count in lengths.items() for _ in range(count)]
     start = 0
     while start < len(owners):
         end = start + piece_of(len(owners) - start, owners[start])
