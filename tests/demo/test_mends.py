@@ -14,4 +14,4 @@ def test_only_a_broken_answer_is_studied_and_its_mend_is_run(service, monkeypatc
     assert mends.study(service, row, 1) == {}
     record = mends.study(service, row, 2)
     assert record["mend"] == {"same": True, "right": True}
-    assert "| Mend's groups | 2 of 2 | 2 of 2 |" in mends.table([record, record])
+    assert "| Mend's groups | 2 of 2 | 2 of 2 |" in " ".join(mends.table([record] * 2).split())
