@@ -120,7 +120,12 @@ def build_parser() -> argparse.ArgumentParser:
     add("--json", action="store_true")
 
     add = command("bench", "time Wordfold beside transformers and llama.cpp")
-    add("--only", nargs="+", metavar="WORK", help="of: one decode class groups prefill memory kl")
+    add(
+        "--only",
+        nargs="+",
+        metavar="WORK",
+        help="of: one decode class groups explain prefill memory kl",
+    )
     add("--repeats", type=int, default=3, help="of each timing (%(default)s)")
     add("--visitors", type=int, default=30, help="in the class (%(default)s)")
     add("--json", action="store_true")

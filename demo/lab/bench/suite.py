@@ -30,7 +30,7 @@ from wordfold.schema.options import ModelOptions
 from wordfold.schema.result import Timings
 
 Figures = dict[str, Any]
-WORKS = ("one", "decode", "class", "groups", "prefill", "memory", "kl")
+WORKS = ("one", "decode", "class", "groups", "explain", "prefill", "memory", "kl")
 _WARM_UP_TOKENS, _WARM_UP_STEPS = 20, 4
 _ONE_TOKENS, _ONE_STEPS = 200, 64  # a lone visitor's request
 _CLASS_TOKENS, _CLASS_STEPS = 60, 48  # each pupil's
@@ -113,6 +113,15 @@ class Suite:
             "standard prefill": lambda n: self._compare(prompts[n], 1)["standard_prefill_s"],
         }
         return self._race(f"Groups for {_ONE_TOKENS} tokens", "s", runners)
+
+    def work_explain(self) -> Figures:
+        prompts = [self.prompts.make(_ONE_TOKENS) for _ in range(self.repeats)]
+        settings = {"compression": 1.5, "max_new_tokens": _ONE_STEPS}
+        runners: dict[str, Callable[[int], float]] = {
+            "comparison": lambda n: _seconds(self._compare, prompts[n], _ONE_STEPS, 1.5),
+            "explanation": lambda n: _seconds(self.service.explain(prompts[n], settings).result),
+        }
+        return self._race(f"Explaining: {_ONE_TOKENS} tokens, {_ONE_STEPS} steps", "s", runners)
 
     def work_prefill(self) -> Figures:
         runs = [self._compare(self.prompts.make(1000), 1, 1.5) for _ in range(self.repeats)]
