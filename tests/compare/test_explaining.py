@@ -6,7 +6,7 @@ import torch
 
 from demo.lab import mends
 from wordfold.base.errors import Refusal, WordfoldError
-from wordfold.compare.explaining import inquiry
+from wordfold.compare.explaining import explanation, inquiry
 from wordfold.schema.methods import DECODERS
 
 SHORT = {"max_new_tokens": 6, "compression": 2}
@@ -43,6 +43,19 @@ def test_the_mend_brings_the_standard_answer_back(decoder, adapted):
     assert mended["grouped"]["token_ids"] == result["standard"]["token_ids"]
     extra = mended["grouped"]["prefill_positions"] - result["grouped"]["prefill_positions"]
     assert extra == found["extra_positions"]
+
+
+def test_a_mend_that_fails_its_check_is_never_offered(adapted, monkeypatch):
+    checks = []
+
+    def fails(_, sizes):
+        checks.append(sizes)
+        return False
+        yield
+
+    monkeypatch.setattr(explanation.Explaining, "_mends", fails)
+    found = adapted.explain(tiny.STORY, SHORT | {"max_new_tokens": 2}).result()["explanation"]
+    assert set(found["mend"]) == {1} and 1 <= len(checks) <= 2
 
 
 def test_with_nothing_merged_there_is_nothing_to_explain(service):

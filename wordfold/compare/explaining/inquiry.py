@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from wordfold.compare.explaining.blame import UNSPLIT, BlameSearch
-from wordfold.compare.explaining.mending import find_mend, reliefs
+from wordfold.compare.explaining.mending import LARGEST_TRIED, find_mend, reliefs
 from wordfold.compare.explaining.splitting import Splitter
 from wordfold.engine.jobs import Routine
 from wordfold.schema.result import Blame, ComparisonResult, Explanation
@@ -32,11 +32,14 @@ class Inquiry:
         if self._result["agreement"]["first_divergence"] is not None:
             relief = reliefs(splitter, search.blocks, self._suspects)
             mend = yield from find_mend(splitter, relief, budget)
-            # A real run rounds differently from a trial, which can tip a very close step.
-            while len(mend) < len(relief) and not (yield from mends(splitter.sizes(mend))):
-                unsplit = [place for place in relief if place not in mend]
-                mend = mend.union(unsplit[: len(mend)])
-            self._mend = mend
+            # A real run rounds differently from a trial, which can tip a very close step. There is
+            # time for one more, with most groups split; with all of them split, it must hold.
+            wider = mend.union(list(relief)[: int(LARGEST_TRIED * len(relief))])
+            for candidate in dict.fromkeys([mend, wider, frozenset(relief)]):
+                if len(candidate) == len(relief) or (yield from mends(splitter.sizes(candidate))):
+                    self._mend = candidate
+                    break
+                budget = 0
         yield from search.refine(budget)
         self._complete = True
 

@@ -8,7 +8,7 @@ from wordfold.compare.explaining.splitting import Split, Splitter
 from wordfold.engine.jobs import Routine
 
 _WORTH_TRYING = 0.7  # of the lag must be expected to go, or a set of splits is passed over
-_LARGEST_TRIED = 0.75  # of the groups; past it, all are split
+LARGEST_TRIED = 0.75  # of the groups; past it, all are split
 
 
 def reliefs(splitter: Splitter, blocks: list[Split], suspects: list[int]) -> dict[int, float]:
@@ -35,7 +35,7 @@ def find_mend(splitter: Splitter, relief: dict[int, float], budget: float) -> Ro
 
 def _counts(relief: dict[int, float]) -> list[int]:
     """How many splits to try: doubling, from the fewest that might do."""
-    most = math.ceil(_LARGEST_TRIED * len(relief))
+    most = math.ceil(LARGEST_TRIED * len(relief))
     expected = enumerate(accumulate(relief.values()), 1)
     count = next((count for count, part in expected if part >= _WORTH_TRYING), most // 2 + 1)
     counts = []
