@@ -53,9 +53,14 @@ def test_a_mend_that_fails_its_check_is_never_offered(adapted, monkeypatch):
         return False
         yield
 
+    def too_hopeful(splitter, relief, budget):
+        return frozenset(splitter.merged[:1])
+        yield
+
+    monkeypatch.setattr(inquiry, "find_mend", too_hopeful)
     monkeypatch.setattr(explanation.Explaining, "_mends", fails)
     found = adapted.explain(tiny.STORY, SHORT | {"max_new_tokens": 2}).result()["explanation"]
-    assert set(found["mend"]) == {1} and 1 <= len(checks) <= 2
+    assert set(found["mend"]) == {1} and len(checks) == 2
 
 
 def test_with_nothing_merged_there_is_nothing_to_explain(service):
