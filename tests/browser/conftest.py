@@ -33,6 +33,7 @@ class Visits:
         "Unexpected error ",
         "AbortError: signal is",
         "TypeError: network error",
+        "TypeError: Failed to fetch",
     )
 
     def __init__(self, browser):

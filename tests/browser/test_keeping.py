@@ -105,6 +105,19 @@ def test_an_outage_is_told_and_loses_nothing(page, served, hold, outage):
     expect(page.locator("#wf-max_new_tokens input[type=number]")).to_have_value("3")
 
 
+def test_an_outage_between_joining_the_queue_and_hearing_from_it_is_told(visit):
+    page = visit()
+    do_some_work(page)
+    page.reload()  # so that no stream is open
+    visitor.wait_for_page(page)
+    page.route("**/queue/data*", lambda route: route.abort(), times=1)
+    with page.expect_navigation():  # Gradio's own reload
+        page.click("#wf-run")
+    expect(page.locator("#wf-error")).to_contain_text("the run didn't finish")
+    gap(page, "Merge", "IJ").click()
+    expect_groups(page, "AB|C|D|E|F|G|H|IJ")
+
+
 def test_the_controls_work_while_gradio_has_given_up(page):
     page.context.set_offline(True)
     page.click("#wf-run")

@@ -19,10 +19,13 @@ import { atStep } from "../teach/lesson/steps.js";
  * @property {Snapshot} page large, so written only as the page is left
  * @property {State["batch"]} batch likewise
  * @property {State["pins"]} pins likewise
+ * @property {boolean} running whether the page was left in mid-run
  */
 
 // The number changes whenever the shape of what is stored does.
 const PREFIX = `wordfold-1:${location.pathname}:`;
+// Gradio reloads the page unasked after an outage, even one too short for us to notice.
+const RUN_LOST = "The page was reloaded, so the run didn't finish. Press Run to start it again.";
 
 /**
  * Storage may be full or forbidden. Then nothing is kept under this name, not even the old.
@@ -76,6 +79,7 @@ export function keepDraft(store) {
     ({ undo, redo }) => write("history", { undo: requestsOf(undo), redo: requestsOf(redo) }),
   );
   addEventListener("pagehide", () => {
+    write("running", Boolean(store.state.work.run));
     write("pins", store.state.pins);
     write("page", snapshotOf(outOfLesson(store.state)));
     write("batch", store.state.batch);
@@ -94,7 +98,8 @@ export function withDraft(first, recorded) {
   // The server may have come back with a model that fixes some settings.
   const request = withSettings(draft.request, state.baseline.fixed);
   const isWhole = page && identical(page.request, request) && isStillKnown(page, recorded);
-  const own = isWhole ? restored(state, page) : resumed(state, request, draft.view);
+  const back = isWhole ? restored(state, page) : resumed(state, request, draft.view);
+  const own = take("running") ? { ...back, failure: { message: RUN_LOST } } : back;
   const { step } = draft;
   return step !== undefined && step < recorded.lesson.length ? atStep(own, recorded, step) : own;
 }
