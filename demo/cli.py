@@ -4,15 +4,17 @@ import argparse
 import io
 import os
 import sys
+from functools import partial
 from itertools import starmap
 from pathlib import Path
 from typing import Any, NoReturn
 
 from demo import commands
+from wordfold.base import limits
 from wordfold.base.console import harmless
 from wordfold.base.errors import Refusal, WordfoldError
 from wordfold.schema.methods import DECODERS, RULES
-from wordfold.schema.options import DEFAULT_MODEL
+from wordfold.schema.options import DEFAULT_MODEL, MEMORY_CHOICES
 from wordfold.schema.settings import FIELDS, MERGES
 
 _LONGEST_COMPLAINT = 300  # argparse quotes a bad argument whole
@@ -24,16 +26,30 @@ class _Parser(argparse.ArgumentParser):
         raise Refusal(f"{message[:_LONGEST_COMPLAINT]} (see {self.prog} --help)")
 
 
+class _OfOneModel(argparse.Action):
+    """Also notes the order, since a flag belongs to the --model before it."""
+
+    def __call__(self, parser: Any, args: Any, value: Any, flag: str | None = None) -> None:
+        setattr(args, self.dest, value)
+        args.model_flags = [*args.model_flags, (self.dest, value)]
+
+
 def sizes(text: str) -> list[int]:
     return [int(size) for size in text.split(",")]
 
 
-def _add_model_options(parser: argparse.ArgumentParser, merging: bool) -> None:
+def _add_model_options(parser: argparse.ArgumentParser, command: str) -> None:
     add = parser.add_argument_group("model").add_argument
-    add("--model", default=DEFAULT_MODEL, help="a Hub name or a folder (%(default)s)")
-    if merging:
-        add("--adapter", help="a folder, a folder of runs, or none (the shipped one, if any)")
-        add("--checkpoint", metavar="DIR", help="a fine-tuned grouped Qwen3, or a folder of runs")
+    own = partial(add, action=_OfOneModel)
+    parser.set_defaults(model_flags=[], adapter=None, checkpoint=None)
+    source = "a Hub name, a folder or a folder of runs"
+    several = "; repeat it for a picker, each with its own flags after it" * (command == "serve")
+    own("--model", default=DEFAULT_MODEL, help=f"{source}{several} (%(default)s)")
+    own("--revision", help="a commit, tag or branch of a model on the Hub")
+    own("--memory", default="on", choices=MEMORY_CHOICES, help="of a memory-as-context model")
+    if command != "train":
+        own("--adapter", help=f"{source}, or none (the shipped one, if any)")
+        own("--checkpoint", metavar="DIR", help="a fine-tuned grouped Qwen3, or a folder of runs")
     add("--device", default="auto", help="auto, cpu, cuda or mps (%(default)s)")
     add("--precision", default="auto", choices=("auto", "float32"), help="float32 is exact")
 
@@ -69,7 +85,7 @@ def build_parser() -> argparse.ArgumentParser:
     def command(name: str, text: str, settings: bool = False, model: bool = True) -> Any:
         sub = subparsers.add_parser(name, help=text, description=text, allow_abbrev=False)
         if model:
-            _add_model_options(sub, merging=name != "train")
+            _add_model_options(sub, name)
         if settings:
             _add_settings(sub)
         return sub.add_argument
@@ -78,6 +94,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("--host", help="the address to listen on (127.0.0.1)")
     add("--port", type=int, help="(the first free one from 7860)")
     add("--open", action="store_true", help="open the page in a browser")
+    budget = limits.MODEL_BYTES / 1e9
+    add("--budget-gb", type=float, default=budget, help="for loaded models' weights (%(default)g)")
 
     for name, text in (
         ("run", "one comparison"),

@@ -4,6 +4,7 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from demo import terminal
@@ -36,7 +37,17 @@ _TRAINING_RANGES = {
 
 
 def _options(args: Namespace) -> ModelOptions:
-    return ModelOptions(args.model, args.adapter, args.checkpoint, args.device, args.precision)
+    return ModelOptions(**{field.name: getattr(args, field.name) for field in fields(ModelOptions)})
+
+
+def _offered(args: Namespace) -> list[ModelOptions]:
+    """A flag belongs to the --model before it or, if there is none, to the first."""
+    models: list[dict[str, str]] = [{}]
+    for name, value in args.model_flags:
+        if name == "model" and "model" in models[-1]:
+            models.append({})
+        models[-1][name] = value
+    return [ModelOptions(**own, device=args.device, precision=args.precision) for own in models]
 
 
 def _settings(args: Namespace) -> dict[str, Any]:
@@ -78,9 +89,12 @@ def _show(args: Namespace, data: T, describe: Callable[[T], str]) -> None:
 def serve(args: Namespace) -> None:
     if args.port is not None:
         check_number("--port", args.port, 1, 65535, whole=True)
+    check_number("--budget-gb", args.budget_gb, 0, 10**6, whole=False)
+    from demo.server.backend import Backend
     from demo.server.launch import serve
 
-    serve(_options(args), args.host, args.port, args.open)
+    backend = Backend(_offered(args), ProgressLine(), args.budget_gb * 1e9)
+    serve(backend, args.host, args.port, args.open)
 
 
 def run(args: Namespace) -> None:
@@ -145,8 +159,8 @@ def train(args: Namespace) -> None:
 
     sources, progress = Sources(args.files, args.passages), ProgressLine()
     kernel = differentiable(choose_kernel(args.device, args.precision))
-    model = load_model(args.model, kernel, progress)
-    start = find_adapter(args.start or "none", model)
+    model = load_model(_options(args), kernel, progress)
+    start = find_adapter(args.start or "none", model, progress)
     choices = args.seed, args.lessons, args.batch_tokens, args.learning_rate
     run = Run(model, sources, Recipe.suiting(model.network, *choices), args.out, progress, start)
     print(run.train(Budget.of(args.steps, args.minutes)))

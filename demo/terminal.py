@@ -11,6 +11,7 @@ _MERGE = {
     "drop": "dropping (only each group's last token is read)",
     "checkpoint": "fine-tuned checkpoint",
 }
+_MEMORY = {None: "", True: ", memory on", False: ", memory off"}
 _BLAMES_SHOWN = 5
 
 
@@ -20,7 +21,7 @@ def describe_groups(result: GroupsResult) -> str:
     chips = ("[" + "|".join(tokens[i]["text"] for i in group["tokens"]) + "]" for group in typed)
     return "\n".join(
         [
-            f"{model['name']}, {_MERGE[model['merge']]}",
+            f"{model['name']}, {_MERGE[model['merge']]}{_MEMORY[model.get('memory')]}",
             "".join(chips).replace("\n", "↵").replace("\t", "⇥"),
             "{tokens} tokens in {groups} groups: {ratio:.2f}×".format(**compression),
             result["chosen_by"],

@@ -50,15 +50,14 @@ def service(tiny_folding):
 
 
 @contextmanager
-def serving(model):
+def serving(*models):
     from demo.server.backend import Backend  # Gradio takes seconds to import
     from demo.server.launch import launch
 
-    backend = Backend(ModelOptions(model, device="cpu"), lambda _: None)
+    backend = Backend([ModelOptions(m, device="cpu") for m in models], lambda _: None)
     page, url = launch(backend, "127.0.0.1", None)
     try:
         backend.load()
-        assert backend.service, backend.failure
         yield backend, url
     finally:
         page.close(verbose=False)
@@ -73,9 +72,9 @@ def server():
 
 @pytest.fixture
 def tiny_server(tiny_folder):
-    """Starts the real server on the tiny model, and gives its address."""
+    """Starts the real server on some models, or the tiny one, and gives its address."""
     with ExitStack() as stack:
-        yield lambda: stack.enter_context(serving(tiny_folder))[1]
+        yield lambda *models: stack.enter_context(serving(*models or [tiny_folder]))[1]
 
 
 @pytest.fixture

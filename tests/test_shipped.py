@@ -13,7 +13,7 @@ import pytest
 import tiny
 import yaml
 
-from demo.teaching.examples import EXAMPLES, PAGE_DEFAULTS
+from demo.teaching.examples import BASE_EXAMPLES, BASE_MODEL, EXAMPLES, PAGE_DEFAULTS
 from demo.teaching.site import recorded
 from wordfold.base import limits
 from wordfold.files.evaluations import shipped_evaluations
@@ -25,12 +25,17 @@ ROOT = Path(__file__).parent.parent
 
 
 @pytest.mark.download
-def test_the_recorded_examples_are_not_stale():
+@pytest.mark.parametrize(
+    ("model", "shelf", "wanted"),
+    [(DEFAULT_MODEL, "examples", EXAMPLES), (BASE_MODEL, "baseExamples", BASE_EXAMPLES)],
+    ids=["chat", "base"],
+)
+def test_the_recorded_examples_are_not_stale(model, shelf, wanted):
     """If this fails, run `make examples`."""
-    service, examples = tiny.serve(DEFAULT_MODEL), recorded()["examples"]
-    assert [example["name"] for example in examples] == list(EXAMPLES)
+    service, examples = tiny.serve(model), recorded()[shelf]
+    assert [example["name"] for example in examples] == list(wanted)
     for example in examples:
-        (title, prompt, settings, fact), old = EXAMPLES[example["name"]], example["result"]
+        (title, prompt, settings, fact), old = wanted[example["name"]], example["result"]
         settings = PAGE_DEFAULTS | settings
         assert (example["title"], example["fact"], old["prompt"]) == (title, fact, prompt)
         assert old["settings"] == Settings.parse(settings).as_json()

@@ -1,5 +1,6 @@
 """Tiny random models, saved as transformers saves real ones."""
 
+import json
 import time
 from pathlib import Path
 
@@ -52,6 +53,8 @@ def make_model(kind, seed=0, **changes):
         "initializer_range": 0.2,
         "eos_token_id": 2,
     }
+    if kind == "gpt2":
+        sizes |= {"max_position_embeddings": 1024, "bos_token_id": 2}
     config = transformers.AutoConfig.for_model(kind, **sizes | changes)
     model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
     with torch.no_grad():
@@ -67,6 +70,28 @@ def save(model, folder, template=TEMPLATE, **options):
     return str(folder)
 
 
+def make_memory(equal_rows=False, persistent=3, rows=8, width=32):
+    torch.manual_seed(1)
+    stored = 3 * torch.randn(rows, width)
+    return {
+        "mac_module.persistent_memory": torch.randn(persistent, width),
+        "mac_module.long_term_memory": stored[:1].repeat(rows, 1) if equal_rows else stored,
+        "mac_module.mac_query.weight": 2 * torch.randn(width, width),
+        "mac_module.mac_query.bias": 0.1 * torch.randn(width),
+    }
+
+
+def save_with_memory(llama, memory, folder, **changes):
+    """As a memory-as-context model is exported."""
+    make_tokenizer().save_pretrained(folder)
+    body = {f"llama.{name}": tensor for name, tensor in llama.state_dict().items()}
+    torch.save(body | memory, folder / "pytorch_model.bin")
+    sizes = {"num_persistent": 3, "memory_size": 8, "alpha": 0.1}
+    config = llama.config.to_dict() | {"model_type": "llama_mac", "mac_module_config": sizes}
+    (folder / "config.json").write_text(json.dumps(config | changes))
+    return str(folder)
+
+
 def serve(model, threaded=False, **options):
     options = {"precision": "float32", "device": "cpu"} | options
     return Service(load_folding(ModelOptions(str(model), **options)), threaded)
@@ -74,6 +99,10 @@ def serve(model, threaded=False, **options):
 
 def ids_of(result):
     return [token["id"] for token in result["tokens"]]
+
+
+def matrix(attention):
+    return torch.tensor([[weight or 0.0 for weight in row] for row in attention["weights"]])
 
 
 def column(steps, name="entropy"):

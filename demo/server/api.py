@@ -1,4 +1,7 @@
-"""The HTTP API: /compare, /explain and /groups, as plain POST routes and as Gradio endpoints."""
+"""The HTTP API: /compare, /explain and /groups, as plain POST routes and as Gradio endpoints.
+
+/models lists the models that they may name.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -31,10 +34,11 @@ class Api:
         self._threads = anyio.CapacityLimiter(THREADS)
 
     def routes(self) -> list[Route]:
-        return [
+        posted = [
             Route(f"/{name}", refusing(partial(self._post, name)), methods=["POST"])
             for name in _ENDPOINTS
         ]
+        return [*posted, Route("/models", lambda _: JSONResponse(self.backend.models()))]
 
     def add_gradio_endpoints(self) -> None:
         for name in _ENDPOINTS:
@@ -42,16 +46,21 @@ class Api:
 
     async def _post(self, name: str, request: Request) -> Response:
         asked = await json_body(request)
-        if unknown := asked.keys() - {"prompt", "settings"}:
-            raise Refusal(f"Unknown field {quote(min(unknown))}: send prompt and settings.")
+        if unknown := asked.keys() - {"prompt", "settings", "model"}:
+            raise Refusal(f"Unknown field {quote(min(unknown))}: send prompt, settings and model.")
         last = await self._finish(name, asked, request.is_disconnected)
         if "error" in last:
             return JSONResponse({"error": last["error"]}, _STATUS.get(last["kind"], 500))
         return JSONResponse(last["result"])
 
     def _endpoint(self, name: str) -> Callable[..., Awaitable[dict[str, Any]]]:
-        async def endpoint(prompt: str, settings: dict | None = None) -> dict:  # type: ignore[type-arg]
-            last = await self._finish(name, {"prompt": prompt, "settings": settings}, _caller_left)
+        async def endpoint(
+            prompt: str,
+            settings: dict | None = None,  # type: ignore[type-arg]
+            model: str | None = None,
+        ) -> dict:  # type: ignore[type-arg]
+            asked = {"prompt": prompt, "settings": settings, "model": model}
+            last = await self._finish(name, asked, _caller_left)
             if "error" in last:
                 raise gr.Error(last["error"], print_exception=False)
             return dict(last["result"])

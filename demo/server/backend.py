@@ -1,20 +1,22 @@
-"""The model behind the page. It loads in the background, so that the page shows at once."""
+"""The models behind the page. They load in the background, so that the page shows at once."""
 
-import gc
-import logging
+import math
 import os
-import threading
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from demo.server.operations import OPERATIONS, Message, Stream, check_same_model
+from demo.server.shelf import Shelf
+from wordfold.base import limits
 from wordfold.base.console import Progress
-from wordfold.base.errors import WordfoldError, first_line
-from wordfold.compare.service import Service, load_folding
+from wordfold.base.errors import WordfoldError
+from wordfold.compare.service import Service
 from wordfold.schema.options import ModelOptions
 
 _GPU_SECONDS = 60
+_NEWS_EVERY_S = 0.3
 
 
 def on_zero_gpu() -> bool:
@@ -22,76 +24,109 @@ def on_zero_gpu() -> bool:
 
 
 class Backend:
-    def __init__(self, options: ModelOptions, progress: Progress) -> None:
-        self.options, self._progress = options, progress
-        self.service: Service | None = None
-        self.failure: WordfoldError | None = None
-        self.settled = threading.Event()
-        self._news = "Starting"
-        self._takes_system = True
+    def __init__(
+        self,
+        offered: Sequence[ModelOptions],
+        progress: Progress,
+        budget: float = limits.MODEL_BYTES,
+    ) -> None:
+        """The first model answers whoever names none."""
+        self.shelf = Shelf(offered, math.inf if on_zero_gpu() else budget, progress)
         self._on_gpu = None
         if on_zero_gpu():
             import spaces
 
-            def forked(name: str, asked: Message) -> Stream:
+            def forked(model: str, name: str, asked: Message) -> Stream:
                 torch.set_num_threads(1)  # OpenMP's threads don't survive a fork, and it would hang
-                yield from self._alone(name, asked)
+                yield from _alone(self.shelf.services()[model], name, asked)
 
             self._on_gpu = spaces.GPU(duration=_GPU_SECONDS)(forked)
 
-    def load(self) -> None:
-        def report(message: str) -> None:
-            self._news = message
-            self._progress(message)
+    @property
+    def service(self) -> Service | None:
+        """The first model's, while that is loaded."""
+        return self.shelf.services().get(self.shelf.first.name)
 
-        try:
-            folding = load_folding(self.options, report)
-            self._takes_system = folding.model.tokenizer.takes_system_message()
-            self.service = Service(folding)
-        except WordfoldError as error:
-            self.failure = error
-        except Exception as error:
-            logging.getLogger("wordfold").exception("Loading failed")
-            self.failure = WordfoldError(f"The model didn't load: {first_line(error)}")
-        gc.freeze()  # or every full collection would walk all that the libraries imported
-        self.settled.set()
+    def load(self) -> None:
+        """The first model; or all, on ZeroGPU, which takes stock of the weights at the launch."""
+        self.shelf.open()
+        if self.shelf.first.failure:
+            raise self.shelf.first.failure
+        for name in self.shelf.offered if self._on_gpu else ():
+            with self.shelf.borrow(name) as stay:
+                stay.settled.wait()
+            if stay.failure:
+                raise stay.failure
+
+    def models(self) -> list[dict[str, Any]]:
+        loaded, models = self.shelf.services(), []
+        for name in self.shelf.offered:
+            traits = self.shelf.traits.get(name)
+            known = {"chat": traits.chat, "takes_system": traits.takes_system} if traits else {}
+            models.append({"name": name, "loaded": name in loaded, **known})
+        return models
 
     def status(self) -> dict[str, Any]:
-        if not self.service:
-            # The details can name paths on the server, so they go to its log alone.
-            downloading = self._news.startswith("Downloading")
-            return {"ready": False, "news": self._news if downloading else "Loading the model"}
-        engine = self.service.engine
-        load = {"running": len(engine.running), "waiting": len(engine.waiting)}
-        model = self.service.folding.describe()
-        return {"ready": True, "model": model, "takes_system": self._takes_system, **load}
+        first = self.shelf.first
+        if not first.settled.is_set() or first.failure:
+            return {"ready": False, "news": first.news}
+        engines = [service.engine for service in self.shelf.services().values()]
+        traits = self.shelf.traits[first.name]
+        return {
+            "ready": True,
+            "model": traits.facts,
+            "takes_system": traits.takes_system,
+            "models": self.models(),
+            "running": sum(len(engine.running) for engine in engines),
+            "waiting": sum(len(engine.waiting) for engine in engines),
+        }
 
-    def stream(self, name: str, asked: Message) -> Stream:
+    def stream(self, name: str, asked: Message, from_page: bool = False) -> Stream:
         """An operation's messages. A failure is the last one: {error, kind}."""
-        while not self.settled.wait(0.3):
-            yield {"loading": self.status().get("news")}
-        if not self.service:
-            yield _failed(WordfoldError("The model didn't load; the server's log says why."))
-        elif not self._on_gpu:
-            yield from _guarded(self.service, name, asked)
-        elif name == "groups" and not _drops(asked):
-            yield from self._alone(name, asked)  # needs no GPU, so typing spends no quota
-        else:
-            yield from self._through_gpu(name, asked)
-
-    def _through_gpu(self, name: str, asked: Message) -> Stream:
-        assert self.service and self._on_gpu
         try:
-            if name != "batch":
-                self.service.folding.request(asked.get("prompt"), asked.get("settings"))
-            yield from self._on_gpu(name, asked)
-        except Exception as error:  # a refusal, or the platform's word on quota
+            with self.shelf.borrow(self._model_for(asked)) as stay:
+                while not stay.settled.wait(_NEWS_EVERY_S):
+                    yield {"loading": stay.news}
+                if not stay.service:
+                    # The details can name paths on the server, so they go to its log alone.
+                    raise WordfoldError("The model didn't load; the server's log says why.")
+                if from_page and not self.shelf.traits[stay.name].takes_system:
+                    asked = _without_system(asked)
+                yield from self._operate(stay.name, stay.service, name, asked)
+        except WordfoldError as error:
             yield _failed(error)
 
-    def _alone(self, name: str, asked: Message) -> Stream:
-        """A forked worker has no engine thread, so the call drives an engine of its own."""
-        assert self.service
-        return _guarded(Service(self.service.folding, threaded=False), name, asked)
+    def _model_for(self, asked: Message) -> object:
+        """What adds to a result goes to the model that made it, if that is here."""
+        if asked.get("model") is not None:
+            return asked["model"]
+        made_by = asked.get("made_by")
+        maker = made_by.get("name") if isinstance(made_by, dict) else None
+        return maker if maker in list(self.shelf.offered) else self.shelf.first.name
+
+    def _operate(self, model: str, service: Service, name: str, asked: Message) -> Stream:
+        if not self._on_gpu:
+            yield from _guarded(service, name, asked)
+        elif name == "groups" and not _drops(asked):
+            yield from _alone(service, name, asked)  # needs no GPU, so typing spends no quota
+        else:
+            try:
+                if name != "batch":
+                    service.folding.request(asked.get("prompt"), asked.get("settings"))
+                yield from self._on_gpu(model, name, asked)
+            except Exception as error:  # a refusal, or the platform's word on quota
+                yield _failed(error)
+
+
+def _alone(service: Service, name: str, asked: Message) -> Stream:
+    """A forked worker has no engine thread, so the call drives an engine of its own."""
+    return _guarded(Service(service.folding, threaded=False), name, asked)
+
+
+def _without_system(asked: Message) -> Message:
+    """The page keeps its system message for the other models, and says that it has no effect."""
+    settings = asked.get("settings")
+    return asked | {"settings": settings | {"system": ""}} if isinstance(settings, dict) else asked
 
 
 def _drops(asked: Message) -> bool:

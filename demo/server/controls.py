@@ -33,7 +33,9 @@ _FOLDED_AWAY = (
 )
 
 
-def build_controls(first: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Component]:
+def build_controls(
+    first: dict[str, Any], fixed: dict[str, Any], models: list[str]
+) -> dict[str, Component]:
     """`first` is the result that the page opens on; `fixed` settings are disabled."""
 
     def add(names: Iterable[str]) -> None:
@@ -42,6 +44,10 @@ def build_controls(first: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Co
             controls[name] = _control(name, value, interactive=name not in fixed)
 
     controls: dict[str, Component] = {}
+    if len(models) > 1:
+        controls["picker"] = gr.Radio(
+            models, value=models[0], label="Model", interactive=True, elem_id="wf-picker"
+        )
     with gr.Row(elem_id="wf-ask"):
         with gr.Column(scale=5, min_width=280):
             controls["prompt"] = gr.Textbox(

@@ -13,10 +13,8 @@ from demo.server.backend import Backend, on_zero_gpu
 from demo.server.guard import Guard
 from demo.server.page import build_page
 from demo.server.routes import page_routes
-from wordfold.base.console import ProgressLine
 from wordfold.base.errors import Refusal, first_line
 from wordfold.report import bundle
-from wordfold.schema.options import ModelOptions
 
 
 def launch(
@@ -57,17 +55,14 @@ def launch(
     return page, url
 
 
-def serve(options: ModelOptions, host: str | None, port: int | None, open_browser: bool) -> None:
-    backend = Backend(options, ProgressLine())
+def serve(backend: Backend, host: str | None, port: int | None, open_browser: bool) -> None:
     if on_zero_gpu():
-        backend.load()  # ZeroGPU takes stock of the weights when the page launches
+        backend.load()
     page, url = launch(backend, host, port, open_browser)
     print(f"Wordfold is at {url}", file=sys.stderr, flush=True)
     try:
-        if not backend.settled.is_set():
+        if not on_zero_gpu():
             backend.load()
-        if backend.failure:
-            raise backend.failure
         print("The model is ready", file=sys.stderr, flush=True)
         threading.Event().wait()
     finally:

@@ -57,7 +57,7 @@ def check_same_model(service: Service, name: str, made_by: object) -> None:
     own = service.folding.describe()
     if not isinstance(made_by, dict):
         return
-    keys = ("name",) if name == "attention" else ("name", "adapter")  # it reads tokens
+    keys = ["name", "memory"] + ([] if name == "attention" else ["adapter"])  # it reads tokens
     other_reader = (made_by.get("merge") == "checkpoint") != (own["merge"] == "checkpoint")
     if (other_reader and name != "attention") or any(made_by.get(k) != own.get(k) for k in keys):
         raise Refusal("Another model or adapter made this result. Press Run first, then try again.")

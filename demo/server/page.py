@@ -34,13 +34,15 @@ _LONGEST_CALL_ID = 32
 
 
 def build_page(backend: Backend, api: Api) -> gr.Blocks:
-    fixed = FIXED_SETTINGS if backend.options.checkpoint else {}
+    offered = backend.shelf.offered
+    fixed = FIXED_SETTINGS if any(options.checkpoint for options in offered.values()) else {}
     with gr.Blocks(title="Wordfold", analytics_enabled=False, fill_width=True) as page:
         _markup(bundle.markup("teach/top/top.html"))
-        controls = build_controls(recorded()["examples"][0]["result"], fixed)
+        controls = build_controls(recorded()["examples"][0]["result"], fixed, list(offered))
         setup = {
             "controls": {name: control.value for name, control in controls.items()},
             "fixed": fixed,
+            "models": list(offered),
             "defaults": Settings().as_json(),
             "pageDefaults": PAGE_DEFAULTS,
             "labels": LABELS,
@@ -72,7 +74,7 @@ def _channel(backend: Backend, name: str, at_once: int | None) -> None:
     def relay(event: gr.EventData) -> Iterator[str]:
         asked = event._data if isinstance(event._data, dict) else {}
         log = _line({"call": str(asked.get("call"))[:_LONGEST_CALL_ID]})
-        with closing(backend.stream(name, asked)) as stream:
+        with closing(backend.stream(name, asked, from_page=True)) as stream:
             for message in stream:
                 log += _line(message) if message else ""
                 yield log

@@ -90,7 +90,7 @@ async def _judge(request: Request) -> Response:
 
 async def _make_link(request: Request) -> Response:
     asked = await json_body(request)
-    return _json(make_link(asked.get("prompt"), asked.get("settings")))
+    return _json(make_link(*map(asked.get, ("prompt", "settings", "model"))))
 
 
 async def _open_link(request: Request) -> Response:

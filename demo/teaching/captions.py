@@ -135,6 +135,16 @@ def _original_decoder(result: ComparisonResult, _: str) -> str | None:
     )
 
 
+def _going_on(result: ComparisonResult, fact: str) -> str | None:
+    if not result["standard"]["text"].lstrip().startswith(fact):
+        return None
+    untrained = result["model"]["merge"] == "untrained"
+    return (
+        f"A base model goes on with a text: from tokens, this one writes {quoted(fact)} next. "
+        f"{_folding(result)}{', by an untrained merge' if untrained else ''}. {_fate(result, fact)}"
+    )
+
+
 _CAPTIONS: dict[str, Callable[[ComparisonResult, str], str | None]] = {
     "passage": _passage,
     "too-far": _too_far,
@@ -146,4 +156,5 @@ _CAPTIONS: dict[str, Callable[[ComparisonResult, str], str | None]] = {
     "chinese": _chinese,
     "entropy-decoder": _entropy_decoder,
     "original-decoder": _original_decoder,
+    **dict.fromkeys(("days", "pattern", "who", "copying"), _going_on),
 }

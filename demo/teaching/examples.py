@@ -1,5 +1,6 @@
 """Records the examples that the page opens on: `make examples`."""
 
+from pathlib import Path
 from typing import Any
 
 from demo.teaching.guide import write_answer_key
@@ -9,9 +10,11 @@ from wordfold.base.paths import ASSETS
 from wordfold.base.storage import write_json
 from wordfold.compare.service import Service, load_folding
 from wordfold.compare.sweep import sweep_point, sweep_settings
-from wordfold.schema.options import ModelOptions
+from wordfold.schema.options import DEFAULT_MODEL, ModelOptions
 from wordfold.schema.settings import Settings
 
+# name: (title, prompt, settings besides the page's defaults, the fact that a right answer holds)
+Examples = dict[str, tuple[str, str, dict[str, Any], str | None]]
 FOLDER = ASSETS / "examples"
 # Under its template's own system message, SmolLM2 often refuses a plain question.
 PAGE_DEFAULTS = {"system": "Answer briefly."}
@@ -20,8 +23,7 @@ _LIGHTHOUSE = (
     "storm. It is made of granite, and its lamp can be seen from the mainland on a clear night."
     "\n\nQuestion: Who built the lighthouse?"
 )
-# name: (title, prompt, settings besides the page's defaults, the fact that a right answer holds)
-EXAMPLES: dict[str, tuple[str, str, dict[str, Any], str | None]] = {
+EXAMPLES: Examples = {
     "passage": ("Passage and question", _LIGHTHOUSE, {}, "Ingrid Halvorsen"),
     "too-far": ("Where grouping fails", _LIGHTHOUSE, {"compression": 1.5}, "Ingrid Halvorsen"),
     "rare-words": (
@@ -69,15 +71,40 @@ EXAMPLES: dict[str, tuple[str, str, dict[str, Any], str | None]] = {
         None,
     ),
 }
+# A base model goes on with a text, and soon repeats itself.
+BASE_MODEL = "openai-community/gpt2"
+_GOING_ON = {"system": "", "max_new_tokens": 12}
+BASE_EXAMPLES: Examples = {
+    "days": ("Go on with a list", "Monday, Tuesday, Wednesday, Thursday,", _GOING_ON, "Friday"),
+    "pattern": (
+        "Follow a pattern",
+        "The capital of France is Paris.\nThe capital of Italy is Rome.\nThe capital of Japan is",
+        _GOING_ON,
+        "Tokyo",
+    ),
+    "who": (
+        "Who gets the tickets?",
+        "When Anna and Peter walked to the station, Peter handed the tickets to",
+        _GOING_ON,
+        "Anna",
+    ),
+    "copying": (
+        "Copy a name",
+        "The lighthouse on Skerry Point was built by Ingrid Halvorsen. "
+        "Sailors still say that they owe their lives to Ingrid",
+        _GOING_ON,
+        "Halvorsen",
+    ),
+}
 
 
-def record() -> None:
+def record(model: str, examples: Examples, folder: Path) -> None:
     progress = ProgressLine()
-    service = Service(load_folding(ModelOptions(), progress), threaded=False)
+    service = Service(load_folding(ModelOptions(model), progress), threaded=False)
     service.compare("Warm up.", {"max_new_tokens": 2}).result()
-    for old in FOLDER.glob("*.json"):
+    for old in folder.glob("*.json"):
         old.unlink()
-    for number, (name, (title, prompt, given, fact)) in enumerate(EXAMPLES.items(), 1):
+    for number, (name, (title, prompt, given, fact)) in enumerate(examples.items(), 1):
         progress(f"Recording {name}")
         service.reuse.answers.clear()
         result = service.explain(prompt, PAGE_DEFAULTS | given).result()
@@ -89,9 +116,10 @@ def record() -> None:
             service.reuse.answers.clear()
             mend = {"groups": result["explanation"]["mend"]}
             example["mended"] = service.compare(prompt, result["settings"] | mend).result()
-        write_json(FOLDER / f"{number:02}-{name}.json", example, indent=None)
-    write_answer_key()
+        write_json(folder / f"{number:02}-{name}.json", example, indent=None)
 
 
 if __name__ == "__main__":
-    record()
+    record(DEFAULT_MODEL, EXAMPLES, FOLDER)
+    record(BASE_MODEL, BASE_EXAMPLES, FOLDER / "base")
+    write_answer_key()

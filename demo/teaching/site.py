@@ -27,16 +27,23 @@ Wordfold's recorded examples and its lesson, as one static page.
 
 @cache
 def recorded() -> dict[str, Any]:
-    examples = [json.loads(path.read_bytes()) for path in sorted(ASSETS.glob("examples/*.json"))]
+    examples = _captioned(ASSETS / "examples")
     return {
-        "examples": [example | {"caption": caption_of(example)} for example in examples],
+        "examples": examples,
+        "baseExamples": _captioned(ASSETS / "examples" / "base"),
         "lesson": build_lesson(examples),
         "evaluations": shipped_evaluations(),
     }
 
 
+def _captioned(folder: Path) -> list[Any]:
+    examples = [json.loads(path.read_bytes()) for path in sorted(folder.glob("*.json"))]
+    return [example | {"caption": caption_of(example)} for example in examples]
+
+
 def export_site(folder: Path) -> Iterator[Path]:
-    page = whole_page(bundle.markup("teach/site/site.html"), "teach/site/site.js", recorded())
+    chats = {**recorded(), "baseExamples": ()}  # the site has no model to choose
+    page = whole_page(bundle.markup("teach/site/site.html"), "teach/site/site.js", chats)
     write_atomically(folder / "index.html", page)
     yield folder / "index.html"
     if not (folder / "README.md").exists():

@@ -7,8 +7,8 @@ from demo.server.launch import launch
 
 
 class Served:
-    def __init__(self, options):
-        self.backend = Backend(options, lambda _: None)
+    def __init__(self, *offered):
+        self.backend = Backend(offered, lambda _: None)
         self._blocks, self.url = launch(self.backend, "127.0.0.1", None)
 
     def stop(self):

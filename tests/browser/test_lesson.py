@@ -24,8 +24,7 @@ def take_the_lesson(page):
 
 
 def test_the_examples_and_the_lesson_work_while_the_model_loads(visit, served, monkeypatch):
-    monkeypatch.setattr(served.backend, "service", None)
-    monkeypatch.setattr(served.backend, "settled", threading.Event())
+    monkeypatch.setattr(served.backend.shelf.first, "settled", threading.Event())
     page = visit(color_scheme="dark")
     assert page.evaluate("document.body.classList.contains('dark')")
     expect(page.locator("#wf-loading")).to_contain_text("Loading the model")

@@ -117,7 +117,7 @@ def test_on_zero_gpu_each_call_drives_the_engine_in_a_forked_process(tiny_folder
 
     monkeypatch.setenv("SPACES_ZERO_GPU", "true")
     monkeypatch.setitem(sys.modules, "spaces", types.SimpleNamespace(GPU=gpu))
-    backend = Backend(ModelOptions(tiny_folder, device="cpu"), lambda _: None)
+    backend = Backend([ModelOptions(tiny_folder, device="cpu")], lambda _: None)
     backend.load()
     asked = {"prompt": tiny.STORY * 3, "settings": {"max_new_tokens": 3}}
     assert [*backend.stream("groups", asked)][-1]["result"]["groups"]

@@ -6,17 +6,19 @@ from statistics import fmean
 import pytest
 
 from demo.teaching.captions import caption_of
-from demo.teaching.examples import EXAMPLES, PAGE_DEFAULTS
+from demo.teaching.examples import BASE_EXAMPLES, EXAMPLES, PAGE_DEFAULTS
 from demo.teaching.guide import GUIDE, answer_key
 from demo.teaching.lesson import BROKEN, build_lesson
 from demo.teaching.site import recorded
 from wordfold.schema.settings import Settings
 
-BY_NAME = {example["name"]: example for example in recorded()["examples"]}
+BY_NAME = {
+    example["name"]: example for example in recorded()["examples"] + recorded()["baseExamples"]
+}
 STEPS = {step["title"]: step for step in recorded()["lesson"]}
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", EXAMPLES | BASE_EXAMPLES)
 def test_each_recording_makes_its_point_and_has_a_sweep(name):
     """If this fails after `make examples`, change the example's prompt or settings."""
     assert BY_NAME[name]["caption"] and BY_NAME[name]["result"].get("sweep")

@@ -63,7 +63,7 @@ def test_groups_partition_tokens_that_join_to_the_prompt(which, request):
 def folded(text, scores, crowding=0, max_group=4, **settings):
     letters = SimpleNamespace(ids=[0] * len(text), texts=list(text))
     pairs = Pairs(letters, Settings(**settings), ["first"] + [None] * 8, max_group)
-    groups = groups_from(pairs.join_best(scores, crowding=crowding), range(9), 9)
+    groups = groups_from(pairs.join_best(scores, crowding=crowding), range(9), ["user"] * 9)
     return ["".join(text[i] for i in group.tokens) for group in groups]
 
 

@@ -11,6 +11,7 @@ from wordfold.compare.folding import Folding
 from wordfold.compare.service import Service
 from wordfold.model import hardware, kernels
 from wordfold.model.model import load_model
+from wordfold.schema.options import ModelOptions
 
 # oneDNN's bfloat16 needs a CPU that has it, so its packing is checked in float32 here.
 ONEDNN_FLOAT32 = replace(kernels.ONEDNN, pack=partial(kernels.pack_onednn, dtype=torch.float32))
@@ -21,7 +22,7 @@ KERNELS += [k for k in (kernels.FBGEMM, kernels.ONEDNN, ONEDNN_FLOAT32) if hardw
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
 def test_every_kernel_agrees_with_float32(kernel, tiny_folder, service):
     settings = {"max_new_tokens": 1}
-    other = Service(Folding(load_model(tiny_folder, kernel)), threaded=False)
+    other = Service(Folding(load_model(ModelOptions(tiny_folder), kernel)), threaded=False)
     exact, rounded = (s.compare(tiny.STORY, settings).result() for s in (service, other))
     assert exact["groups"] == rounded["groups"]
     for lane in ("standard", "following"):

@@ -26,6 +26,8 @@ VARIANTS = [
     ("qwen2", {"rope_parameters": ROPE | {"rope_type": "yarn"} | ORIGINAL}),
     ("qwen3", {"tie_word_embeddings": True, "head_dim": 16}),
     ("qwen3", {"head_dim": 12, "rope_parameters": ROPE | {"rope_type": "yarn"} | ORIGINAL}),
+    ("gpt2", {}),
+    ("gpt2", {"n_inner": 40, "tie_word_embeddings": False}),
 ]
 
 
@@ -95,7 +97,9 @@ def test_greedy_tokens_equal_generates_on_a_real_model():
 @pytest.mark.parametrize(
     ("changes", "name"),
     [
-        ({"model_type": "gpt2"}, "gpt2"),
+        ({"model_type": "bert"}, "bert"),
+        ({"model_type": "gpt2", "activation_function": "relu"}, "activation_function"),
+        ({"model_type": "gpt2", "scale_attn_by_inverse_layer_idx": True}, "inverse_layer"),
         ({"hidden_act": "gelu"}, "hidden_act"),
         ({"rope_parameters": ROPE | {"rope_type": "dynamic"}}, "dynamic"),
         ({"partial_rotary_factor": 0.5}, "partial_rotary_factor"),

@@ -87,7 +87,7 @@ class Batch:
             return ""
         folding = self.service.folding
         checkpoint = str(folding.checkpoint.folder.resolve()) if folding.checkpoint else None
-        made_by = [folding.model.fingerprint, checkpoint, folding.describe()["adapter"]]
+        made_by = [folding.model.identity, checkpoint, folding.describe()["adapter"]]
         facts = [row.conversation.messages(), self.settings | row.settings, made_by]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[
             :_DIGEST_DIGITS

@@ -27,8 +27,8 @@ class PromptEvidence:
     @cached_property
     def attention(self) -> Tensor:
         """[tokens, tokens] of the whole prompt: the first layer's, averaged over heads."""
-        embeddings = self._model.network.embed(self._prompt.ids)
-        return relations.mean_attention(self._model.first_layer, embeddings, self.masked)
+        states = self._model.network.first_states(self._prompt.ids)
+        return relations.mean_attention(self._model.first_layer, states, self.masked)
 
     def shares(self) -> list[float]:
         return relations.neighbour_shares(self.attention)[self._span].tolist()

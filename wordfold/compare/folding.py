@@ -11,7 +11,7 @@ from wordfold.base import limits
 from wordfold.base.errors import Refusal
 from wordfold.base.formats import RESULT_FORMAT
 from wordfold.compare.evidence import PromptEvidence
-from wordfold.compare.notes import grouping_notes
+from wordfold.compare.notes import grouping_notes, memory_notes
 from wordfold.grouping import relations
 from wordfold.grouping.dropping import by_surprise
 from wordfold.grouping.groups import Group, by_hand, by_rule, fixed_starts, groups_from
@@ -56,7 +56,7 @@ class Folding:
         """`asked` is the setting `merge`."""
         network = self.model.network
         merge = cast(Merge, "untrained" if asked == "trained" and not self.adapter else asked)
-        return {
+        facts: ModelFacts = {
             "name": self.model.name,
             "merge": "checkpoint" if self.checkpoint else merge,
             "parameters": self.model.parameters,
@@ -67,6 +67,9 @@ class Folding:
             "device": network.device,
             "precision": network.kernel.name,
         }
+        if network.arch.memory:
+            facts["memory"] = network.memory is not None
+        return facts
 
     def request(self, prompt: object, settings: object) -> Request:
         """Check everything that can be checked without running the model."""
@@ -81,8 +84,10 @@ class Folding:
         typed, total = len(encoded.user), len(encoded.tokens)
         limit = min(limits.PROMPT_TOKENS, self.model.network.arch.positions - 1)
         if total > limit:
+            besides = "memory" if self.model.network.memory else "template"
+            in_all = f" ({total:,} with the {besides})" if total > typed else ""
             raise Refusal(
-                f"The prompt has {typed:,} tokens ({total:,} with the template); "
+                f"The prompt has {typed:,} tokens{in_all}; "
                 f"the limit is {limit:,}. Nothing was cut: shorten it and try again."
             )
         return Request(encoded, checked)
@@ -95,7 +100,8 @@ class Folding:
         evidence, decision, groups = self._group(request, surprisals)
         compression = _compression(groups, prompt.user)
         listed = relations.list_relations(evidence.attention, settings.threshold, _MOST_RELATIONS)
-        notes = [*prompt.notes, *grouping_notes(prompt, settings, decision, compression["ratio"])]
+        notes = [*prompt.notes, *memory_notes(self.model.network.memory)]
+        notes += grouping_notes(prompt, settings, decision, compression["ratio"])
         if len(listed) == _MOST_RELATIONS:
             notes.append(f"Only the strongest {_MOST_RELATIONS:,} relations are listed.")
         result: GroupsResult = {
@@ -114,6 +120,8 @@ class Folding:
         }
         if not prompt.conversation.history:
             del result["messages"]
+        if (read := "".join(prompt.tokens[i].text for i in prompt.user)) != result["prompt"]:
+            result["prompt_as_read"] = read
         return groups, result
 
     def groups(self, request: Request) -> list[Group]:
@@ -154,7 +162,8 @@ class Folding:
         if request.needs_surprisals:
             own = surprisals[span.start : span.stop]
             decision = by_surprise(decision, fixed, evidence.texts, own, settings.max_group)
-        return evidence, decision, groups_from(decision, span, len(prompt.tokens))
+        roles = [token.role for token in prompt.tokens]
+        return evidence, decision, groups_from(decision, span, roles)
 
 
 def joined_tokens(groups: list[Group]) -> NDArray[np.bool_]:

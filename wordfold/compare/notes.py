@@ -5,10 +5,26 @@ from collections.abc import Iterator
 from wordfold.base.errors import quote
 from wordfold.grouping.pairs import Decision
 from wordfold.grouping.protecting import find_protected
+from wordfold.model.memory import Memory
 from wordfold.model.tokenizer import Prompt
 from wordfold.schema.settings import Settings
 
 _ROUNDING = 1e-9
+
+
+def memory_notes(memory: Memory | None) -> Iterator[str]:
+    if not memory:
+        return
+    yield (
+        "Before the prompt the model reads its memory: persistent vectors, the same for every "
+        "prompt, then one retrieved for this prompt. They are never merged, and both answers "
+        "share them."
+    )
+    if not memory.is_constant:
+        yield (
+            "This memory's rows differ. Wordfold retrieves once, from the prompt; the original "
+            "model retrieves again at each step, so its answer may differ from these."
+        )
 
 
 def grouping_notes(

@@ -29,14 +29,15 @@ class Reading:
 
 
 def template_prefix(network: Network, prompt: Prompt, reuse: Reuse) -> Routine[Cache]:
-    """The template before the user's text. Neither lane's prefill time includes it."""
+    """The memory or template before the user's text. Neither lane's prefill time includes it."""
     ids = tuple(prompt.ids[: prompt.user.start])
     if ids in reuse.prefixes:
         return reuse.prefixes[ids]
     cache = Cache(network, len(ids))
-    for chunk in chunks(cache, network.tokens(ids)):  # noqa: UP028 (outputs are sent)
+    given = network.tokens(prompt.ids).first(len(ids))
+    for chunk in chunks(cache, given):  # noqa: UP028 (outputs are sent)
         yield chunk
-    if 0 < len(ids) <= LONGEST_PREFIX:
+    if 0 < len(ids) <= LONGEST_PREFIX and not network.retrieves:
         reuse.prefixes[ids] = cache
     return cache
 

@@ -108,12 +108,12 @@ def load_folding(options: ModelOptions, progress: Progress = lambda _: None) -> 
     if options.checkpoint and options.adapter not in (None, "none"):
         raise Refusal("--adapter can't be used with --checkpoint: it would change its input.")
     kernel = hardware.choose_kernel(options.device, options.precision)
-    model = load_model(options.model, kernel, progress)
+    model = load_model(options, kernel, progress)
     if options.checkpoint:
         checkpoint = Checkpoint(options.checkpoint, model)
         progress(f"Using the checkpoint {checkpoint.folder}")
         return Folding(model, checkpoint=checkpoint)
-    adapter = find_adapter(options.adapter, model)
+    adapter = find_adapter(options.adapter, model, progress)
     if adapter and options.adapter:
         progress(f"Using the adapter {adapter.folder}")
     return Folding(model, adapter)

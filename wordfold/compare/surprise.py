@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from wordfold.compare.folding import Folding, Request
@@ -13,6 +14,8 @@ from wordfold.grouping.groups import Group
 from wordfold.model.cache import Cache
 from wordfold.model.network import Network
 from wordfold.schema.result import GroupsResult
+
+_UNSCORED = -1
 
 
 def fold(
@@ -30,16 +33,17 @@ def fold(
 
 
 def _surprisals(network: Network, ids: list[int]) -> Routine[list[float]]:
-    """In bits. Nothing predicts the first token, which gets 0."""
+    """In bits. Nothing predicts the first token or a memory's positions, which get 0."""
     cache, surprisals = Cache(network, len(ids)), [0.0]
 
     def note(depth: int, states: Tensor) -> None:
         if depth == network.arch.layers:
             following = torch.tensor(ids[len(surprisals) :][: len(states)])
             logits = network.logits(states).cpu()  # [positions, vocabulary]
-            nats = torch.nn.functional.cross_entropy(logits, following, reduction="none")
+            following[following >= network.arch.vocabulary] = _UNSCORED
+            nats = F.cross_entropy(logits, following, ignore_index=_UNSCORED, reduction="none")
             surprisals.extend((nats * BITS_PER_NAT).tolist())
 
-    for chunk in chunks(cache, network.tokens(ids[:-1])):
+    for chunk in chunks(cache, network.tokens(ids).first(len(ids) - 1)):
         yield replace(chunk, see_states=note)
     return surprisals

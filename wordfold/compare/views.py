@@ -63,8 +63,8 @@ class AttentionMap(Job[LayerAttention]):
 
     def run(self) -> Routine[LayerAttention]:
         if self.is_the_results_own:
-            embeddings = self.model.network.embed(self.ids)
-            attention = relations.mean_attention(self.model.first_layer, embeddings, self.masked)
+            states = self.model.network.first_states(self.ids)
+            attention = relations.mean_attention(self.model.first_layer, states, self.masked)
         else:
             attention = yield from self._read()
         if self.window:
@@ -84,8 +84,8 @@ class AttentionMap(Job[LayerAttention]):
 
     def _read(self) -> Routine[torch.Tensor]:
         network = self.model.network
-        ids = self.ids[: self.window.top + self.window.side] if self.window else self.ids
-        cache = Cache(network, len(ids))
+        needed = self.window.top + self.window.side if self.window else len(self.ids)
+        cache = Cache(network, needed)
         attention = torch.zeros(len(self.ids), len(self.ids))
 
         def note(layer: int, scores: Callable[[], torch.Tensor]) -> None:
@@ -94,7 +94,7 @@ class AttentionMap(Job[LayerAttention]):
                 rows = weights.mean(0) if self.head is None else weights[self.head]
                 attention[cache.length : rows.shape[1], : rows.shape[1]] = rows
 
-        for chunk in chunks(cache, network.tokens(ids)):
+        for chunk in chunks(cache, network.tokens(self.ids).first(needed)):
             yield replace(chunk, depth=self.layer + 1, see_scores=note)
         return attention
 

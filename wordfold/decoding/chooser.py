@@ -104,7 +104,7 @@ def own_scores(output: Output) -> Tensor:
 
 
 def _penalised(logits: Tensor, seen: Collection[int], penalty: float) -> Tensor:
-    ids = torch.tensor(list(seen))
+    ids = torch.tensor([id_ for id_ in seen if id_ < len(logits)])  # a memory's ids are beyond
     repeated = logits[ids]
     changed = torch.where(repeated < 0, repeated * penalty, repeated / penalty)
     return logits.index_put([ids], changed)

@@ -42,7 +42,7 @@ def measure(
     def key(row: Row, condition: Condition) -> str:
         folding = condition.folding(service.folding)
         facts = [row.line, row.conversation.messages(), row.answers, vars(condition)]
-        facts += [max_new_tokens, folding.model.fingerprint, folding.describe()["adapter"]]
+        facts += [max_new_tokens, folding.model.identity, folding.describe()["adapter"]]
         facts += _own_settings(row).items()
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 

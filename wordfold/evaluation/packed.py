@@ -14,6 +14,7 @@ from wordfold.merging.merge import Layout
 from wordfold.model.cache import bytes_per_position
 from wordfold.model.generation import Generation, runs_within
 from wordfold.model.hardware import send
+from wordfold.model.inputs import Input
 from wordfold.model.model import Model
 from wordfold.model.packed import PackedNetwork
 
@@ -65,9 +66,8 @@ class PackedComparisons:
     def _answer(
         self, folding: Folding, prompts: list[list[int]], joined: list[Joined], steps: int
     ) -> list[list[int]]:
-        layout = _layout(prompts, joined)
-        given = folding.merge(layout)
-        generation = Generation(self.packed, layout.lengths.tolist(), steps)
+        given, lengths = self._merged(folding, prompts, joined, prompts)
+        generation = Generation(self.packed, lengths, steps)
         generation.read(given, slice(None))
         merged = send(np.array([flags.any() for flags in joined]), self.packed.device)
         corrector = given.step_corrector
@@ -86,10 +86,21 @@ class PackedComparisons:
         """[all the answers' tokens, width]: the hidden state before each."""
         texts = [ids + answer[:-1] for ids, answer in zip(prompts, answers, strict=True)]
         flags = [np.pad(f, (0, len(ids) - len(f))) for f, ids in zip(joined, texts, strict=True)]
-        layout = _layout(texts, flags)
-        hidden = self.packed.read(folding.merge(layout), layout.lengths.tolist())
-        parts = zip(hidden.split(layout.lengths.tolist()), answers, strict=True)
+        given, lengths = self._merged(folding, texts, flags, prompts)
+        parts = zip(self.packed.read(given, lengths).split(lengths), answers, strict=True)
         return torch.cat([rows[-len(answer) :] for rows, answer in parts])
+
+    def _merged(
+        self,
+        folding: Folding,
+        texts: list[list[int]],
+        joined: list[Joined],
+        prompts: list[list[int]],
+    ) -> tuple[Input, list[int]]:
+        """The input, and how many rows each text has in it. `prompts` are how the texts begin."""
+        layout = Layout.of(np.concatenate(texts), np.concatenate(joined), list(map(len, texts)))
+        lengths = layout.lengths.tolist()
+        return self.packed.with_retrieved(folding.merge(layout), lengths, prompts), lengths
 
     def _gaps(self, standard: Tensor, following: Tensor) -> tuple[Tensor, Tensor]:
         """Each step's KL in bits, and 1 where the likeliest tokens agree."""
@@ -105,7 +116,3 @@ class PackedComparisons:
     def _text(self, answer: list[int]) -> str:
         spoken = [id_ for id_ in answer if id_ not in self.model.end_ids]
         return self.model.tokenizer.decode(spoken).rstrip("\ufffd")
-
-
-def _layout(prompts: list[list[int]], joined: list[Joined]) -> Layout:
-    return Layout.of(np.concatenate(prompts), np.concatenate(joined), [len(ids) for ids in prompts])

@@ -10,12 +10,13 @@ from wordfold.base.errors import Refusal
 from wordfold.base.formats import LINK_FORMAT, check_format
 from wordfold.base.untrusted import decode_text, parse_json
 from wordfold.schema.conversation import Conversation
-from wordfold.schema.settings import Settings
+from wordfold.schema.settings import Settings, check_text
 
 
-def make_link(prompt: object, settings: object) -> str:
+def make_link(prompt: object, settings: object, model: object = None) -> str:
     """Every setting is written out, so that a later change of defaults can't change a link."""
-    text = json.dumps({"format": LINK_FORMAT, **_checked(prompt, settings)}, ensure_ascii=False)
+    stored = {"format": LINK_FORMAT, **_checked(prompt, settings, model)}
+    text = json.dumps(stored, ensure_ascii=False)
     compressed = zlib.compress(text.encode(), zlib.Z_BEST_COMPRESSION)
     payload = base64.urlsafe_b64encode(compressed).decode().rstrip("=")
     if len(payload) > limits.LINK_CHARACTERS:
@@ -37,9 +38,10 @@ def open_link(payload: object) -> dict[str, Any]:
         raise damaged
     stored = parse_json(decode_text(data, "The link"), "The link")
     check_format(stored, LINK_FORMAT, "The link")
-    return _checked(stored.get("prompt"), stored.get("settings"))
+    return _checked(*map(stored.get, ("prompt", "settings", "model")))
 
 
-def _checked(prompt: object, settings: object) -> dict[str, Any]:
+def _checked(prompt: object, settings: object, model: object) -> dict[str, Any]:
     Conversation.parse(prompt)
-    return {"prompt": prompt, "settings": Settings.parse(settings).as_json()}
+    named = {} if model is None else {"model": check_text(model, "model's name")}
+    return {"prompt": prompt, "settings": Settings.parse(settings).as_json(), **named}

@@ -83,7 +83,8 @@ def _check_groups(result: GroupsResult) -> None:
     tokens, attention = result["tokens"], result["attention"]
     if [i for group in result["groups"] for i in group["tokens"]] != list(range(len(tokens))):
         raise Refusal("its groups don't partition its tokens.")
-    if "".join(token["text"] for token in tokens if token["role"] == "user") != result["prompt"]:
+    typed = "".join(token["text"] for token in tokens if token["role"] == "user")
+    if typed != result.get("prompt_as_read", result["prompt"]):
         raise Refusal("its tokens don't join to its prompt.")
     if any(max(each["source"], each["target"]) >= len(tokens) for each in result["relations"]):
         raise Refusal("a relation points outside its tokens.")

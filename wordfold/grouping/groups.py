@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from wordfold.base.errors import Refusal
 from wordfold.grouping.pairs import Decision, Evidence, Pairs, Starts
 from wordfold.schema.methods import RULES
+from wordfold.schema.result import Role
 from wordfold.schema.settings import Settings
 
 _BEGINS = "the prompt begins here"
 _SINK = "the first token is the model's attention sink, so no rule merges it"
 _KEPT = "you asked for these words to stay unmerged"
+_TEMPLATE = "template tokens stand alone"
+_MEMORY = "the model's memory is never merged"
 _BY_HAND = "it was set by hand"
 
 
@@ -21,12 +24,12 @@ class Group:
     joined: tuple[str, ...] = ()  # why each later token joined it
 
 
-def groups_from(decision: Decision, span: range, tokens: int) -> list[Group]:
-    """`decision` covers `span`; the template's tokens around it stand alone."""
-    padded: Starts = ["template tokens stand alone"] * tokens
+def groups_from(decision: Decision, span: range, roles: Sequence[Role]) -> list[Group]:
+    """`decision` covers `span`; the tokens around it stand alone."""
+    padded: Starts = [_MEMORY if role == "memory" else _TEMPLATE for role in roles]
     padded[span.start : span.stop] = decision.starts
     edges = [(i, reason) for i, reason in enumerate(padded) if reason]
-    ends = [i for i, _ in edges[1:]] + [tokens]
+    ends = [i for i, _ in edges[1:]] + [len(roles)]
     return [
         Group(
             range(i, end), reason, tuple(decision.joined[j - span.start] for j in range(i + 1, end))

@@ -12,6 +12,7 @@ from wordfold.base.runs import latest_run
 from wordfold.grouping.groups import Group
 from wordfold.grouping.relations import unmasked_outputs
 from wordfold.model.config import read_config
+from wordfold.model.family import tensor_names
 from wordfold.model.inputs import Input
 from wordfold.model.layer import rms_norm
 from wordfold.model.model import Model
@@ -51,6 +52,8 @@ class Checkpoint:
                 f"The checkpoint {self.folder} has another hidden_size or vocab_size than "
                 f"{model.name}: give --model the grouping model that it was trained with."
             )
+        if base.memory:
+            raise Refusal(f"A checkpoint can't read the memory of {model.name}.")
         weights, width = Weights(self.folder), arch.width
 
         def read(name: str, *shape: int) -> torch.Tensor:
@@ -65,7 +68,7 @@ class Checkpoint:
         )
         self._norm = read("layer_norm.weight", width)
         self.network = Network(arch, weights, model.network.kernel)
-        weights.refuse_unread()
+        weights.refuse_unread(tensor_names(arch, weights).needless)
         self.tokenizer = Tokenizer(self.folder, str(self.folder))
 
     def input(self, model: Model, ids: Sequence[int], groups: Sequence[Group]) -> Input:
@@ -73,7 +76,7 @@ class Checkpoint:
         attended = unmasked_outputs(layer, embeddings)
         spans = [slice(group.tokens.start, group.tokens.stop) for group in groups]
         x = torch.stack([embeddings[span].sum(0) + attended[span].mean(0) for span in spans])
-        x = rms_norm(x, layer.mlp_norm, layer.arch.norm_eps)
+        x = layer.mlp_norm(x)
         x = x + F.linear(F.silu(F.linear(x, *self._up)), *self._down)
         return Input(rms_norm(x, self._norm, self.network.arch.norm_eps), torch.arange(len(groups)))
 

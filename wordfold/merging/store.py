@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from wordfold.base import limits
+from wordfold.base.console import Progress
 from wordfold.base.errors import Refusal, first_line
 from wordfold.base.formats import ADAPTER_FORMAT, check_format
 from wordfold.base.paths import ASSETS
@@ -21,7 +22,9 @@ from wordfold.base.untrusted import decode_text, parse_json
 from wordfold.merging.adapter import Adapter
 from wordfold.merging.adapter1 import Adapter1
 from wordfold.merging.adapter2 import Adapter2
+from wordfold.model.folders import PEFT_CONFIG
 from wordfold.model.model import Model
+from wordfold.model.repository import Repository, is_meant_as_a_path
 
 CARD, WEIGHTS = "adapter.json", "adapter.safetensors"
 SHIPPED = ASSETS / "adapters"
@@ -59,11 +62,15 @@ def save_adapter(folder: Path, adapter: Adapter, model: Model, facts: dict[str, 
     draft.rename(folder)
 
 
-def find_adapter(choice: str | None, model: Model) -> StoredAdapter | None:
-    """`choice` is a folder, "none", or None for the shipped adapter if the model has one."""
+def find_adapter(
+    choice: str | None, model: Model, progress: Progress = lambda _: None
+) -> StoredAdapter | None:
+    """`choice` is a folder, a Hub name, "none", or None for the model's shipped adapter, if any."""
     if choice == "none":
         return None
     if choice is not None:
+        if _is_a_hub_name(choice):
+            return _load(_fetch(Repository("adapter", choice), progress), model)
         folder = latest_run(Path(choice).expanduser(), _is_complete, CARD, "adapter")
         return _load(folder, model)
     for card in sorted(SHIPPED.glob(f"*/{CARD}")):
@@ -84,6 +91,23 @@ def read_card(folder: Path) -> dict[str, Any]:
         ):
             raise Refusal(f"{what} is damaged: {CARD} has no valid {key}.")
     return dict(card)
+
+
+def _is_a_hub_name(choice: str) -> bool:
+    """As in owner/name. Where the first part is a folder here, a path was meant."""
+    parts = Path(choice).parts
+    return len(parts) == 2 and not is_meant_as_a_path(choice) and not Path(parts[0]).is_dir()
+
+
+def _fetch(repository: Repository, progress: Progress) -> Path:
+    cached = repository.cached([CARD, WEIGHTS])
+    if cached and _is_complete(cached):
+        return cached
+    files = repository.files()
+    if missing := [name for name in (CARD, WEIGHTS) if name not in files]:
+        why = "it is a PEFT adapter" if PEFT_CONFIG in files else f"it has no {missing[0]}"
+        raise Refusal(f"{repository.name} is not an adapter that `wordfold train` made: {why}.")
+    return repository.download([CARD, WEIGHTS], progress)
 
 
 def _shrunk(adapter: Adapter) -> dict[str, Tensor]:

@@ -15,6 +15,25 @@ class Biases:
 
 
 @dataclass(frozen=True)
+class TensorNames:
+    """Where a family keeps what lies outside its layers. The defaults are Llama's."""
+
+    embeddings: str = "model.embed_tokens.weight"
+    learned_positions: str | None = None
+    layers: str = "model.layers"
+    final_norm: str = "model.norm"
+    last_matrix: str = "mlp.down_proj.weight"  # of a layer
+    # Endings of what old exports store although the config fixes it.
+    needless: tuple[str, ...] = ("rotary_emb.inv_freq",)
+
+
+@dataclass(frozen=True)
+class MemorySizes:
+    persistent: int
+    rows: int
+
+
+@dataclass(frozen=True)
 class Architecture:
     kind: str  # the config's model_type, which names its family
     layers: int
@@ -29,5 +48,6 @@ class Architecture:
     tied_head: bool
     biases: Biases
     rope_frequencies: Tensor  # [head_dim / 2]
-    rope_scale: float
-    end_ids: frozenset[int]
+    rope_scale: float = 1.0
+    end_ids: frozenset[int] = frozenset()
+    memory: MemorySizes | None = None

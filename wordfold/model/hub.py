@@ -1,18 +1,16 @@
 """Finds a model's files: in a folder, in the download cache, or on the Hugging Face Hub."""
 
-import errno
 from pathlib import Path
-from typing import Any
-
-from huggingface_hub import errors, snapshot_download
-from huggingface_hub.utils import tqdm
 
 from wordfold.base.console import Progress
-from wordfold.base.errors import Refusal, first_line
+from wordfold.base.errors import Refusal
+from wordfold.model.architecture import Architecture
 from wordfold.model.config import read_config
-from wordfold.model.weights import Weights
+from wordfold.model.folders import is_whole, refuse_other_formats
+from wordfold.model.repository import Repository, is_meant_as_a_path
 
-_FILES = ["*.json", "*.jinja", "merges.txt", "tokenizer.model", "model*.safetensors"]
+_SMALL_FILES = ["*.json", "*.jinja", "merges.txt", "tokenizer.model"]
+_SAFETENSORS, _PICKLES = "model*.safetensors", "pytorch_model*.bin"
 # The shipped adapters fit these weights and no others, whatever their authors publish later.
 PINNED_REVISIONS = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
@@ -20,77 +18,53 @@ PINNED_REVISIONS = {
 }
 
 
-def find_model(name: str, progress: Progress) -> Path:
-    if Path(name).expanduser().is_dir():
-        return Path(name).expanduser()
-    if name.startswith(("/", ".", "~")):
-        raise Refusal(f"There is no model folder {name}.")
-    if cached := _cached(name, PINNED_REVISIONS.get(name)) or _cached(name, None):
-        return cached
-    # The config comes first, so that an unsupported model is refused before gigabytes move.
-    read_config(_download(name, ["config.json"], progress), name)
+def find_model(name: str, progress: Progress, revision: str | None = None) -> Path:
+    if found := _at_hand(name, revision):
+        return found
+    repository = _repository(name, revision)
+    files = repository.files()
+    _check(repository, files)  # so that an unsupported model is refused before gigabytes move
     progress(f"Downloading {name}")
-    return _download(name, _FILES, progress)
+    has_safetensors = any(file.startswith("model.safetensors") for file in files)
+    weights = _SAFETENSORS if has_safetensors else _PICKLES
+    return repository.download([*_SMALL_FILES, weights], progress)
+
+
+def find_architecture(name: str, revision: str | None = None) -> Architecture:
+    """Fetches no weights."""
+    if found := _at_hand(name, revision):
+        return read_config(found, name)
+    repository = _repository(name, revision)
+    return _check(repository, repository.files())
 
 
 def revision_of(folder: Path) -> str | None:
     return folder.name if folder.parent.name == "snapshots" else None
 
 
-def _cached(name: str, revision: str | None) -> Path | None:
-    """A whole cached copy needs no network. A partial one is downloaded further."""
-    try:
-        found = snapshot_download(
-            name, revision=revision, allow_patterns=_FILES, local_files_only=True
-        )
-    except (OSError, ValueError):
-        return None
-    folder = Path(found)
-    weights = Weights.files_in(folder)
-    needed = [folder / "config.json", folder / "tokenizer_config.json", *weights]
-    has_vocabulary = any(folder.glob("tokenizer.*")) or (folder / "merges.txt").exists()
-    whole = has_vocabulary and weights and all(path.exists() for path in needed)
-    return folder if whole else None
+def _repository(name: str, revision: str | None) -> Repository:
+    return Repository("model", name, revision or PINNED_REVISIONS.get(name))
 
 
-def _download(name: str, patterns: list[str], progress: Progress) -> Path:
-    class Bar(tqdm):
-        def update(self, n: float | None = 1) -> Any:
-            self.seen = getattr(self, "seen", 0) + (n or 0)
-            counts_bytes = getattr(self, "unit", "B") == "B"  # another bar counts files
-            if counts_bytes and self.total and self.total > 1e6:
-                progress(f"Downloading {name}: {self.seen / 1e6:.0f} of {self.total / 1e6:.0f} MB")
-            return super().update(n)
-
-        def display(self, *args: Any, **kwargs: Any) -> None:
-            """`progress` does the showing."""
-
-    revision = PINNED_REVISIONS.get(name)
-    try:
-        return Path(
-            snapshot_download(name, revision=revision, allow_patterns=patterns, tqdm_class=Bar)
-        )
-    except Exception as error:
-        raise Refusal(_explain(name, error)) from error
+def _at_hand(name: str, revision: str | None) -> Path | None:
+    """A folder, or a whole cached copy, which needs no network."""
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        if revision:
+            raise Refusal(f"--revision pins a model on the Hub, and {name} is a folder.")
+        refuse_other_formats(name, [path.name for path in folder.iterdir()])
+        return folder
+    if is_meant_as_a_path(name):
+        raise Refusal(f"There is no model folder {name}.")
+    for repository in (_repository(name, revision), Repository("model", name, revision)):
+        cached = repository.cached([*_SMALL_FILES, _SAFETENSORS])
+        if cached and is_whole(cached):
+            return cached
+    return None
 
 
-def _explain(name: str, error: BaseException) -> str:
-    cause = error.__cause__ if isinstance(error.__cause__, errors.HfHubHTTPError) else error
-    if isinstance(cause, errors.GatedRepoError):
-        return (
-            f"The model {name} is gated: accept its terms at https://huggingface.co/{name}, "
-            "then run `hf auth login` or set HF_TOKEN."
-        )
-    status = getattr(getattr(cause, "response", None), "status_code", None)
-    if isinstance(cause, errors.HFValidationError) or status in (401, 403, 404):
-        return (
-            f"Unknown model {name}: it is not a folder, and the Hub doesn't offer it. "
-            "Check the name; for a private model, set HF_TOKEN."
-        )
-    if getattr(error, "errno", None) == errno.ENOSPC:
-        return f"The disk is full, so {name} can't be downloaded. Free space, or move HF_HOME."
-    return (
-        f"The model {name} is not fully downloaded, and the Hub can't be reached "
-        f"({first_line(error)[:80]}). Connect to the network and start again, "
-        "or give --model a folder."
-    )
+def _check(repository: Repository, files: list[str]) -> Architecture:
+    refuse_other_formats(repository.name, files)
+    if "config.json" not in files:
+        raise Refusal(f"The model {repository.name} has no config.json.")
+    return read_config(repository.download(["config.json"], lambda _: None), repository.name)

@@ -1,7 +1,7 @@
 """What a pass reads: a vector and a position number for each row, and any adapter's corrections."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from torch import Tensor
@@ -32,3 +32,6 @@ class Input:
 
     def __len__(self) -> int:
         return len(self.vectors)
+
+    def first(self, rows: int) -> "Input":
+        return replace(self, vectors=self.vectors[:rows], positions=self.positions[:rows])

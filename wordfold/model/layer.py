@@ -7,11 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from wordfold.model.architecture import Architecture, Biases
+from wordfold.model import llama_config
+from wordfold.model.architecture import Architecture, Biases, TensorNames
 from wordfold.model.kernels import Kernel, Linear
 from wordfold.model.weights import Weights
 
 Rotation = tuple[Tensor, Tensor]  # cosines and signed sines, each [positions, 1, head_dim]
+Norm = Callable[[Tensor], Tensor]
 
 
 def rotation_at(arch: Architecture, positions: Tensor, device: str) -> Rotation:
@@ -31,15 +33,12 @@ def rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
 
 
 class Layer:
-    """What the families share. Each overrides only where it differs.
+    """A family is Llama's by default. Each overrides only where it differs.
 
     Training compiles `project` and `finish`, so they must hold tensor operations alone.
     """
 
     def __init__(self, arch: Architecture, weights: Weights, prefix: str, kernel: Kernel) -> None:
-        def norm(name: str, size: int) -> Tensor:
-            return weights.read(f"{prefix}{name}.weight", size).float()
-
         def fused(outputs: dict[str, int], inputs: int, biased: bool) -> Linear:
             """Several projections of one input as one product. `outputs` has their sizes."""
             matrices, biases = [], []
@@ -57,13 +56,31 @@ class Layer:
         self.out = fused({"self_attn.o_proj": width}, q, arch.biases.out)
         self.gate_up = fused({"mlp.gate_proj": mlp, "mlp.up_proj": mlp}, width, arch.biases.mlp)
         self.down = fused({"mlp.down_proj": width}, mlp, arch.biases.mlp)
-        self.input_norm = norm("input_layernorm", width).to(kernel.device)
-        self.mlp_norm = norm("post_attention_layernorm", width).to(kernel.device)
+        self.input_norm = self.read_norm(arch, weights, f"{prefix}input_layernorm", kernel)
+        self.mlp_norm = self.read_norm(arch, weights, f"{prefix}post_attention_layernorm", kernel)
+
+    @classmethod
+    def architecture(cls, config: Any) -> Architecture:
+        """From the family's config in transformers."""
+        return llama_config.architecture(config, cls.biases(config))
 
     @staticmethod
     def biases(config: Any) -> Biases:
-        """From the family's config in transformers."""
         return Biases()
+
+    @staticmethod
+    def unsupported(config: Any) -> str | None:
+        """The name of a switch in the config that this class doesn't implement."""
+        return llama_config.unsupported(config)
+
+    @staticmethod
+    def tensor_names(weights: Weights) -> TensorNames:
+        return TensorNames()
+
+    @staticmethod
+    def read_norm(arch: Architecture, weights: Weights, name: str, kernel: Kernel) -> Norm:
+        weight = weights.read(f"{name}.weight", arch.width).float().to(kernel.device)
+        return lambda x: rms_norm(x, weight, arch.norm_eps)
 
     def before_rotation(self, qk: Tensor) -> Tensor:
         """The queries and then the keys, [positions, heads + kv_heads, head_dim]."""
@@ -74,7 +91,7 @@ class Layer:
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Queries [positions, heads, head_dim]; keys and values [positions, kv_heads, head_dim]."""
         arch = self.arch
-        qkv = self.qkv(rms_norm(x, self.input_norm, arch.norm_eps))
+        qkv = self.qkv(self.input_norm(x))
         qkv = qkv.view(len(x), -1, arch.head_dim)  # [positions, heads + 2 * kv_heads, head_dim]
         if adjust:
             qkv = adjust(qkv)
@@ -88,6 +105,5 @@ class Layer:
     def finish(self, x: Tensor, attended: Tensor) -> Tensor:
         """Add the attention's output and the MLP's to the residual stream."""
         x = x + self.out(attended)  # attended is [positions, heads * head_dim]
-        gate_up = self.gate_up(rms_norm(x, self.mlp_norm, self.arch.norm_eps))
-        gate, up = gate_up.chunk(2, -1)  # each [positions, mlp_width]
+        gate, up = self.gate_up(self.mlp_norm(x)).chunk(2, -1)  # each [positions, mlp_width]
         return x + self.down(F.silu(gate) * up)

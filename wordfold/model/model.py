@@ -3,15 +3,22 @@
 import hashlib
 from dataclasses import dataclass
 
+import torch
+
 from wordfold.base.console import Progress
+from wordfold.base.errors import Refusal, quote
 from wordfold.model import hardware, kernels
+from wordfold.model.architecture import Architecture
 from wordfold.model.config import read_config
-from wordfold.model.family import load_layer
+from wordfold.model.family import load_layer, tensor_names
+from wordfold.model.folders import EXPORTS, chosen_run
 from wordfold.model.hub import find_model, revision_of
 from wordfold.model.layer import Layer
+from wordfold.model.memory import BODY, Memory
 from wordfold.model.network import Network
-from wordfold.model.tokenizer import Tokenizer
+from wordfold.model.tokenizer import Token, Tokenizer
 from wordfold.model.weights import Weights
+from wordfold.schema.options import MEMORY_CHOICES, ModelOptions
 
 # Adapters and journals store the fingerprint, so these can never change.
 _FINGERPRINTED_TOKENS, _FINGERPRINT_DIGITS = 256, 16
@@ -31,38 +38,62 @@ class Model:
     def end_ids(self) -> frozenset[int]:
         return end_ids(self.network, self.tokenizer)
 
+    @property
+    def identity(self) -> str:
+        """An adapter fits with the memory on or off, but the answers differ."""
+        memory = self.network.memory
+        return self.fingerprint + (memory.digest[:_FINGERPRINT_DIGITS] if memory else "")
+
 
 def end_ids(network: Network, tokenizer: Tokenizer) -> frozenset[int]:
     return network.arch.end_ids | ({tokenizer.end_id} if tokenizer.end_id is not None else set())
 
 
-def load_model(name: str, kernel: kernels.Kernel, progress: Progress = lambda _: None) -> Model:
-    folder = find_model(name, progress)
+def load_model(
+    options: ModelOptions, kernel: kernels.Kernel, progress: Progress = lambda _: None
+) -> Model:
+    if options.memory not in MEMORY_CHOICES:
+        raise Refusal(f"memory must be on or off, not {quote(options.memory)}.")
+    name = chosen_run(options.model, progress)
+    folder = find_model(name, progress, options.revision)
     arch = read_config(folder, name)
     progress(f"Loading {name}")
     weights = Weights(folder)
-    tokenizer = Tokenizer(folder, name)
-    network = Network(arch, weights, kernel)
-    weights.refuse_unread()
-    fingerprint = _fingerprint(network, weights)
-    first_layer = load_layer(arch, weights, 0, kernels.plain())
+    body = weights.within(BODY) if arch.memory else weights
+    stored_memory = Memory(arch.memory, arch.width, weights) if arch.memory else None
+    memory = stored_memory if options.memory == "on" else None
+    labels = enumerate(memory.labels if memory else (), arch.vocabulary)
+    is_distilled = arch.memory is not None or folder.resolve().name in EXPORTS
+    lead = [Token(id_, label, "memory") for id_, label in labels]
+    tokenizer = Tokenizer(folder, name, always_raw=is_distilled, lead=lead)
+    network = Network(arch, body, kernel, memory)
+    weights.refuse_unread(tensor_names(arch, body).needless)
+    fingerprint = _fingerprint(network, body)
+    first_layer = load_layer(arch, body, 0, kernels.plain())
     hardware.release_free_memory()
     return Model(
         name=name,
         revision=revision_of(folder),
         fingerprint=fingerprint,
-        parameters=weights.parameters(arch.tied_head),
+        parameters=body.parameters(arch.tied_head) + (memory.parameters if memory else 0),
         network=network,
         first_layer=first_layer,
         tokenizer=tokenizer,
     )
 
 
+def estimated_bytes(arch: Architecture, kernel: kernels.Kernel) -> int:
+    """Of a loaded model's weights. It errs on the high side."""
+    attention = 2 * (arch.heads + arch.kv_heads) * arch.head_dim
+    layer, table = arch.width * (attention + 3 * arch.mlp_width), arch.width * arch.vocabulary
+    packed, exact = arch.layers * layer + table, layer + table  # the first layer and the embeddings
+    return packed * kernel.weight_bytes + exact * torch.float32.itemsize
+
+
 def _fingerprint(network: Network, weights: Weights) -> str:
     """Of a part of the first tensor and one of the last, which is quick and tells tunings apart."""
-    arch = network.arch
-    name = f"model.layers.{arch.layers - 1}.mlp.down_proj.weight"
-    last = weights.read(name, arch.width, arch.mlp_width)
+    names = tensor_names(network.arch, weights)
+    last = weights.read_again(f"{names.layers}.{network.arch.layers - 1}.{names.last_matrix}")
     sample = (network.embeddings[:_FINGERPRINTED_TOKENS], last)
     digest = hashlib.sha256(b"".join(part.float().numpy().tobytes() for part in sample))
     return digest.hexdigest()[:_FINGERPRINT_DIGITS]

@@ -4,6 +4,7 @@ They run the same layers as a visitor's request does. Only the attention is arra
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any, TypeVar
 
@@ -28,7 +29,9 @@ class PackedNetwork:
     def __init__(self, network: Network, compiled: bool = False) -> None:
         self.network, self.device, self.compiled = network, network.device, compiled
         self.dtype = network.kernel.cache_dtype
-        self._embeddings = network.embeddings.to(self.device)
+        self._embeddings = network.inputs.to(self.device)
+        learned = network.learned_positions
+        self._learned_positions = None if learned is None else learned.to(self.device)
         positions = torch.arange(limits.PROMPT_TOKENS + limits.NEW_TOKENS)
         self._cos, self._sin = rotation_at(network.arch, positions, self.device)
         self._fused: dict[Callable[..., Any], Callable[..., Any]] = {}
@@ -44,10 +47,28 @@ class PackedNetwork:
     def rotation(self, positions: Tensor) -> Rotation:
         return self._cos[positions], self._sin[positions]
 
-    def tokens(self, prompts: Sequence[Ids]) -> Input:
-        positions = np.concatenate([np.arange(len(ids)) for ids in prompts])
-        ids = send(np.concatenate(prompts), self.device)
-        return Input(self.embed(ids), send(positions, self.device))
+    def placed(self, x: Tensor, positions: Tensor) -> Tensor:
+        """What the first layer reads."""
+        return x if self._learned_positions is None else x + self._learned_positions[positions]
+
+    def tokens(self, texts: Sequence[Ids], prompts: Sequence[Ids] | None = None) -> Input:
+        """`prompts` are the beginnings of the `texts`, where those go on into an answer."""
+        lengths = [len(ids) for ids in texts]
+        positions = np.concatenate([np.arange(length) for length in lengths])
+        ids = send(np.concatenate(texts), self.device)
+        given = Input(self.embed(ids), send(positions, self.device))
+        return self.with_retrieved(given, lengths, prompts or texts)
+
+    def with_retrieved(self, given: Input, lengths: Sequence[int], prompts: Sequence[Ids]) -> Input:
+        """With what a memory retrieves for each prompt. `lengths` are those of their rows."""
+        network, memory = self.network, self.network.memory
+        if not (memory and network.retrieves):
+            return given
+        place = len(memory.persistent)
+        found = [memory.retrieve(network.embed(list(ids[place + 1 :]))) for ids in prompts]
+        rows = send(np.cumsum([place, *lengths[:-1]]), self.device)
+        vectors = given.vectors.index_copy(0, rows, torch.stack(found).to(self.device))
+        return replace(given, vectors=vectors)
 
     def read(
         self,
@@ -73,7 +94,7 @@ class PackedNetwork:
     def forward(
         self, x: Tensor, positions: Tensor, attend: Attend, corrections: Corrections | None
     ) -> Tensor:
-        cos, sin = self.rotation(positions)
+        x, (cos, sin) = self.placed(x, positions), self.rotation(positions)
         for index, layer in enumerate(self.network.layers):
             correction = corrections[index] if corrections else None
             x, q, k, v = self.fused(_enter, x, cos, sin, layer, correction, self.dtype)

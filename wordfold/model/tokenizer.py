@@ -1,11 +1,9 @@
 """Text to tokens and back. Typed text never becomes a control token."""
 
 import json
-import re
-import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate, groupby
 from pathlib import Path
 
@@ -14,12 +12,11 @@ from transformers import AutoTokenizer
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from wordfold.base.errors import Refusal, first_line
+from wordfold.model.chat import Chat, Rendered, Span
 from wordfold.schema.conversation import Conversation
 from wordfold.schema.result import Role
 from wordfold.schema.settings import Settings
 
-Span = tuple[int, int]  # of characters
-Framer = Callable[[tuple[str, ...], str | None, bool], tuple[str, ...]]
 PART_OF_A_CHARACTER = "\ufffd"  # what its bytes decode to
 _LAST_COMMON_CODE = 0xFFFF  # later characters take four bytes
 _MOST_NAMED = 8
@@ -51,7 +48,10 @@ class Prompt:
 
 
 class Tokenizer:
-    def __init__(self, folder: Path, name: str) -> None:
+    def __init__(
+        self, folder: Path, name: str, always_raw: bool = False, lead: Sequence[Token] = ()
+    ) -> None:
+        """`lead` goes before every raw prompt."""
         try:
             self._source = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
             spec = json.loads(self._source.backend_tokenizer.to_str())
@@ -67,7 +67,12 @@ class Tokenizer:
         self.control_ids = frozenset(token["id"] for token in spec["added_tokens"])
         self.end_id: int | None = self._source.eos_token_id
         bos = self._source.bos_token_id
-        self._raw_start = [bos] if self._source("a")["input_ids"][:1] == [bos] else []
+        self._raw_start = list(lead)
+        if self._source("a")["input_ids"][:1] == [bos]:
+            self._raw_start.append(Token(bos, self.decode([bos]), "template"))
+        self._template = None if always_raw else self._source.chat_template
+        self.has_template = bool(self._template)
+        self._chat = cache(partial(Chat, self._source, controls_in=self._controls_in))
         if not self.plain_ids("a"):
             raise Refusal(f"The model {name} has no tokenizer files in {folder}.")
 
@@ -75,59 +80,43 @@ class Tokenizer:
         self, conversation: Conversation, settings: Settings, template: str | None = None
     ) -> Prompt:
         """Tokenise the templated text as one string, as transformers would."""
-        template = template or self._source.chat_template
-        notes = []
-        if conversation.later_turns:
-            notes.append("The turns after the last user turn were not shown to the model.")
-        if not template and not settings.raw:
-            notes.append("This model has no chat template, so the prompt runs raw.")
-        if settings.thinking and (settings.raw or "enable_thinking" not in str(template)):
-            notes.append("The thinking switch does nothing here: no chat template offers it.")
-        if template and not settings.raw:
-            text, typed = self._render(conversation, settings, template, self._frame)
-            tokens = []  # the template brings its own start token
-        elif conversation.history or settings.system:
-            raise Refusal("A raw prompt can't have a system message or earlier turns.")
-        else:
-            text, typed = conversation.prompt, [(0, len(conversation.prompt))]
-            tokens = [Token(id_, self.decode([id_]), "template") for id_ in self._raw_start]
-        tokens += _slice(text, self._pieces(text, typed), typed[-1])
+        start, rendered = self._render(conversation, settings, template)
+        text = rendered.text
+        pieces = self._pieces(text, [*rendered.typed_controls, rendered.prompt])
+        tokens = start + _slice(text, pieces, rendered.prompt)
         if not any(token.role == "user" for token in tokens):
             raise Refusal("This model has no token for any character of the prompt.")
-        return Prompt(conversation, tokens, notes + self._unreadable(text))
+        notes = [
+            *self._template_notes(conversation, settings, template or self._template),
+            *_changes(conversation, settings, rendered),
+            *self._unreadable(text),
+        ]
+        return Prompt(conversation, tokens, notes)
 
     def encode_many(
         self, requests: Sequence[tuple[Conversation, Settings]]
     ) -> list[tuple[list[int], range]]:
         """Each one's ids and user range, as `encode` gives them but many times faster."""
-        template, frame = self._source.chat_template, cache(self._frame)
-
-        def render(conversation: Conversation, settings: Settings) -> tuple[list[int], str, Span]:
-            if settings.raw or not template:
-                return self._raw_start, conversation.prompt, (0, len(conversation.prompt))
-            text, typed = self._render(conversation, settings, template, frame)
-            return [], text, typed[-1]
-
-        rendered = [render(*request) for request in requests]
-        wholes = self._full.encode_batch([text for _, text, _ in rendered])
+        texts = [self._render(*request, template=None) for request in requests]
+        wholes = self._full.encode_batch([rendered.text for _, rendered in texts])
         encoded = []
-        for request, (start, text, span), whole in zip(requests, rendered, wholes, strict=True):
-            ids, user = whole.ids, _tokens_of(span, text, whole)
-            if user and not request[0].history and self.control_ids.isdisjoint(ids[user]):
-                encoded.append(
-                    (start + ids, range(len(start) + user.start, len(start) + user.stop))
-                )
+        for request, (start, rendered), whole in zip(requests, texts, wholes, strict=True):
+            ids, user = whole.ids, _tokens_of(rendered.prompt, rendered.text, whole)
+            if user and not rendered.typed_controls and self.control_ids.isdisjoint(ids[user]):
+                lead = [token.id for token in start]
+                encoded.append((lead + ids, range(len(lead) + user.start, len(lead) + user.stop)))
             else:
                 prompt = self.encode(*request)
                 encoded.append((prompt.ids, prompt.user))
         return encoded
 
     def takes_system_message(self) -> bool:
+        """A template may refuse one, or leave it out without a word."""
         try:
-            self.encode(Conversation("a"), Settings(system="b"))
+            encoded = [self.encode(Conversation("a"), Settings(system=text)) for text in "bc"]
         except Refusal:
             return False
-        return True
+        return encoded[0].ids != encoded[1].ids
 
     def vocabulary(self, size: int) -> list[str]:
         """Every token's text, as `alone` gives it."""
@@ -156,42 +145,25 @@ class Tokenizer:
         return bytes(_BYTE_OF[letter] for letter in piece).decode(errors="backslashreplace")
 
     def _render(
-        self, conversation: Conversation, settings: Settings, template: str, frame: Framer
-    ) -> tuple[str, list[Span]]:
-        """The templated text, and where typed text lies in it; the prompt's span is last."""
-        messages = conversation.messages()
+        self, conversation: Conversation, settings: Settings, template: str | None
+    ) -> tuple[list[Token], Rendered]:
+        """The tokens that go before the text, and the text."""
+        earlier, prompt = conversation.history, conversation.prompt
+        if settings.raw or not (template or self.has_template):
+            if earlier or settings.system:
+                raise Refusal("A raw prompt can't have a system message or earlier turns.")
+            return self._raw_start, Rendered(prompt, (0, len(prompt)))
         if settings.system:
-            if messages[0]["role"] == "system":
+            if earlier and earlier[0][0] == "system":
                 raise Refusal("The messages have a system turn already: drop it or the setting.")
-            messages.insert(0, {"role": "system", "content": settings.system})
-        roles = tuple(message["role"] for message in messages)
-        chosen = template if isinstance(template, str) else None
-        parts = list(frame(roles, chosen, settings.thinking))
-        parts[1::2] = [message["content"] for message in messages]  # in place of their numbers
-        ends = list(accumulate(map(len, parts)))
-        # A message runs from the end of the template's text before it to its own end.
-        return "".join(parts), list(zip(ends[::2], ends[1::2], strict=False))
+            earlier = (("system", settings.system), *earlier)
+        # The template brings its own start token.
+        return [], self._chat(template, settings.thinking).render(earlier, prompt)
 
-    def _frame(
-        self, roles: tuple[str, ...], template: str | None, thinking: bool
-    ) -> tuple[str, ...]:
-        """The template's own texts, with each message's number between them."""
-        mark = uuid.uuid4().hex
-        marked = [{"role": role, "content": f"{mark}{i}{mark}"} for i, role in enumerate(roles)]
-        try:
-            rendered = self._source.apply_chat_template(
-                marked,
-                chat_template=template,
-                tokenize=False,
-                add_generation_prompt=True,
-                enable_thinking=thinking,
-            )
-        except Exception as error:
-            raise Refusal(f"The chat template refuses this prompt: {first_line(error)}") from error
-        parts = re.split(f"{mark}([0-9]+){mark}", str(rendered))
-        if parts[1::2] != [str(i) for i in range(len(roles))]:
-            raise Refusal("The chat template drops or repeats a message; try a raw prompt.")
-        return tuple(parts)
+    def _controls_in(self, text: str) -> list[Span]:
+        whole = self._full.encode(text)
+        pieces = zip(whole.ids, whole.offsets, strict=True)
+        return [span for id_, span in pieces if id_ in self.control_ids]
 
     def _pieces(self, text: str, typed: list[Span]) -> list[tuple[int, Span]]:
         """Ids with offsets. A stretch in which a control token was typed is read again as text."""
@@ -212,6 +184,16 @@ class Tokenizer:
             pieces += stretch
         return pieces
 
+    def _template_notes(
+        self, conversation: Conversation, settings: Settings, template: object
+    ) -> Iterator[str]:
+        if conversation.later_turns:
+            yield "The turns after the last user turn were not shown to the model."
+        if not template and not settings.raw:
+            yield "This model uses no chat template, so the prompt runs raw."
+        if settings.thinking and (settings.raw or "enable_thinking" not in str(template)):
+            yield "The thinking switch does nothing here: no chat template offers it."
+
     def _unreadable(self, text: str) -> list[str]:
         """Some vocabularies lack a few bytes, and their tokenizers drop them without a word."""
         rare = sorted(c for c in set(text) if not c.isprintable() or ord(c) > _LAST_COMMON_CODE)
@@ -225,6 +207,17 @@ class Tokenizer:
     def _can_read(self, character: str) -> bool:
         read = self.decode(self.plain_ids(character))
         return bool(read) and PART_OF_A_CHARACTER not in read
+
+
+def _changes(conversation: Conversation, settings: Settings, rendered: Rendered) -> Iterator[str]:
+    typed, read = conversation.prompt, rendered.text[slice(*rendered.prompt)]
+    if read.strip() != typed.strip():
+        yield "The chat template rewrites this prompt. The tokens show what the model reads."
+    elif read != typed:
+        yield "The chat template trims the white space around the prompt."
+    earlier = [settings.system, *(content for _, content in conversation.history)]
+    if any(content.strip() not in rendered.text for content in earlier):
+        yield "The chat template leaves out or rewrites some of what comes before the prompt."
 
 
 def _tokens_of(span: Span, text: str, whole: tokenizers.Encoding) -> slice | None:

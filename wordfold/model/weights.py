@@ -1,5 +1,6 @@
 """Reads named tensors from a model's folder, one at a time, checking each against the config."""
 
+import copy
 import json
 import math
 from pathlib import Path
@@ -14,6 +15,7 @@ class Weights:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.shapes: dict[str, tuple[int, ...]] = {}  # of the tensors read so far
+        self._prefix = ""
         self._file_of: dict[str, Path] = {}
         self._unpickled: dict[str, torch.Tensor] = {}
         files = self.files_in(folder)
@@ -36,11 +38,18 @@ class Weights:
                 return [folder / shard for shard in sorted(shards)]
         return []
 
+    def within(self, prefix: str) -> "Weights":
+        """The same tensors, named without `prefix`. What is read there counts as read here."""
+        part = copy.copy(self)
+        part._prefix += prefix
+        return part
+
     def __contains__(self, name: str) -> bool:
-        return name in self._file_of
+        return self._prefix + name in self._file_of
 
     def read(self, name: str, *shape: int) -> torch.Tensor:
-        if name not in self:
+        name = self._prefix + name
+        if name not in self._file_of:
             raise Refusal(f"The tensor {name} is missing from {self.folder}.")
         if name in self._unpickled:
             tensor = self._unpickled[name].detach()
@@ -56,14 +65,18 @@ class Weights:
         self.shapes[name] = shape
         return tensor
 
-    def refuse_unread(self) -> None:
+    def read_again(self, name: str) -> torch.Tensor:
+        return self.read(name, *self.shapes[self._prefix + name])
+
+    def refuse_unread(self, needless: tuple[str, ...]) -> None:
+        """`needless` are the endings of names that may stay unread."""
         for name in self._file_of:
-            # Old exports store the RoPE table, which the config already fixes.
-            if name not in self.shapes and not name.endswith("rotary_emb.inv_freq"):
+            if name not in self.shapes and not name.endswith(needless):
                 raise Refusal(f"Unexpected tensor {name} in {self.folder}.")
 
     def parameters(self, tied_head: bool) -> int:
-        counted = (n for n in self.shapes if not (tied_head and n == "lm_head.weight"))
+        tied = f"{self._prefix}lm_head.weight" if tied_head else None
+        counted = (name for name in self.shapes if name.startswith(self._prefix) and name != tied)
         return sum(math.prod(self.shapes[name]) for name in counted)
 
     def _names_in(self, path: Path) -> list[str]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+MEMORY_CHOICES = ("on", "off")
 
 
 @dataclass(frozen=True)
@@ -12,3 +13,5 @@ class ModelOptions:
     checkpoint: str | None = None
     device: str = "auto"
     precision: str = "auto"
+    revision: str | None = None
+    memory: str = "on"  # for a model that has one

@@ -24,7 +24,7 @@ def _list_of(most: int | None = None, least: int | None = None) -> Any:
 
 
 Count = Annotated[int, Field(ge=0, lt=_EXACT_IN_JAVASCRIPT)]
-Role = Literal["user", "template"]
+Role = Literal["user", "template", "memory"]
 Merge = Literal["trained", "untrained", "drop", "checkpoint"]
 LaneName = Literal["standard", "grouped", "following"]
 LANES: tuple[LaneName, ...] = ("standard", "grouped", "following")
@@ -36,7 +36,10 @@ class Message(TypedDict):
 
 
 class ModelFacts(TypedDict):
-    """What made the result. `adapter` is a digest of its weights."""
+    """What made the result. `adapter` is a digest of its weights.
+
+    `memory` says whether the model's memory was on, if it has one.
+    """
 
     name: str
     merge: Merge
@@ -47,10 +50,14 @@ class ModelFacts(TypedDict):
     heads: NotRequired[Count]
     device: NotRequired[str]
     precision: NotRequired[str]
+    memory: NotRequired[bool]
 
 
 class Token(TypedDict):
-    """A character that spans tokens is the last one's text; the others' text is empty."""
+    """A character that spans tokens is the last one's text; the others' text is empty.
+
+    A memory's position has its label for a text, and an id beyond the vocabulary.
+    """
 
     id: Count
     text: str
@@ -275,6 +282,7 @@ class Timings(TypedDict):
 class _Groups(TypedDict):
     format: Annotated[int, Field(ge=1)]
     prompt: str
+    prompt_as_read: NotRequired[str]  # if the chat template changed it; the tokens join to this
     messages: NotRequired[Annotated[list[Message], _list_of(limits.MESSAGES)]]
     settings: dict[str, Any]  # `Settings` defines and checks these
     model: ModelFacts

@@ -12,6 +12,7 @@ from wordfold.merging.adapter2 import Adapter2
 from wordfold.merging.merge import Integers
 from wordfold.merging.scorer import describe_tokens
 from wordfold.model.hardware import send, send_tensor
+from wordfold.model.inputs import Input
 from wordfold.training.lessons import Lesson
 from wordfold.training.teacher import Teacher
 
@@ -21,6 +22,7 @@ class Batch:
         self.teacher, self.lessons = teacher, lessons
         self.lengths = [len(lesson.ids) for lesson in lessons]
         self.starts = np.cumsum([0, *self.lengths[:-1]])
+        self.prompts = [lesson.ids[: lesson.targets[0] + 1] for lesson in lessons]
         self.ids = np.concatenate([lesson.ids for lesson in lessons])
         placed = list(zip(self.starts, lessons, strict=True))
         # Places in `ids`, and the number of each one's lesson.
@@ -39,7 +41,7 @@ class Batch:
         if self._expected is None:
             packed = self.teacher.packed
             with torch.no_grad():
-                hidden = packed.read(packed.tokens([x.ids for x in self.lessons]), self.lengths)
+                hidden = packed.read(self._tokens(), self.lengths)
             self._expected = hidden[send(self.targets, packed.device)].to(packed.dtype).cpu()
 
     def expected(self) -> Tensor:
@@ -61,8 +63,10 @@ class Batch:
 
     def shares(self) -> NDArray[np.float32]:
         """[user tokens]: the attention rule's scores."""
-        packed = self.teacher.packed
-        given = packed.tokens([lesson.ids for lesson in self.lessons])
+        packed, given = self.teacher.packed, self._tokens()
         layer, rotation = packed.network.layers[0], packed.rotation(given.positions)
-        shares = packed_shares(layer, given.vectors, rotation, self.lengths)
-        return shares.cpu().numpy()[self.user]
+        states = packed.placed(given.vectors, given.positions)
+        return packed_shares(layer, states, rotation, self.lengths).cpu().numpy()[self.user]
+
+    def _tokens(self) -> Input:
+        return self.teacher.packed.tokens([lesson.ids for lesson in self.lessons], self.prompts)

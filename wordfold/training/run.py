@@ -43,7 +43,7 @@ class Run:
         self.model, self.recipe, self.out, self.progress = model, recipe, out, progress
         self._began = time.monotonic()
         self._facts: dict[str, Any] = {"data": sources.describe(), "recipe": asdict(recipe)}
-        self._claim({"model": model.fingerprint, "starting adapter": start and start.digest})
+        self._claim({"model": model.identity, "starting adapter": start and start.digest})
         if start:
             self._facts["started_from"] = read_card(start.folder)
         torch.backends.cuda.matmul.allow_tf32 = True  # for the adapter's own float32 products

@@ -33,7 +33,7 @@ def student_loss(
 def _gaps(student: Tensor, teacher: Tensor, network: Network) -> tuple[Tensor, Tensor]:
     """For each row, KL(teacher ‖ student) in nats, and how far apart the states point."""
     expected, guess = (network.logits(hidden).log_softmax(-1) for hidden in (teacher, student))
-    likeness = F.cosine_similarity(student * network.final_norm, teacher * network.final_norm)
+    likeness = F.cosine_similarity(network.final_norm(student), network.final_norm(teacher))
     return (expected.exp() * (expected - guess)).sum(-1), 1 - likeness
 
 

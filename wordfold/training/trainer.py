@@ -82,7 +82,8 @@ class Trainer:
         if given.summaries is None:  # nothing in it could be merged
             return torch.zeros((), device=packed.device)
         given.summaries.retain_grad()
-        hidden = packed.read(given, layout.lengths.tolist())
+        lengths = layout.lengths.tolist()
+        hidden = packed.read(packed.with_retrieved(given, lengths, batch.prompts), lengths)
         loss, kl = student_loss(batch, layout, hidden, weights)
         loss.backward()
         if isinstance(adapter, Adapter2):

@@ -96,7 +96,8 @@ class Writer:
         """The model goes on writing each text, or, under its template, the user's own turn."""
         model, settings = self.teacher.model, Settings(raw=raw)
         encoded = model.tokenizer.encode_many([(Conversation(t), settings) for t in beginnings])
-        prompts = [ids[: user.stop] for ids, user in encoded]
+        room = model.network.arch.positions - steps
+        prompts = [ids[: min(user.stop, room)] for ids, user in encoded]
         heat, seed = [temperature] * len(prompts), self.rng.getrandbits(32)
         control = model.tokenizer.control_ids | model.end_ids
         endings = self.teacher.continue_(prompts, steps, heat, seed)

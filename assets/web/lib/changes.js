@@ -45,6 +45,10 @@ export function edited(state, request) {
   if (work.run && !sameGroups(work.run.request, request, baseline)) {
     next = withoutTasks(next, "run");
   }
+  // Its model may take minutes to load, and the next groups would wait for it.
+  if (work.groups && work.groups.request.model !== request.model) {
+    next = withoutTasks(next, "groups");
+  }
   if (work.sweep && !sameSweep(work.sweep.request, request, baseline)) {
     next = withoutTasks(next, "sweep");
   }

@@ -124,7 +124,7 @@ export function opened(state, result, origin) {
   const before = result.pinned?.length
     ? repinned(outOfLesson(state), act, result.pinned)
     : aboutToReplace(state, act);
-  const next = restored(before, unpacked(result, origin, state.baseline));
+  const next = restored(before, unpacked(result, origin, state.baseline, before.request.model));
   // Where the groups depend on the threshold, taking the dots' would throw the result away.
   const decidesGroups = inEffect(next.request, next.baseline).includes("threshold");
   return decidesGroups ? next : thresholdSettled(next);

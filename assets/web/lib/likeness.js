@@ -1,6 +1,6 @@
 // Which settings each thing on the page depends on, and so when two requests are as good as one.
 
-import { takesSystemMessage } from "./request.js";
+import { ignoredByModel, takesSystemMessage } from "./request.js";
 
 /** @import { Baseline, Request } from "./request.js" */
 
@@ -16,9 +16,10 @@ const OF_ALL_GROUPS = ["rule", "groups", "protect", "merge"];
 const OF_THE_SWEEP = ["max_group", "seed", "protect"];
 
 /** @type {Dependence} */
-function framing(request) {
-  if (request.settings.raw) return ["raw"];
-  return takesSystemMessage(request) ? OF_THE_TEMPLATE : ["raw", "thinking"];
+function framing(request, baseline) {
+  const ignored = ignoredByModel(request, baseline);
+  const templated = takesSystemMessage(request) ? OF_THE_TEMPLATE : ["raw", "thinking"];
+  return (request.settings.raw ? ["raw"] : templated).filter((name) => !ignored.includes(name));
 }
 
 /** @type {Dependence} */
@@ -60,6 +61,7 @@ export function equal(one, other) {
 function alikeIn(one, other, names) {
   return (
     one.prompt === other.prompt &&
+    one.model === other.model &&
     equal(one.earlier, other.earlier) &&
     names.every((name) => equal(one.settings[name], other.settings[name]))
   );

@@ -7,7 +7,10 @@
  * @property {string} prompt
  * @property {Message[]} earlier the turns before the prompt
  * @property {Settings} settings
+ * @property {string} model
  */
+
+/** @typedef {{chat: boolean, takes_system: boolean}} Traits */
 
 /**
  * @typedef {object} Baseline
@@ -17,9 +20,11 @@
  * @property {Record<string, string>} labels what the page calls each setting
  * @property {Record<"rule" | "decoder", Record<string, string[] | null>>} uses the settings that
  *   each method reads; null if it didn't say
+ * @property {string[]} models that this server offers; the first is the usual one
+ * @property {Record<string, Traits | undefined>} traits of those that it has loaded
  */
 
-/** @typedef {{prompt: string | Message[], settings: Settings}} RequestBody */
+/** @typedef {{prompt: string | Message[], settings: Settings, model?: string}} RequestBody */
 
 /**
  * For a page without a model, whose request never changes.
@@ -31,20 +36,50 @@ export const NO_BASELINE = {
   fixed: {},
   labels: {},
   uses: { rule: {}, decoder: {} },
+  models: [],
+  traits: {},
 };
 
 /**
  * The request that a result or a link stands for, as this page would send it.
- * @param {RequestBody & {messages?: Message[]}} source
+ * @param {Omit<RequestBody, "model"> & {messages?: Message[]}} source
  * @param {Baseline} baseline
+ * @param {string} model
  * @returns {Request}
  */
-export function requestFrom(source, { defaults, fixed }) {
+export function requestFrom(source, { defaults, fixed }, model) {
   const settings = { ...defaults, ...source.settings, ...fixed };
   const given = source.messages ?? source.prompt;
-  if (typeof given === "string") return { prompt: given, earlier: [], settings };
+  if (typeof given === "string") return { prompt: given, earlier: [], settings, model };
   const last = given.findLastIndex((turn) => turn.role === "user");
-  return { prompt: given[last].content, earlier: given.slice(0, last), settings };
+  return { prompt: given[last].content, earlier: given.slice(0, last), settings, model };
+}
+
+/**
+ * @param {string | undefined} model
+ * @param {Baseline} baseline
+ */
+export function ifOffered(model, { models }) {
+  return models.find((each) => each === model);
+}
+
+/**
+ * A base model goes on with a text instead of answering it, and has no chat template.
+ * @param {Request} request
+ * @param {Baseline} baseline
+ */
+export function asksBaseModel({ model }, { traits }) {
+  return traits[model]?.chat === false;
+}
+
+/**
+ * The settings that the request's model has no use for.
+ * @param {Request} request
+ * @param {Baseline} baseline
+ */
+export function ignoredByModel(request, baseline) {
+  if (asksBaseModel(request, baseline)) return ["system", "raw", "thinking"];
+  return baseline.traits[request.model]?.takes_system === false ? ["system"] : [];
 }
 
 /**
@@ -61,12 +96,12 @@ export function takesSystemMessage({ earlier, settings }) {
  * @returns {RequestBody}
  */
 export function bodyOf(request) {
-  const { prompt, earlier } = request;
+  const { prompt, earlier, model } = request;
   const settings = { ...request.settings };
   if (!takesSystemMessage(request)) settings.system = "";
   if (settings.groups) settings.max_group = Math.max(settings.max_group ?? 1, ...settings.groups);
-  if (!earlier.length) return { prompt, settings };
-  return { prompt: [...earlier, { role: "user", content: prompt }], settings };
+  if (!earlier.length) return { prompt, settings, model };
+  return { prompt: [...earlier, { role: "user", content: prompt }], settings, model };
 }
 
 /**

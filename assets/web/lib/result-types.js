@@ -27,11 +27,12 @@
  * @property {string} name
  * @property {Merge} merge
  * @property {string | null} [adapter] its digest
+ * @property {boolean} [memory] whether it was on, if the model has one
  * @property {number} [layers]
  * @property {number} [heads]
  */
 
-/** @typedef {{id: number, text: string, role: "user" | "template"}} Token */
+/** @typedef {{id: number, text: string, role: "user" | "template" | "memory"}} Token */
 
 /**
  * @typedef {object} Group

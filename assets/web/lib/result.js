@@ -18,7 +18,7 @@ export function isFinished(result) {
 }
 
 /**
- * Whether a group holds any of the prompt, as opposed to the chat template alone.
+ * Whether a group holds any of the prompt, as opposed to the chat template or the memory.
  * @param {Group} group
  * @param {Token[]} tokens
  */
@@ -56,13 +56,28 @@ export function partingStep({ agreement, standard, grouped }) {
   return index < 0 ? null : index;
 }
 
+/** @param {Model} model */
+export function modelName({ name, memory }) {
+  return memory === undefined ? name : `${name}, memory ${memory ? "on" : "off"}`;
+}
+
+/**
+ * What the model reads besides the prompt. A memory is always on show, and a template on request.
+ * @param {Token[]} tokens
+ */
+export function surroundings(tokens) {
+  const roles = new Set(tokens.map(({ role }) => role));
+  if (roles.has("memory")) return "memory";
+  return roles.has("template") ? "template" : null;
+}
+
 /**
  * @param {Model} one
  * @param {Model} other
  */
 export function sameModel(one, other) {
   const sameReader = (one.merge === "checkpoint") === (other.merge === "checkpoint");
-  return one.name === other.name && one.adapter === other.adapter && sameReader;
+  return modelName(one) === modelName(other) && one.adapter === other.adapter && sameReader;
 }
 
 /**

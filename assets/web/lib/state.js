@@ -1,7 +1,7 @@
 // The page's one state: plain data, never changed in place. Every view is drawn from it.
 
 import { PLAIN_LOOK, checkedView } from "./look.js";
-import { NO_BASELINE, requestFrom } from "./request.js";
+import { NO_BASELINE, ifOffered, requestFrom } from "./request.js";
 
 /** @import { Baseline, Request } from "./request.js" */
 /** @import { Look } from "./look.js" */
@@ -104,6 +104,7 @@ import { NO_BASELINE, requestFrom } from "./request.js";
  * @property {Evaluation[]} evaluations
  * @property {string | null} serverNews while there is no model to ask
  * @property {boolean} offline
+ * @property {{model: string, request: Request} | null} absent the model that a link wanted
  * @property {string} selectedText in the prompt or in its groups
  * @property {{text: string, failed: boolean} | null} filesNotice
  */
@@ -121,12 +122,14 @@ export const NOTHING_POINTED = {
  * @param {Result} saved
  * @param {Origin} origin
  * @param {Baseline} baseline
+ * @param {string} picked the model to ask next, unless the result is the visitor's and its own is here
  * @returns {Required<Snapshot>}
  */
-export function unpacked({ view, ...saved }, origin, baseline) {
+export function unpacked({ view, ...saved }, origin, baseline, picked) {
   const result = { ...saved, pinned: undefined };
-  const request = requestFrom(result, baseline);
   const { model, sweep: points } = result;
+  const own = origin.kind === "example" ? undefined : ifOffered(model.name, baseline);
+  const request = requestFrom(result, baseline, own ?? picked);
   const { look, layerAttention, sweepIsWhole } = checkedView(view, result);
   const sweep = points ? { request, model, points, whole: sweepIsWhole } : null;
   const shown = { result, request, origin };
@@ -143,7 +146,8 @@ export function unpacked({ view, ...saved }, origin, baseline) {
  * @returns {State}
  */
 export function firstState(result, origin, evaluations, baseline = NO_BASELINE) {
-  const { request, views } = unpacked(result, origin, baseline);
+  const [usual = result.model.name] = baseline.models;
+  const { request, views } = unpacked(result, origin, baseline, usual);
   return {
     request,
     ...views,
@@ -164,6 +168,7 @@ export function firstState(result, origin, evaluations, baseline = NO_BASELINE) 
     evaluations,
     serverNews: null,
     offline: false,
+    absent: null,
     selectedText: "",
     filesNotice: null,
   };

@@ -1,7 +1,6 @@
-// Keeps the state told whether the server can be reached, and whether its model has loaded.
+// Keeps the state told whether the server can be reached, and what it knows of its models.
 
-import { disconnected, edited } from "../lib/changes.js";
-import { withSettings } from "../lib/request.js";
+import { disconnected } from "../lib/changes.js";
 import { routes } from "./server/routes.js";
 
 /** @import { State } from "../lib/state.js" */
@@ -34,11 +33,20 @@ export function watchConnection(store) {
 
   setInterval(() => {
     const { work, offline, serverNews } = store.state;
-    if (offline || serverNews || Object.keys(work).length) check();
+    if (offline || serverNews || isUnknown(store.state) || Object.keys(work).length) check();
   }, POLL_MS);
   addEventListener("offline", check);
   addEventListener("online", check);
   check();
+}
+
+/**
+ * Whether the chosen model has answered, but has not been described yet.
+ * @param {State} state
+ */
+function isUnknown({ request, shown, baseline }) {
+  const hasAnswered = shown.origin.kind === "model" && shown.result.model.name === request.model;
+  return hasAnswered && !(request.model in baseline.traits);
 }
 
 /**
@@ -48,17 +56,9 @@ export function watchConnection(store) {
  */
 function connected(state, status) {
   const next = { ...state, offline: false, serverNews: status.ready ? null : status.news };
-  const { baseline, shown } = state;
-  if (!status.ready || status.takes_system || "system" in baseline.fixed) return next;
-  // The page's own system message would have every prompt refused.
-  const none = { system: "" };
-  const fixed = { ...baseline.fixed, ...none };
-  return edited(
-    {
-      ...next,
-      baseline: { ...baseline, fixed },
-      shown: { ...shown, request: withSettings(shown.request, none) },
-    },
-    withSettings(state.request, none),
-  );
+  if (!status.ready) return next;
+  const known = status.models.filter((model) => model.chat !== undefined);
+  if (known.every(({ name }) => name in state.baseline.traits)) return next;
+  const traits = Object.fromEntries(known.map((model) => [model.name, model]));
+  return { ...next, baseline: { ...state.baseline, traits } };
 }

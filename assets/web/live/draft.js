@@ -3,9 +3,10 @@
 import { outOfLesson, restored, resumed, snapshotOf } from "../lib/history.js";
 import { identical } from "../lib/likeness.js";
 import { lookOf } from "../lib/look.js";
-import { withSettings } from "../lib/request.js";
+import { ifOffered, withSettings } from "../lib/request.js";
 import { viewOfRequest } from "../lib/saving.js";
 import { atStep } from "../teach/lesson/steps.js";
+import { allExamples } from "../teach/recorded.js";
 
 /** @import { Request } from "../lib/request.js" */
 /** @import { Snapshot, State, Undoable } from "../lib/state.js" */
@@ -93,10 +94,13 @@ export function keepDraft(store) {
  */
 export function withDraft(first, recorded) {
   const [draft, page] = [take("draft"), take("page")];
-  const state = { ...first, ...take("history"), batch: take("batch"), pins: take("pins") ?? [] };
+  const { undo = [], redo = [] } = take("history") ?? {};
+  /** @param {Undoable} step */
+  const redone = (step) => ({ ...step, request: forThisServer(step.request, first) });
+  const history = { undo: undo.map(redone), redo: redo.map(redone) };
+  const state = { ...first, ...history, batch: take("batch"), pins: take("pins") ?? [] };
   if (!draft) return state;
-  // The server may have come back with a model that fixes some settings.
-  const request = withSettings(draft.request, state.baseline.fixed);
+  const request = forThisServer(draft.request, first);
   const isWhole = page && identical(page.request, request) && isStillKnown(page, recorded);
   const back = isWhole ? restored(state, page) : resumed(state, request, draft.view);
   const own = take("running") ? { ...back, failure: { message: RUN_LOST } } : back;
@@ -105,10 +109,22 @@ export function withDraft(first, recorded) {
 }
 
 /**
+ * The server may have come back with other models, or with one that fixes some settings.
+ * @param {Request} request
+ * @param {State} first
+ */
+function forThisServer(request, { baseline, request: usual }) {
+  const model = ifOffered(request.model, baseline) ?? usual.model;
+  return { ...withSettings(request, baseline.fixed), model };
+}
+
+/**
  * @param {Snapshot} page
  * @param {Recorded} recorded
  */
-function isStillKnown({ views }, { examples }) {
+function isStillKnown({ views }, recorded) {
   const origin = views?.shown.origin;
-  return origin?.kind !== "example" || examples.some(({ name }) => name === origin.name);
+  return (
+    origin?.kind !== "example" || allExamples(recorded).some(({ name }) => name === origin.name)
+  );
 }

@@ -4,6 +4,7 @@ import { halted, thresholdSettled } from "../lib/changes.js";
 import { pause } from "../lib/pause.js";
 import { loadPlotly } from "../lib/plot.js";
 import { Store } from "../lib/store.js";
+import { suitExampleToModel } from "../teach/examples/examples.js";
 import { onFirstExample } from "../teach/recorded.js";
 import { mountTop } from "../teach/top/top.js";
 import { mountViews } from "../views/views.js";
@@ -49,8 +50,9 @@ export async function start(setup) {
   loadPlotly("page/plotly.js");
   const recorded = await routes.recorded();
   while (!isAllMounted(setup)) await pause(MOUNT_POLL_MS);
-  const { defaults, pageDefaults, fixed, labels, uses, limits } = setup;
-  const baseline = { defaults, usual: { ...defaults, ...pageDefaults }, fixed, labels, uses };
+  const { defaults, pageDefaults, fixed, labels, uses, models, limits } = setup;
+  const usual = { ...defaults, ...pageDefaults };
+  const baseline = { defaults, usual, fixed, labels, uses, models, traits: {} };
   const store = new Store(withDraft(onFirstExample(recorded, baseline), recorded));
   /** @type {Abilities} */
   const ownGroups = {
@@ -82,6 +84,7 @@ export async function start(setup) {
   keepDraft(store);
   markReady({ store, controls: new Controls(store, setup), setup });
   followLinks(store);
+  suitExampleToModel(store, recorded);
   watchConnection(store);
 }
 

@@ -4,7 +4,7 @@ import { disconnected } from "../lib/changes.js";
 import { byIdAs, download } from "../lib/dom.js";
 import { linkOpened } from "../lib/history.js";
 import { PLAIN_LOOK } from "../lib/look.js";
-import { bodyOf, requestFrom } from "../lib/request.js";
+import { bodyOf, ifOffered, requestFrom } from "../lib/request.js";
 import { savable, viewOfRequest } from "../lib/saving.js";
 import { Unreachable, routes } from "./server/routes.js";
 import { messageOf } from "./tasks.js";
@@ -75,8 +75,11 @@ export function followLinks(store) {
     if (location.hash !== hash) return;
     // Left in the address, it would take the place of the visitor's edits at every reload.
     history.replaceState(history.state, "", pathname + search);
-    const request = requestFrom(body, store.state.baseline);
-    store.set(linkOpened(store.state, request, unpacked(fields.get("view") ?? "")));
+    const { baseline } = store.state;
+    const offered = ifOffered(body.model, baseline);
+    const request = requestFrom(body, baseline, offered ?? baseline.models[0]);
+    const absent = body.model && !offered ? { model: body.model, request } : null;
+    store.set({ ...linkOpened(store.state, request, unpacked(fields.get("view") ?? "")), absent });
   };
   addEventListener("hashchange", () => attempt(store, open));
   store.watch(

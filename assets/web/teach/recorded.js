@@ -32,7 +32,18 @@ import { firstState } from "../lib/state.js";
  * @property {string} reveal
  */
 
-/** @typedef {{examples: Example[], lesson: LessonStep[], evaluations: Evaluation[]}} Recorded */
+/**
+ * @typedef {object} Recorded
+ * @property {Example[]} examples
+ * @property {Example[]} [baseExamples] for models without a chat template
+ * @property {LessonStep[]} lesson
+ * @property {Evaluation[]} evaluations
+ */
+
+/** @param {Recorded} recorded */
+export function allExamples({ examples, baseExamples = [] }) {
+  return [...examples, ...baseExamples];
+}
 
 /**
  * @param {Recorded} recorded
@@ -47,8 +58,8 @@ export function onFirstExample({ examples, evaluations }, baseline) {
  * @param {Recorded} recorded
  * @param {string} name
  */
-export function exampleNamed({ examples }, name) {
-  const example = examples.find((each) => each.name === name);
+export function exampleNamed(recorded, name) {
+  const example = allExamples(recorded).find((each) => each.name === name);
   if (!example) throw new Error(`There is no example named ${name}.`);
   return example;
 }

@@ -66,7 +66,7 @@ def _serve(options: ModelOptions) -> None:
     from demo.server.backend import Backend
     from demo.server.launch import launch
 
-    backend = Backend(options, lambda _: None)
+    backend = Backend([options], lambda _: None)
     page, url = launch(backend, "127.0.0.1", None)
     backend.load()
     assert backend.service

@@ -15,7 +15,9 @@ from wordfold.model.weights import Weights
 _PROGRAM = "llama-batched-bench"
 
 
-def why_absent() -> str | None:
+def why_absent(arch: Architecture) -> str | None:
+    if arch.memory or arch.kind == "gpt2":
+        return "this model can't be converted for it"
     if not shutil.which(_PROGRAM):
         return f"{_PROGRAM} is not on the PATH"
     return None if importlib.util.find_spec("gguf") else "the gguf package is not installed"

@@ -34,6 +34,7 @@ WORKS = ("one", "decode", "class", "groups", "explain", "prefill", "memory", "kl
 _WARM_UP_TOKENS, _WARM_UP_STEPS = 20, 4
 _ONE_TOKENS, _ONE_STEPS = 200, 64  # a lone visitor's request
 _CLASS_TOKENS, _CLASS_STEPS = 60, 48  # each pupil's
+_FEWEST_FOR_A_LONG_PROMPT = 2048  # positions
 _SEQUENCES = 2  # a comparison's two answers
 _ROUNDING_PROMPTS, _ROUNDING_STEPS = 4, 32
 _BANDWIDTH_FLOATS = 200_000_000  # far more than any CPU's cache holds
@@ -44,14 +45,14 @@ class Suite:
         self.options, self.repeats, self.visitors, self.say = options, repeats, visitors, say
         self.service = Service(load_folding(options, say), threaded=False)
         self.model = self.service.folding.model
-        self.folder = find_model(options.model, say)
+        self.folder = find_model(self.model.name, say, options.revision)
         self.prompts = Prompts(self.model)
         never_stop(self.model)
         self._compare(self.prompts.make(_WARM_UP_TOKENS), _WARM_UP_STEPS)
 
     @cached_property
     def peer(self) -> TransformersPeer:
-        return TransformersPeer(self.folder, self.model.network.device)
+        return TransformersPeer(self.folder, self.model.network)
 
     def work_one(self) -> Figures:
         prompts = [self.prompts.make(_ONE_TOKENS) for _ in range(self.repeats)]
@@ -73,7 +74,7 @@ class Suite:
 
         runners: dict[str, Callable[[int], float]] = {"Wordfold": ours}
         with tempfile.TemporaryDirectory() as scratch:
-            if not (absent := llama_peer.why_absent()):
+            if not (absent := llama_peer.why_absent(network.arch)):
                 path, threads = Path(scratch, "q8.gguf"), torch.get_num_threads()
                 llama_peer.write_gguf(self.folder, network.arch, path)
                 runners["llama.cpp Q8_0"] = lambda _: llama_peer.tokens_per_second(
@@ -138,8 +139,9 @@ class Suite:
         with Server(self.options) as server:
             server.ask_together([self.prompts.make(_ONE_TOKENS)], _ONE_STEPS)
             values["peak, loading and one visitor"] = server.peak_mb
-            server.ask_together([self.prompts.make(10 * _ONE_TOKENS)], 8)
-            values["peak, ten times the prompt"] = server.peak_mb
+            if self.model.network.arch.positions >= _FEWEST_FOR_A_LONG_PROMPT:
+                server.ask_together([self.prompts.make(10 * _ONE_TOKENS)], 8)
+                values["peak, ten times the prompt"] = server.peak_mb
             server.ask_together(
                 [self.prompts.make(_CLASS_TOKENS) for _ in range(self.visitors)], _CLASS_STEPS
             )
@@ -197,7 +199,9 @@ class Suite:
         folding, pairs = self.service.folding, []
         for request in (folding.request(prompt, None) for prompt in prompts):
             grouped = folding.grouped_input(request.prompt.ids, folding.fold(request)[0])
-            pairs.append((self.model.network.embed(request.prompt.ids), grouped.vectors.cpu()))
+            pairs.append(
+                (self.model.network.tokens(request.prompt.ids).vectors, grouped.vectors.cpu())
+            )
         return pairs
 
     def _peer_seconds(

@@ -2,14 +2,18 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, LlamaForCausalLM
 from transformers.utils import logging
+
+from wordfold.model.memory import BODY
+from wordfold.model.network import Network
 
 Pair = tuple[Tensor, Tensor]  # a prompt's token vectors and its group vectors
 Style = Callable[[Any, list[Pair], int], None]
@@ -47,12 +51,14 @@ def batched(model: Any, pairs: list[Pair], steps: int) -> None:
 
 
 class TransformersPeer:
-    def __init__(self, folder: Path, device: str) -> None:
+    def __init__(self, folder: Path, network: Network) -> None:
         logging.set_verbosity_error()
         logging.disable_progress_bar()
+        load = AutoModelForCausalLM.from_pretrained
+        if network.arch.memory:  # it is handed the memory's vectors with the tokens'
+            load = partial(LlamaForCausalLM.from_pretrained, key_mapping={f"^{BODY}": ""})
         self.models = {
-            name: AutoModelForCausalLM.from_pretrained(folder, dtype=name).to(device)
-            for name in ("float32", "bfloat16")
+            name: load(folder, dtype=name).to(network.device) for name in ("float32", "bfloat16")
         }
 
     @torch.inference_mode()

@@ -1,6 +1,7 @@
 // Beside Run: every setting that is not at its default, each as a button that resets it.
 
 import { button, byId } from "../../lib/dom.js";
+import { ignoredByModel } from "../../lib/request.js";
 import { shorten } from "../../lib/wording.js";
 import { editUndoably } from "../edits.js";
 
@@ -15,9 +16,9 @@ const LONGEST_VALUE = 24;
  */
 export function mountChanged(store) {
   store.watch(
-    ({ request, baseline }) => ({ settings: request.settings, baseline }),
-    ({ settings, baseline }) => {
-      const resets = resetsFor(settings, baseline);
+    ({ request, baseline }) => ({ settings: request.settings, model: request.model, baseline }),
+    ({ baseline }) => {
+      const resets = resetsFor(store.state.request, baseline);
       const buttons = Object.entries(resets).map(([name, usual]) => {
         const text = name === "groups" ? "Hand-made groups" : described(name, store.state);
         const reset = () => editUndoably(store, "reset", { [name]: usual });
@@ -33,13 +34,15 @@ export function mountChanged(store) {
 
 /**
  * The default of each setting that is not at it. An empty box stands for the default.
- * @param {Settings} settings
+ * @param {State["request"]} request
  * @param {State["baseline"]} baseline
  * @returns {Settings}
  */
-function resetsFor(settings, { usual, fixed }) {
+function resetsFor(request, baseline) {
+  const { usual, fixed } = baseline;
+  const idle = [...Object.keys(fixed), ...ignoredByModel(request, baseline)];
   const differing = Object.entries(usual).filter(
-    ([name, value]) => !(name in fixed) && (settings[name] ?? value) !== value,
+    ([name, value]) => !idle.includes(name) && (request.settings[name] ?? value) !== value,
   );
   return Object.fromEntries(differing);
 }

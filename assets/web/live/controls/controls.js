@@ -12,7 +12,7 @@ import { fillField, readField } from "./fields.js";
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Setup } from "../setup.js" */
 
-const CHANGE_THE_TOKENS = ["prompt", "raw"];
+const CHANGE_THE_TOKENS = ["prompt", "raw", "picker"];
 const REPLACE_HAND_GROUPS = ["rule", "compression"];
 const FOLLOW_THINKING = ["temperature", "top_p"];
 
@@ -82,8 +82,8 @@ export class Controls {
 }
 
 /** @param {Request} request */
-function valuesOf({ prompt, settings }) {
-  return { ...settings, prompt };
+function valuesOf({ prompt, settings, model }) {
+  return { ...settings, prompt, picker: model };
 }
 
 /**
@@ -110,12 +110,12 @@ function afterChanges(state, changes, setup) {
 
 /**
  * @param {Request} request
- * @param {Settings} changes by control, so the prompt may be among them
+ * @param {Settings} changes by control, so the prompt and the model may be among them
  * @param {Setup} setup
  * @returns {Request}
  */
 function withChanges(request, changes, { defaults, thinkingDefaults }) {
-  const { prompt, ...changedSettings } = changes;
+  const { prompt = request.prompt, picker = request.model, ...changedSettings } = changes;
   const settings = { ...request.settings, ...changedSettings };
   if ("thinking" in changes) {
     const from = settings.thinking ? defaults : thinkingDefaults;
@@ -124,5 +124,5 @@ function withChanges(request, changes, { defaults, thinkingDefaults }) {
       if (settings[name] === from[name]) settings[name] = to[name];
     }
   }
-  return { ...request, prompt: typeof prompt === "string" ? prompt : request.prompt, settings };
+  return { ...request, prompt: String(prompt), model: String(picker), settings };
 }

@@ -2,6 +2,7 @@
 
 import { byId, el } from "../../lib/dom.js";
 import { inEffect } from "../../lib/likeness.js";
+import { asksBaseModel, ignoredByModel } from "../../lib/request.js";
 
 /** @import { State } from "../../lib/state.js" */
 /** @import { Store } from "../../lib/store.js" */
@@ -13,7 +14,7 @@ import { inEffect } from "../../lib/likeness.js";
  */
 export function mountNotes(store, setup) {
   const notes = Object.keys(setup.controls)
-    .filter((name) => name !== "prompt")
+    .filter((name) => name in setup.defaults)
     .map((name) => ({ name, node: el("p", { class: "wf-note" }) }));
   store.watch(
     ({ request, baseline }) => ({ request, baseline }),
@@ -34,6 +35,10 @@ export function mountNotes(store, setup) {
 function noteOn(name, { request, baseline }) {
   const { rule, decoder, groups, raw } = request.settings;
   if (name in baseline.fixed) return "This model doesn't let it be changed.";
+  if (ignoredByModel(request, baseline).includes(name)) {
+    const lacks = asksBaseModel(request, baseline) ? "chat template" : "place for one";
+    return `No effect: this model has no ${lacks}.`;
+  }
   if (groups && name === "max_group")
     return "Your groups are hand-made: it limits new merges only.";
   if (groups && (name === "rule" || name === "compression")) {

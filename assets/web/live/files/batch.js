@@ -8,10 +8,10 @@ import { channels } from "../server/channels.js";
 
 /**
  * @param {(PromptRow | BadRow)[]} rows
- * @param {{settings: Settings, rowsAtOnce: number, signal: AbortSignal}} how
+ * @param {{settings: Settings, model: string, rowsAtOnce: number, signal: AbortSignal}} how
  * @param {(outcome: RowOutcome) => void} onOutcome called for each row, in order
  */
-export async function runRows(rows, { settings, rowsAtOnce, signal }, onOutcome) {
+export async function runRows(rows, { settings, model, rowsAtOnce, signal }, onOutcome) {
   /** @type {PromptRow[]} */
   const waiting = [];
 
@@ -21,6 +21,7 @@ export async function runRows(rows, { settings, rowsAtOnce, signal }, onOutcome)
     const body = {
       rows: waiting.splice(0).map((row) => withoutClash(row, settings)),
       settings: { ...settings, groups: null },
+      model,
     };
     await channels.batch.call(body, signal, ({ row, summary }) => {
       if (row && summary) onOutcome(/** @type {RowOutcome} */ ({ row, summary }));

@@ -122,7 +122,7 @@ async function reopen(store, file, limits) {
  */
 async function runFile(store, file, { limits, rowsAtOnce }) {
   const rows = await routes.readRows(file, limits.UPLOAD_BYTES);
-  const { settings } = store.state.request;
+  const { settings, model } = store.state.request;
   /** @type {RowOutcome[]} */
   const outcomes = [];
   const showProgress = () => {
@@ -136,7 +136,8 @@ async function runFile(store, file, { limits, rowsAtOnce }) {
   };
   await perform(store, "batch", (signal) => {
     showProgress();
-    return reporting(store, () => runRows(rows, { settings, rowsAtOnce, signal }, add), signal);
+    const how = { settings, model, rowsAtOnce, signal };
+    return reporting(store, () => runRows(rows, how, add), signal);
   });
 }
 

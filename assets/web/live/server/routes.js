@@ -1,13 +1,14 @@
 // The server's plain routes, for all that needs no model.
 
-/** @import { RequestBody } from "../../lib/request.js" */
+/** @import { RequestBody, Traits } from "../../lib/request.js" */
 /** @import { BadRow, Message, Result, RowOutcome, Settings } from "../../lib/result-types.js" */
 /** @import { Recorded } from "../../teach/recorded.js" */
 
 /** @typedef {{line: number, messages: Message[], settings: Settings}} PromptRow */
 
 /**
- * @typedef {{ready: true, takes_system: boolean} | {ready: false, news: string}} Readiness
+ * @typedef {{name: string} & (Traits | {chat?: undefined})} Offered
+ * @typedef {{ready: true, models: Offered[]} | {ready: false, news: string}} Readiness
  * @typedef {Readiness & {launch: string}} Status
  */
 

@@ -2,7 +2,9 @@
 
 import { answersAreStale } from "../../lib/derived.js";
 import { button, byId, say } from "../../lib/dom.js";
-import { exampleNamed, exampleOpened } from "../recorded.js";
+import { identical } from "../../lib/likeness.js";
+import { asksBaseModel } from "../../lib/request.js";
+import { allExamples, exampleNamed, exampleOpened } from "../recorded.js";
 
 /** @import { State } from "../../lib/state.js" */
 /** @import { Store } from "../../lib/store.js" */
@@ -13,18 +15,50 @@ import { exampleNamed, exampleOpened } from "../recorded.js";
  * @param {Recorded} recorded
  */
 export function mountExamples(store, recorded) {
-  for (const example of recorded.examples) {
+  for (const example of allExamples(recorded)) {
     const node = button(example.title, () => store.set(exampleOpened(store.state, example)));
     byId("examples").append(node);
     store.watch(
-      (state) => ({ pressed: currentExample(state) === example.name }),
-      ({ pressed }) => node.setAttribute("aria-pressed", String(pressed)),
+      (state) => ({
+        pressed: currentExample(state) === example.name,
+        suits: suitable(state, recorded).includes(example),
+      }),
+      ({ pressed, suits }) => {
+        node.setAttribute("aria-pressed", String(pressed));
+        node.hidden = !suits;
+      },
     );
   }
   store.watch(
     (state) => ({ name: currentExample(state) }),
     ({ name }) => say("example-says", (name && exampleNamed(recorded, name).caption) ?? ""),
   );
+}
+
+/**
+ * The page opens on a chat before it can know that its model is a base one.
+ * @param {Store} store
+ * @param {Recorded} recorded
+ */
+export function suitExampleToModel(store, recorded) {
+  store.watch(
+    ({ baseline }) => ({ traits: baseline.traits }),
+    () => {
+      const { state } = store;
+      const [current, offered] = [currentExample(state), suitable(state, recorded)];
+      const isUntouched = current && identical(state.request, state.shown.request);
+      if (!isUntouched || state.work.run || offered.some(({ name }) => name === current)) return;
+      if (asksBaseModel(state.request, state.baseline)) store.set(exampleOpened(state, offered[0]));
+    },
+  );
+}
+
+/**
+ * @param {State} state
+ * @param {Recorded} recorded
+ */
+function suitable({ request, baseline }, { examples, baseExamples = examples }) {
+  return asksBaseModel(request, baseline) ? baseExamples : examples;
 }
 
 /** @param {State} state */

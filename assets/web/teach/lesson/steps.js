@@ -19,7 +19,10 @@ export function atStep(state, recorded, step) {
   const result = (mended && runs.mended) || runs.result;
   const before = state.lesson?.before ?? snapshotOf(state);
   return {
-    ...restored(state, unpacked(result, { kind: "example", name }, state.baseline)),
+    ...restored(
+      state,
+      unpacked(result, { kind: "example", name }, state.baseline, state.request.model),
+    ),
     ...look,
     pointedCell: cell ? { ...cell, marked: true } : null,
     lesson: { step, chosen: null, before },

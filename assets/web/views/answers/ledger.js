@@ -1,6 +1,7 @@
 // What was saved, beside what was lost.
 
 import { el } from "../../lib/dom.js";
+import { surroundings } from "../../lib/result.js";
 import { inBits, percent } from "../../lib/wording.js";
 
 /** @import { Answer, Finished, Timings } from "../../lib/result-types.js" */
@@ -16,13 +17,15 @@ export function ledger(result) {
  * @param {Finished} result
  * @returns {Entry[]}
  */
-function saved({ standard, grouped, timings }) {
+function saved({ standard, grouped, timings, tokens }) {
   /** @param {Answer} answer */
   const megabytes = (answer) => (answer.cache_bytes / 1e6).toFixed(1);
   // Every position attends to those before it, so the work grows with their square.
   const workLeft = (grouped.prefill_positions / standard.prefill_positions) ** 2;
+  const besides = surroundings(tokens);
+  const positions = besides ? `Positions, with ${besides}` : "Positions";
   return [
-    ["Positions, with template", `${standard.prefill_positions} → ${grouped.prefill_positions}`],
+    [positions, `${standard.prefill_positions} → ${grouped.prefill_positions}`],
     ["Memory (cache)", `${megabytes(standard)} → ${megabytes(grouped)} MB`],
     ["Reading time", readingTime(timings)],
     ["Attention work (estimate)", `${percent(1 - workLeft)} less`],

@@ -43,6 +43,7 @@ export function chipNodes(chips) {
  */
 export function groupName(group, tokens) {
   const { first, last } = endsOf(group);
+  if (tokens[first].role === "memory") return group.text;
   return `${pieceName(tokens, first, last)} (${count(group.tokens.length, "token")})`;
 }
 
@@ -52,8 +53,9 @@ export function groupName(group, tokens) {
  */
 function chip(chips, { group, index, hue }) {
   const parts = group.tokens.flatMap((place, i) => {
-    const { text } = chips.tokens[place];
-    const token = el("span", { class: text ? "wf-token" : "wf-token wf-part" }, visible(text));
+    const { text, role } = chips.tokens[place];
+    const content = role === "memory" ? text : visible(text);
+    const token = el("span", { class: text ? "wf-token" : "wf-token wf-part" }, content);
     return i > 0 ? [gap(chips, place, "Split"), token] : [token];
   });
   const attributes = {

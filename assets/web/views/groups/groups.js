@@ -2,7 +2,7 @@
 
 import { directionOf } from "../../lib/direction.js";
 import { byId, byIdAs, el, markOnly, onClick, say } from "../../lib/dom.js";
-import { isFinished } from "../../lib/result.js";
+import { isFinished, surroundings } from "../../lib/result.js";
 import { roving } from "../../lib/roving.js";
 import { count, sentences } from "../../lib/wording.js";
 import { blameSentence, explanationOnShow, tintsOf } from "../why/blame.js";
@@ -68,6 +68,7 @@ export function mountGroups(store, can) {
     }),
     (chips) => {
       templateSwitch.checked = chips.withTemplate;
+      byId("template-switch").hidden = surroundings(chips.tokens) !== "template";
       drawChips(box, chips);
     },
   );

@@ -1,6 +1,7 @@
 // What is said under the heatmap.
 
 import { pieceName } from "../../lib/pieces.js";
+import { surroundings } from "../../lib/result.js";
 import { count, exactPercent, sentences } from "../../lib/wording.js";
 import { MOST_DOTS, gridOf, inView, knowsEveryDot, sceneOf } from "./scene.js";
 
@@ -33,6 +34,7 @@ export function caption(scene, dots) {
     withTemplate
       ? masked && "The first token is often a sink, where spare attention collects."
       : "What a row lacks of 100% goes to the hidden tokens.",
+    surroundings(tokens) === "memory" && "The labels in brackets are the model's memory.",
     dotsLine(scene, dots),
     block > 1 && `The prompt is long, so each cell is a block of ${block} × ${block} tokens`,
     block > 1 && "and shows its strongest weight.",

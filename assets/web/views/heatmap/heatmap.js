@@ -4,6 +4,7 @@ import { byId, byIdAs, el, say } from "../../lib/dom.js";
 import { tallestChart } from "../../lib/figure.js";
 import { Plot } from "../../lib/plot.js";
 import { range } from "../../lib/range.js";
+import { surroundings } from "../../lib/result.js";
 import { exactPercent } from "../../lib/wording.js";
 import { caption, cellLine, strongestLines } from "./captions.js";
 import { edgesOf, extentOf, heatmapFigure } from "./figure.js";
@@ -40,7 +41,10 @@ export function mountHeatmap(store, can) {
   store.watch(sceneOf, (scene) => {
     const dots = dotsOf(scene);
     slider.valueAsNumber = scene.threshold;
+    const besides = surroundings(scene.tokens);
     hideTemplate.checked = !scene.withTemplate;
+    byId("sink-switch").hidden = besides === "memory";
+    say("hides", `Hide ${besides ? "the template and " : ""}the first-token sink`);
     byId("zoom").hidden = !canZoomIn(inView(scene));
     byId("unzoom").hidden = !scene.zoom;
     say("dots-value", exactPercent(scene.threshold));

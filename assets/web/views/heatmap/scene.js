@@ -2,6 +2,7 @@
 
 import { USUAL_THRESHOLD, thresholdOnShow } from "../../lib/derived.js";
 import { OWN_LAYER, sameLayer } from "../../lib/look.js";
+import { surroundings } from "../../lib/result.js";
 
 /** @import { Zoom } from "../../lib/look.js" */
 /** @import { Attention, CloseUp, Relation } from "../../lib/result-types.js" */
@@ -31,7 +32,7 @@ export function sceneOf(state) {
     listed: layerAttention?.relations ?? relations,
     listedAbove: layerAttention?.listed_above ?? settings.threshold ?? USUAL_THRESHOLD,
     threshold: thresholdOnShow(state),
-    withTemplate: templateInHeatmap,
+    withTemplate: templateInHeatmap || surroundings(tokens) === "memory",
     zoom,
     // A step of the lesson must go on showing what its text says.
     zoomable: state.lesson === null,

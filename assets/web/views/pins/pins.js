@@ -3,7 +3,7 @@
 import { button, byId, byIdAs, download, el, onClick, say, table } from "../../lib/dom.js";
 import { opened, repinned } from "../../lib/history.js";
 import { Plot } from "../../lib/plot.js";
-import { MERGE_NAMES, isFinished, sameRun } from "../../lib/result.js";
+import { MERGE_NAMES, isFinished, modelName, sameRun } from "../../lib/result.js";
 import { savable, savableAlone } from "../../lib/saving.js";
 import { sentences, shorten, verdict } from "../../lib/wording.js";
 import { pinsFigure } from "./figure.js";
@@ -105,7 +105,7 @@ function described(pin, pins) {
   const { rule, groups, protect } = pin.settings;
   /** @type {((run: Finished) => string)[]} */
   const others = [
-    ({ model }) => model.name,
+    ({ model }) => modelName(model),
     ({ model }) =>
       model.adapter ? `adapter ${model.adapter.slice(0, DIGEST_SHOWN)}` : "no adapter",
     ({ settings }) => `${settings.decoder} decoder`,

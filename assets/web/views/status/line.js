@@ -32,7 +32,8 @@ export function statusLine(state) {
   if (answersAreStale(state)) return sentences(wasStopped && "Stopped.", CHANGED);
   if (work.explain) return waitNews(work.explain) ?? "Splitting groups to see which did it…";
   if (wasStopped) return "Stopped.";
-  return originNews(shown);
+  const pickerDiffers = baseline.models.length > 1 && shown.result.model.name !== request.model;
+  return sentences(originNews(shown), pickerDiffers && "Press Run for the chosen model's answers.");
 }
 
 /** @param {Task | undefined} task */

@@ -1,7 +1,8 @@
 // Above the views: the status line, the model that made the result, and what went wrong.
 
 import { byId, onClick, say } from "../../lib/dom.js";
-import { MERGE_NAMES } from "../../lib/result.js";
+import { identical } from "../../lib/likeness.js";
+import { MERGE_NAMES, modelName } from "../../lib/result.js";
 import { statusLine } from "./line.js";
 
 /** @import { Store } from "../../lib/store.js" */
@@ -16,7 +17,7 @@ export function mountStatus(store) {
     (state) => ({ line: statusLine(state), model: state.shown.result.model }),
     ({ line, model }) => {
       say("status", line);
-      say("model", `${model.name} · ${MERGE_NAMES[model.merge]}`);
+      say("model", `${modelName(model)} · ${MERGE_NAMES[model.merge]}`);
     },
   );
   store.watch(
@@ -27,6 +28,15 @@ export function mountStatus(store) {
         "loading",
         serverNews ? `${serverNews}… The examples and the lesson work meanwhile.` : "",
       );
+    },
+  );
+  store.watch(
+    ({ absent, request }) => ({ absent: absent && identical(absent.request, request) && absent }),
+    ({ absent }) => {
+      byId("absent").hidden = !absent;
+      if (!absent) return;
+      const wanted = `This link was made with ${absent.model}, which this server doesn't offer.`;
+      say("absent", `${wanted} Its prompt and settings go to ${absent.request.model} instead.`);
     },
   );
   store.watch(

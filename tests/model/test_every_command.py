@@ -1,0 +1,66 @@
+"""The models that differ from Llama in what they read, through training and measuring."""
+
+import json
+from random import Random
+
+import numpy as np
+import pytest
+import tiny
+import torch
+
+from wordfold.evaluation.packed import PackedComparisons
+from wordfold.training.batch import Batch
+from wordfold.training.lessons import Lesson, answered
+from wordfold.training.teacher import Teacher
+
+WORDS = tiny.STORY.split()
+PROMPTS = [" ".join(WORDS[n % 5 :] + WORDS[: n % 7]) for n in range(12)]
+
+
+@pytest.fixture(scope="module", params=["gpt2", "memory"])
+def folder(request, tmp_path_factory):
+    place = tmp_path_factory.mktemp(request.param)
+    if request.param == "gpt2":
+        return tiny.save(tiny.make_model("gpt2"), place, template=None)
+    return tiny.save_with_memory(tiny.make_model("llama"), tiny.make_memory(), place)
+
+
+def test_the_teacher_and_the_evaluation_see_what_a_visitor_does(folder):
+    service, settings = tiny.serve(folder), {"compression": 2, "max_new_tokens": 6}
+    folding, model = service.folding, service.folding.model
+    jobs = [service.comparison(prompt, settings) for prompt in PROMPTS[:3]]
+    results = [service.engine.submit(job).result() for job in jobs]
+    outcomes = PackedComparisons(model).compare(folding, [job.request for job in jobs])
+    for result, outcome in zip(results, outcomes, strict=True):
+        assert outcome.standard == result["standard"]["text"]
+        assert outcome.grouped == result["grouped"]["text"]
+        assert outcome.kl == pytest.approx(result["agreement"]["kl"], abs=1e-3)
+
+    prompts = [job.request.prompt for job in jobs]
+    unanswered = [Lesson(np.array(p.ids), range(p.user.start, 9), np.arange(0)) for p in prompts]
+    lessons = answered(model, unanswered, [job.standard.ids for job in jobs], Random(0))
+    batch = Batch(Teacher(model, 512, compiled=False), lessons)
+    batch.consult_teacher()
+    states = torch.stack([state for job in jobs for state in job.standard.hidden])
+    assert torch.allclose(batch.expected(), states, atol=1e-3)
+
+
+@pytest.mark.slow
+def test_training_lowers_the_drift_that_eval_measures(folder, tmp_path, cli):
+    prompts = tmp_path / "prompts.txt"
+    prompts.write_text("\n".join(PROMPTS))
+    recipe = ["--steps", 64, "--batch-tokens", 512, "--learning-rate", 0.01, "--lessons", 8]
+    sources = [prompts, "--passages", prompts]
+    status, adapter, _ = cli("train", *sources, "--model", folder, *recipe, "--out", tmp_path / "r")
+    assert status == 0
+    flags = ["--only", "words", "--max-new-tokens", 8, "--adapter", adapter.strip(), "--json"]
+    rows = json.loads(cli("eval", prompts, "--model", folder, *flags)[1])["rows"]
+    kl = {row["merge"]: row["kl"]["value"] for row in rows}
+    assert kl["trained"] < 0.8 * kl["untrained"]
+
+
+@pytest.mark.slow
+def test_the_benchmark_has_a_peer_for_it(folder, cli):
+    flags = ["--only", "one", "decode", "--repeats", 1, "--json"]
+    works = json.loads(cli("bench", "--model", folder, *flags)[1])["works"]
+    assert len(works["one"]["timed"]) == 3 and works["decode"]["absent"]

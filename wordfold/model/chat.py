@@ -1,0 +1,112 @@
+"""Runs a chat template on the real text, and finds what was typed in what comes out."""
+
+import re
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from wordfold.base.errors import Refusal, first_line
+
+Span = tuple[int, int]  # of characters
+Turns = tuple[tuple[str, str], ...]  # (role, content)
+_FRAMES_KEPT = 16
+_NO_OPENERS = str.maketrans("<[", "((")  # with which control tokens begin
+
+
+@dataclass(frozen=True)
+class Rendered:
+    text: str
+    prompt: Span
+    typed_controls: Sequence[Span] = ()  # those of the earlier turns
+
+
+class Chat:
+    """A template may trim or rewrite a turn, so it can't be shown a placeholder instead."""
+
+    def __init__(
+        self,
+        source: Any,
+        template: str | None,
+        thinking: bool,
+        controls_in: Callable[[str], list[Span]],
+    ) -> None:
+        """`source` is transformers' tokenizer; without a `template`, its own is used."""
+        self._source, self._template, self._thinking = source, template, thinking
+        self._controls_in, self._mark = controls_in, uuid.uuid4().hex
+        self._frame = lru_cache(_FRAMES_KEPT)(self._frame_of)
+
+    def render(self, earlier: Turns, prompt: str) -> Rendered:
+        marked, before, after, controls = self._frame(earlier)
+        text, typed = self._unmarked(self._apply(marked, prompt), controls)
+        start, end = len(before), len(text) - len(after)
+        if start > end or not (text.startswith(before) and text.endswith(after)):
+            # The prompt changed the template's own text too.
+            start = text.rfind(prompt.strip())
+            end = start + len(prompt.strip())
+        if not 0 <= start < end:
+            raise Refusal("The chat template drops or rewrites this prompt; try a raw prompt.")
+        return Rendered(text, (start, end), typed)
+
+    def _apply(self, earlier: Turns, prompt: str) -> str:
+        turns = (*earlier, ("user", prompt))
+        try:
+            text = self._source.apply_chat_template(
+                [{"role": role, "content": content} for role, content in turns],
+                chat_template=self._template,
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=self._thinking,
+            )
+        except Exception as error:
+            raise Refusal(f"The chat template refuses this prompt: {first_line(error)}") from error
+        return str(text)
+
+    def _frame_of(self, earlier: Turns) -> tuple[Turns, str, str, list[str]]:
+        """The marked turns, the text before and after the prompt, and the controls by number.
+
+        A mark goes before each typed control token. The token stays, since a template may act on
+        it, as Qwen3's does to drop earlier thinking.
+        """
+        controls: list[str] = []
+
+        def with_marks(content: str) -> str:
+            parts, done = [], 0
+            for start, end in self._controls_in(content):
+                parts += [content[done:start], f"{self._mark}{len(controls)}{self._mark}"]
+                controls.append(content[start:end])
+                done = start
+            return "".join([*parts, content[done:]])
+
+        marked = tuple((role, with_marks(content)) for role, content in earlier)
+        stand_in = uuid.uuid4().hex
+        frame, typed = self._unmarked(self._apply(marked, stand_in), controls)
+        self._refuse_made_controls(earlier, frame, len(typed))
+        parts = frame.split(stand_in)
+        if len(parts) != 2:
+            raise Refusal("The chat template drops or repeats the prompt; try a raw prompt.")
+        return marked, parts[0], parts[1], controls
+
+    def _refuse_made_controls(self, earlier: Turns, frame: str, typed: int) -> None:
+        """A template that cuts something out of a turn might join what is left into one."""
+        harmless = tuple((role, content.translate(_NO_OPENERS)) for role, content in earlier)
+        if harmless == earlier:
+            return
+        own = self._controls_in(self._apply(harmless, self._mark))
+        if len(self._controls_in(frame)) - typed > len(own):
+            raise Refusal(
+                "The chat template would turn an earlier turn's text into a control token."
+            )
+
+    def _unmarked(self, text: str, controls: list[str]) -> tuple[str, list[Span]]:
+        """The text without its marks, and where the marked control tokens are in it."""
+        first, *rest = re.split(f"{self._mark}([0-9]+){self._mark}", text)
+        parts, length, typed = [first], len(first), []
+        for number, following in zip(rest[::2], rest[1::2], strict=True):
+            control = controls[int(number)]
+            if following.startswith(control):
+                typed.append((length, length + len(control)))
+            parts.append(following)
+            length += len(following)
+        return "".join(parts), typed
