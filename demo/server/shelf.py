@@ -126,6 +126,7 @@ class Shelf:
             self.traits[stay.name] = Traits(
                 folding.describe(), tokenizer.has_template, tokenizer.takes_system_message()
             )
+            hardware.release_free_memory()  # pickled weights are read whole
             stay.service = Service(folding)
             gc.freeze()  # or every full collection would walk all that the libraries imported
 

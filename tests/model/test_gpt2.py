@@ -63,4 +63,5 @@ def test_openais_own_names_and_stored_masks_load_too(theirs, folder, tmp_path):
 def test_real_weights_give_transformers_logits_and_text():
     transformers.logging.disable_progress_bar()
     found = fidelity("distilbert/distilgpt2", [tiny.STORY], steps=12)
-    assert found.identical == 1 and found.largest_gap < 1e-4
+    assert found.identical == 1
+    assert found.largest_gap <= max(1e-4, found.own_gap)  # another CPU may round more

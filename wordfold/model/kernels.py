@@ -32,14 +32,15 @@ def plain(device: str = "cpu", dtype: torch.dtype = torch.float32) -> Kernel:
 
 def _pack_fbgemm(weight: Tensor, bias: Tensor | None) -> Linear:
     ops = torch.ops.quantized
-    packed = ops.linear_prepack_fp16(weight.float(), None if bias is None else bias.float())
+    bias = None if bias is None else bias.float()
+    packed = ops.linear_prepack_fp16(weight.float().contiguous(), bias)
     multiply = ops.linear_dynamic_fp16.default
     return lambda x: multiply(x, packed)
 
 
 def pack_onednn(weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Linear:
     ops = torch.ops.mkldnn
-    packed = ops._reorder_linear_weight(weight.to(dtype), _USUAL_ROWS)
+    packed = ops._reorder_linear_weight(weight.to(dtype).contiguous(), _USUAL_ROWS)
     bias = None if bias is None else bias.to(dtype)
     return lambda x: ops._linear_pointwise(x.to(dtype), packed, bias, "none", [], "").float()
 

@@ -65,7 +65,7 @@ def load_model(
     labels = enumerate(memory.labels if memory else (), arch.vocabulary)
     is_distilled = arch.memory is not None or folder.resolve().name in EXPORTS
     lead = [Token(id_, label, "memory") for id_, label in labels]
-    tokenizer = Tokenizer(folder, name, always_raw=is_distilled, lead=lead)
+    tokenizer = Tokenizer(folder, name, is_distilled, lead)
     network = Network(arch, body, kernel, memory)
     weights.refuse_unread(tensor_names(arch, body).needless)
     fingerprint = _fingerprint(network, body)

@@ -8,7 +8,7 @@ from itertools import accumulate, groupby
 from pathlib import Path
 
 import tokenizers
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, LlamaConfig
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from wordfold.base.errors import Refusal, first_line
@@ -49,11 +49,13 @@ class Prompt:
 
 class Tokenizer:
     def __init__(
-        self, folder: Path, name: str, always_raw: bool = False, lead: Sequence[Token] = ()
+        self, folder: Path, name: str, is_distilled: bool = False, lead: Sequence[Token] = ()
     ) -> None:
-        """`lead` goes before every raw prompt."""
+        """A distilled model is always prompted raw. `lead` goes before every raw prompt."""
+        # transformers doesn't know the type in a distilled model's config, and would warn of it.
+        known = {"config": LlamaConfig()} if is_distilled else {}
         try:
-            self._source = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            self._source = AutoTokenizer.from_pretrained(folder, trust_remote_code=False, **known)
             spec = json.loads(self._source.backend_tokenizer.to_str())
         except Exception as error:
             raise Refusal(
@@ -70,7 +72,7 @@ class Tokenizer:
         self._raw_start = list(lead)
         if self._source("a")["input_ids"][:1] == [bos]:
             self._raw_start.append(Token(bos, self.decode([bos]), "template"))
-        self._template = None if always_raw else self._source.chat_template
+        self._template = None if is_distilled else self._source.chat_template
         self.has_template = bool(self._template)
         self._chat = cache(partial(Chat, self._source, controls_in=self._controls_in))
         if not self.plain_ids("a"):

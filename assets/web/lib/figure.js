@@ -9,7 +9,7 @@ import { shorten } from "./wording.js";
 
 /** @typedef {{data: Data[], layout: Partial<Layout> & {height: number}}} Figure */
 
-const LONGEST_TICK_LABEL = 14;
+const LONGEST_TICK_LABEL = 15;
 // The smallest that can be read from the back of a room.
 const LABEL_PX = 12;
 // For a card's title and the line under its chart.

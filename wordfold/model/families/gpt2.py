@@ -1,3 +1,4 @@
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +19,7 @@ class Gpt2Layer(Layer):
         def linear(name: str, inputs: int, outputs: int) -> Linear:
             transposed = weights.read(f"{prefix}{name}.weight", inputs, outputs)
             bias = weights.read(f"{prefix}{name}.bias", outputs)
-            return kernel.pack(transposed.T.contiguous(), bias)
+            return kernel.pack(transposed.T, bias)
 
         self.arch = arch
         self.qkv = linear("attn.c_attn", arch.width, 3 * arch.width)
@@ -85,4 +86,9 @@ class Gpt2Layer(Layer):
 
     def finish(self, x: Tensor, attended: Tensor) -> Tensor:
         x = x + self.out(attended)
-        return x + self.down(F.gelu(self.up(self.mlp_norm(x)), approximate="tanh"))
+        return x + self.down(_gelu(self.up(self.mlp_norm(x))))
+
+
+def _gelu(x: Tensor) -> Tensor:
+    """Spelled out, since torch's own rounds otherwise and GPT-2's logits magnify that."""
+    return 0.5 * x * (1 + torch.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))

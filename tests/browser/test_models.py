@@ -1,0 +1,105 @@
+"""The picker, and what the page shows of a base model and of a memory."""
+
+import threading
+
+import pytest
+import tiny
+from playwright.sync_api import expect
+
+from browser import visitor
+from browser.served import Served
+from browser.visitor import LETTERS, expect_groups, prompt_box, status
+from demo.server import shelf
+from demo.teaching.site import recorded
+from wordfold.files.links import make_link
+from wordfold.schema.options import ModelOptions
+
+MEMORY = "[persistent 1]|[persistent 2]|[persistent 3]|[retrieved]"
+
+
+@pytest.fixture(scope="module")
+def names(tmp_path_factory):
+    folder, endless = tmp_path_factory.mktemp("models"), {"tie_word_embeddings": False}
+    gpt2, llama = tiny.make_model("gpt2", **endless), tiny.make_model("llama", **endless)
+    for model in (gpt2, llama):
+        model.lm_head.weight.data[:3] = 0  # no control token wins, so no answer ends early
+    return {
+        "base": tiny.save(gpt2, folder / "base", template=None),
+        "chat": tiny.save(llama, folder / "chat"),
+        "memory": tiny.save_with_memory(llama, tiny.make_memory(), folder / "memory"),
+    }
+
+
+@pytest.fixture
+def page(visit, names):
+    served = Served(*(ModelOptions(name, device="cpu") for name in names.values()))
+    served.backend.load()
+    page = visit(served.url)
+    expect(prompt_box(page)).to_have_value(recorded()["baseExamples"][0]["result"]["prompt"])
+    yield page
+    page.close()
+    served.stop()
+
+
+def examples(page):
+    return page.locator("#wf-examples button:visible")
+
+
+def test_each_model_is_shown_as_what_it_is(page, names):
+    expect(examples(page)).to_have_text([each["title"] for each in recorded()["baseExamples"]])
+    expect(page.locator("#wf-system")).to_contain_text("this model has no chat template")
+    visitor.type_letters(page)
+    visitor.run(page, steps=3)
+    expect(page.locator("#wf-model")).to_contain_text(names["base"])
+    expect(page.locator("#wf-show-template")).to_be_hidden()
+    for view in ("heatmap", "entropy"):
+        visitor.wait_for_plot(page, view, "plot.data.length")
+
+    visitor.choose(page, "picker", names["chat"])
+    expect(examples(page)).to_have_count(len(recorded()["examples"]))
+    page.fill("#wf-system textarea, #wf-system input", "Be brief.")
+    visitor.run(page, steps=4)
+    expect(page.locator("#wf-show-template")).to_be_visible()
+    from_chat = visitor.saved(page)
+    assert from_chat["model"]["name"] == names["chat"]
+    assert from_chat["settings"]["system"] == "Be brief."
+
+    visitor.choose(page, "picker", names["memory"])
+    expect_groups(page, "|".join([MEMORY, *LETTERS]))
+    visitor.wait_for_plot(page, "heatmap", "plot.layout.yaxis.ticktext.includes('[retrieved]')")
+    expect(page.locator("button.wf-cut")).to_have_count(len(LETTERS) - 1)
+    visitor.gap(page, "Merge", "IJ").click()
+    expect_groups(page, f"{MEMORY}|A|B|C|D|E|F|G|H|IJ")
+    visitor.run(page, steps=5)
+    expect(page.locator("#wf-model")).to_contain_text("memory on")
+
+    visitor.reopen(page, from_chat)
+    expect(page.get_by_label(names["chat"], exact=True)).to_be_checked()
+    page.click("#wf-undo")
+    page.reload()
+    expect_groups(page, f"{MEMORY}|A|B|C|D|E|F|G|H|IJ")
+    expect(page.get_by_label(names["memory"], exact=True)).to_be_checked()
+
+
+def test_a_link_names_its_model_and_loading_holds_nobody_up(page, names, monkeypatch):
+    release, load = threading.Event(), shelf.load_folding
+    monkeypatch.setattr(shelf, "load_folding", lambda *given: release.wait() and load(*given))
+    try:
+        visitor.choose(page, "picker", names["chat"])
+        expect(status(page)).to_contain_text(f"Loading {names['chat']}…")
+        link = visitor.link(page)
+        visitor.choose(page, "picker", names["base"])
+        visitor.type_letters(page)
+    finally:
+        release.set()
+    visitor.follow(page, link)
+    expect(page.locator("#wf-model")).to_contain_text(names["chat"])
+    expect(page.locator("#wf-absent")).to_be_hidden()
+
+    visitor.follow(page, "#link=" + make_link("ABC", {"compression": 1}, "<b>some/other"))
+    expect_groups(page, "A|B|C")
+    said = page.locator("#wf-absent")
+    expect(said).to_contain_text("made with <b>some/other, which this server doesn't offer")
+    expect(page.locator("#wf-model")).to_contain_text(names["base"])
+    visitor.type_prompt(page, "ABCD")
+    expect(said).to_be_hidden()
