@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from wordfold.base.console import Progress
 from wordfold.base.errors import Refusal, WordfoldError, first_line, quote
 from wordfold.compare.service import Service, load_folding
+from wordfold.merging.store import adapter_folder, read_card
 from wordfold.model import hardware
 from wordfold.model.folders import chosen_run
 from wordfold.model.hub import find_architecture, find_model
@@ -59,10 +60,13 @@ class Shelf:
         self._loading = threading.Lock()
 
     def open(self) -> None:
-        """Checks every model's config, and loads the first. A failure is left in `first`."""
+        """Checks every config and adapter, and loads the first. A failure is left in `first`."""
         with self._settling(self.first):
             if len(self.offered) > 1:
-                self._bytes = {name: _weigh(options) for name, options in self.offered.items()}
+                for name, options in self.offered.items():
+                    self._bytes[name] = _weigh(options)
+                    if options.adapter and options.adapter != "none":
+                        read_card(adapter_folder(options.adapter, self._progress))
             self._load(self.first)
 
     def services(self) -> dict[str, Service]:

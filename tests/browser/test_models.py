@@ -81,6 +81,17 @@ def test_each_model_is_shown_as_what_it_is(page, names):
     expect(page.get_by_label(names["memory"], exact=True)).to_be_checked()
 
 
+def test_a_conversation_outlasts_a_change_of_model(page, names):
+    turns = [("user", "A"), ("assistant", "B"), ("user", "CD")]
+    messages = [{"role": role, "content": content} for role, content in turns]
+    visitor.follow(page, "#link=" + make_link(messages, {"groups": [2]}, names["base"]))
+    expect(page.locator("#wf-error")).to_contain_text("without a chat template can't take")
+    visitor.choose(page, "picker", names["chat"])
+    expect(page.locator("#wf-model")).to_contain_text(names["chat"])
+    result = visitor.saved(page)
+    assert result["messages"] == messages and result["settings"]["groups"] is None
+
+
 def test_a_link_names_its_model_and_loading_holds_nobody_up(page, names, monkeypatch):
     release, load = threading.Event(), shelf.load_folding
     monkeypatch.setattr(shelf, "load_folding", lambda *given: release.wait() and load(*given))

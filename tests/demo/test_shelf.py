@@ -83,6 +83,8 @@ def test_a_model_that_fails_to_load_spoils_nothing_and_is_tried_again(names):
 def test_a_wrong_name_is_refused_at_the_start(names):
     with pytest.raises(Refusal, match="given twice"):
         with_room_for(3, names + names[:1])
+    with pytest.raises(Refusal, match="There is no adapter folder"):
+        Backend([ModelOptions(names[0]), ModelOptions(names[1], "./absent")], print).load()
     shutil.rmtree(names[2])
     with pytest.raises(Refusal, match="There is no model folder"):
         with_room_for(3, names)

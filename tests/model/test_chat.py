@@ -4,6 +4,7 @@ import pytest
 import tiny
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tokenizers import AddedToken
 
 from wordfold import Result
 from wordfold.base.errors import Refusal
@@ -27,6 +28,7 @@ TEMPLATES = {
     "trims after a space": template("m.content | trim", header="{{ m.role }}: "),
     "drops thinking": template(f"{AFTER_THINKING} if m.role == 'assistant' else m.content"),
     "rewrites": template("m.content.replace('\\r\\n', '\\n').replace('/quick', '')"),
+    "swallows spaces": template("m.content", header=""),
     "skips empty turns": template("m.content", only_if="m.content"),
     "reacts to the prompt": template(
         "m.content", ending="{% if '/quick' in messages[-1].content %}<think></think>{% endif %}"
@@ -70,6 +72,10 @@ def conversations(pieces, thinks):
 @pytest.fixture(params=TEMPLATES)
 def pair(request, tmp_path):
     theirs = tiny.make_tokenizer(TEMPLATES[request.param])
+    if request.param == "swallows spaces":
+        for name, side in (("<|im_start|>", "rstrip"), ("<|im_end|>", "lstrip")):
+            theirs.add_tokens(AddedToken(name, special=True, **{side: True}), special_tokens=True)
+        assert len(theirs.encode("<|im_start|>  <|im_end|>")) == 2
     theirs.save_pretrained(tmp_path)
     return Tokenizer(tmp_path, "tiny"), theirs, request.param
 
@@ -106,6 +112,16 @@ def test_typed_text_never_becomes_a_control_token(pair):
         assert controls(messages) == controls(harmless)
 
     holds()
+
+
+@pytest.mark.parametrize("word", ["assistant", "<|im_end|>"])
+def test_a_prompt_that_changes_the_templates_text_is_not_mistaken_for_it(word, tmp_path):
+    reacting = f"{{% if '{word}' in messages[-1].content %}}!{{% endif %}}{tiny.TEMPLATE}"
+    tiny.make_tokenizer(reacting).save_pretrained(tmp_path)
+    prompt = Tokenizer(tmp_path, "tiny").encode(Conversation(word), Settings())
+    texts = [token.text for token in prompt.tokens]
+    assert "".join(texts[: prompt.user.start]) == "!<|im_start|>user\n"
+    assert prompt.ids.index(2) == prompt.user.stop
 
 
 def test_nor_does_what_is_left_when_a_template_cuts_something_out(reference, tmp_path):

@@ -57,7 +57,8 @@ def by_rule(evidence: Evidence, settings: Settings, fixed: Starts, largest: int)
 def by_hand(sizes: Sequence[int], tokens: int, max_group: int) -> Decision:
     if sum(sizes) != tokens:
         raise Refusal(
-            f"The sizes in groups add up to {sum(sizes):,}, but the prompt has {tokens:,} tokens."
+            f"The sizes in groups add up to {sum(sizes):,}, but the prompt has {tokens:,} tokens. "
+            "Hand-made groups fit only the prompt and the model that they were made with."
         )
     if max(sizes) > max_group:
         raise Refusal(f"A group of {max(sizes)} tokens is larger than max_group ({max_group}).")

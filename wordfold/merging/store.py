@@ -69,14 +69,17 @@ def find_adapter(
     if choice == "none":
         return None
     if choice is not None:
-        if _is_a_hub_name(choice):
-            return _load(_fetch(Repository("adapter", choice), progress), model)
-        folder = latest_run(Path(choice).expanduser(), _is_complete, CARD, "adapter")
-        return _load(folder, model)
+        return _load(adapter_folder(choice, progress), model)
     for card in sorted(SHIPPED.glob(f"*/{CARD}")):
         if read_card(card.parent)["base_fingerprint"] == model.fingerprint:
             return _load(card.parent, model)
     return None
+
+
+def adapter_folder(choice: str, progress: Progress) -> Path:
+    if _is_a_hub_name(choice):
+        return _fetch(Repository("adapter", choice), progress)
+    return latest_run(Path(choice).expanduser(), _is_complete, CARD, "adapter")
 
 
 def read_card(folder: Path) -> dict[str, Any]:

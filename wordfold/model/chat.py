@@ -4,14 +4,13 @@ import re
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from typing import Any
 
 from wordfold.base.errors import Refusal, first_line
 
 Span = tuple[int, int]  # of characters
 Turns = tuple[tuple[str, str], ...]  # (role, content)
-_FRAMES_KEPT = 16
 _NO_OPENERS = str.maketrans("<[", "((")  # with which control tokens begin
 
 
@@ -23,7 +22,10 @@ class Rendered:
 
 
 class Chat:
-    """A template may trim or rewrite a turn, so it can't be shown a placeholder instead."""
+    """A template may trim or rewrite a turn, so it can't be shown a placeholder instead.
+
+    It may also print today's date, so one of these is not kept for long.
+    """
 
     def __init__(
         self,
@@ -35,19 +37,30 @@ class Chat:
         """`source` is transformers' tokenizer; without a `template`, its own is used."""
         self._source, self._template, self._thinking = source, template, thinking
         self._controls_in, self._mark = controls_in, uuid.uuid4().hex
-        self._frame = lru_cache(_FRAMES_KEPT)(self._frame_of)
+        self._frame = cache(self._frame_of)
 
     def render(self, earlier: Turns, prompt: str) -> Rendered:
         marked, before, after, controls = self._frame(earlier)
         text, typed = self._unmarked(self._apply(marked, prompt), controls)
         start, end = len(before), len(text) - len(after)
-        if start > end or not (text.startswith(before) and text.endswith(after)):
-            # The prompt changed the template's own text too.
-            start = text.rfind(prompt.strip())
-            end = start + len(prompt.strip())
-        if not 0 <= start < end:
-            raise Refusal("The chat template drops or rewrites this prompt; try a raw prompt.")
-        return Rendered(text, (start, end), typed)
+        if start < end and text.startswith(before) and text.endswith(after):
+            return Rendered(text, (start, end), typed)
+        return Rendered(text, self._trace(marked, prompt, text, controls), typed)
+
+    def _trace(self, marked: Turns, prompt: str, text: str, controls: list[str]) -> Span:
+        """Where the prompt is, when it has changed the template's own text too.
+
+        A search might find the template's words instead, so a pin is put in the prompt, at a
+        place where it changes nothing else.
+        """
+        core, pin = prompt.strip(), uuid.uuid4().hex
+        for offset in (0, len(core), len(core) // 2):
+            pinned = prompt.replace(core, core[:offset] + pin + core[offset:])
+            again, _ = self._unmarked(self._apply(marked, pinned), controls)
+            start = again.find(pin) - offset
+            if start >= 0 and again.replace(pin, "", 1) == text and text.startswith(core, start):
+                return start, start + len(core)
+        raise Refusal("The chat template drops or rewrites this prompt; try a raw prompt.")
 
     def _apply(self, earlier: Turns, prompt: str) -> str:
         turns = (*earlier, ("user", prompt))

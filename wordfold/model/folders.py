@@ -14,7 +14,7 @@ PEFT_CONFIG = "adapter_config.json"
 
 def is_whole(folder: Path) -> bool:
     weights = Weights.files_in(folder)
-    needed = [folder / "config.json", folder / "tokenizer_config.json", *weights]
+    needed = [folder / "config.json", *weights]
     has_vocabulary = any(folder.glob("tokenizer.*")) or (folder / "merges.txt").exists()
     return has_vocabulary and bool(weights) and all(path.exists() for path in needed)
 

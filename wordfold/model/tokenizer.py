@@ -1,9 +1,9 @@
 """Text to tokens and back. Typed text never becomes a control token."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from itertools import accumulate, groupby
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from wordfold.schema.conversation import Conversation
 from wordfold.schema.result import Role
 from wordfold.schema.settings import Settings
 
+Chats = Callable[[str | None, bool], Chat]  # by template, and whether it thinks
 PART_OF_A_CHARACTER = "\ufffd"  # what its bytes decode to
 _LAST_COMMON_CODE = 0xFFFF  # later characters take four bytes
 _MOST_NAMED = 8
@@ -74,7 +75,6 @@ class Tokenizer:
             self._raw_start.append(Token(bos, self.decode([bos]), "template"))
         self._template = None if is_distilled else self._source.chat_template
         self.has_template = bool(self._template)
-        self._chat = cache(partial(Chat, self._source, controls_in=self._controls_in))
         if not self.plain_ids("a"):
             raise Refusal(f"The model {name} has no tokenizer files in {folder}.")
 
@@ -82,7 +82,7 @@ class Tokenizer:
         self, conversation: Conversation, settings: Settings, template: str | None = None
     ) -> Prompt:
         """Tokenise the templated text as one string, as transformers would."""
-        start, rendered = self._render(conversation, settings, template)
+        start, rendered = self._render(conversation, settings, template, self._chat)
         text = rendered.text
         pieces = self._pieces(text, [*rendered.typed_controls, rendered.prompt])
         tokens = start + _slice(text, pieces, rendered.prompt)
@@ -99,7 +99,8 @@ class Tokenizer:
         self, requests: Sequence[tuple[Conversation, Settings]]
     ) -> list[tuple[list[int], range]]:
         """Each one's ids and user range, as `encode` gives them but many times faster."""
-        texts = [self._render(*request, template=None) for request in requests]
+        chat = cache(self._chat)
+        texts = [self._render(*request, None, chat) for request in requests]
         wholes = self._full.encode_batch([rendered.text for _, rendered in texts])
         encoded = []
         for request, (start, rendered), whole in zip(requests, texts, wholes, strict=True):
@@ -147,38 +148,44 @@ class Tokenizer:
         return bytes(_BYTE_OF[letter] for letter in piece).decode(errors="backslashreplace")
 
     def _render(
-        self, conversation: Conversation, settings: Settings, template: str | None
+        self, conversation: Conversation, settings: Settings, template: str | None, chat: Chats
     ) -> tuple[list[Token], Rendered]:
         """The tokens that go before the text, and the text."""
         earlier, prompt = conversation.history, conversation.prompt
         if settings.raw or not (template or self.has_template):
             if earlier or settings.system:
-                raise Refusal("A raw prompt can't have a system message or earlier turns.")
+                who = "A raw prompt" if settings.raw else "A model without a chat template"
+                raise Refusal(f"{who} can't take a system message or earlier turns.")
             return self._raw_start, Rendered(prompt, (0, len(prompt)))
         if settings.system:
             if earlier and earlier[0][0] == "system":
                 raise Refusal("The messages have a system turn already: drop it or the setting.")
             earlier = (("system", settings.system), *earlier)
         # The template brings its own start token.
-        return [], self._chat(template, settings.thinking).render(earlier, prompt)
+        return [], chat(template, settings.thinking).render(earlier, prompt)
+
+    def _chat(self, template: str | None, thinking: bool) -> Chat:
+        return Chat(self._source, template, thinking, self._controls_in)
 
     def _controls_in(self, text: str) -> list[Span]:
         whole = self._full.encode(text)
         pieces = zip(whole.ids, whole.offsets, strict=True)
-        return [span for id_, span in pieces if id_ in self.control_ids]
+        return [_stripped(text, span) for id_, span in pieces if id_ in self.control_ids]
 
     def _pieces(self, text: str, typed: list[Span]) -> list[tuple[int, Span]]:
         """Ids with offsets. A stretch in which a control token was typed is read again as text."""
 
         def is_template_control(piece: tuple[int, Span]) -> bool:
-            id_, (start, end) = piece
+            id_, (start, end) = piece[0], _stripped(text, piece[1])
             return id_ in self.control_ids and not any(start < b and a < end for a, b in typed)
 
         whole = self._full.encode(text)
         pieces = []
         for fixed, run in groupby(zip(whole.ids, whole.offsets, strict=True), is_template_control):
             stretch = list(run)
-            if not fixed and any(id_ in self.control_ids for id_, _ in stretch):
+            if fixed:
+                stretch = [(id_, _stripped(text, span)) for id_, span in stretch]
+            elif any(id_ in self.control_ids for id_, _ in stretch):
                 start, end = stretch[0][1][0], stretch[-1][1][1]
                 again = self._plain.encode(text[start:end])
                 offsets = [(start + a, start + b) for a, b in again.offsets]
@@ -220,6 +227,13 @@ def _changes(conversation: Conversation, settings: Settings, rendered: Rendered)
     earlier = [settings.system, *(content for _, content in conversation.history)]
     if any(content.strip() not in rendered.text for content in earlier):
         yield "The chat template leaves out or rewrites some of what comes before the prompt."
+
+
+def _stripped(text: str, span: Span) -> Span:
+    """Some control tokens swallow the white space beside them, which may have been typed."""
+    piece = text[slice(*span)]
+    start = span[1] - len(piece.lstrip())
+    return (start, start + len(piece.strip())) if piece.strip() else span
 
 
 def _tokens_of(span: Span, text: str, whole: tokenizers.Encoding) -> slice | None:

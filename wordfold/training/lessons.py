@@ -40,6 +40,11 @@ class Lesson:
     quotes: bool = False
 
 
+def longest_prompt(model: Model) -> int:
+    """The model's positions must hold an answer and a quotation too."""
+    return min(LONGEST_PROMPT, model.network.arch.positions - _ROOM)
+
+
 def tokenise(model: Model, rows: Sequence[Row], rng: Random) -> list[Lesson]:
     """The rows that fit, not yet answered. Those without settings vary their system turn."""
     has_system_turn = model.tokenizer.takes_system_message()

@@ -13,7 +13,7 @@ from wordfold.base.storage import write_atomically
 from wordfold.files.journal import as_line
 from wordfold.files.prompts import Row, read_good_prompts
 from wordfold.schema.conversation import Conversation
-from wordfold.training.lessons import LONGEST_PROMPT, Lesson, tokenise
+from wordfold.training.lessons import Lesson, longest_prompt, tokenise
 from wordfold.training.material import passages_in
 from wordfold.training.recipe import Recipe
 from wordfold.training.teacher import Teacher
@@ -57,15 +57,15 @@ class Sources:
                 Row(n, Conversation(w["prompt"]), (), w.get("settings", {})) for n, w in written
             ]
             named.append((kept.name, rows))
-        rng, lessons = Random(recipe.seed), []
+        rng, lessons, longest = Random(recipe.seed), [], longest_prompt(teacher.model)
         for name, rows in named:
             usable = tokenise(teacher.model, rows, rng)
             if not usable:
-                raise Refusal(f"{name} has no prompt of 2 to {LONGEST_PROMPT:,} tokens.")
+                raise Refusal(f"{name} has no prompt of 2 to {longest:,} tokens.")
             if len(usable) < len(rows):
                 progress(
                     f"{name}: {len(rows) - len(usable):,} of its {len(rows):,} prompts are left "
-                    f"out, since a lesson has 2 to {LONGEST_PROMPT:,} tokens"
+                    f"out, since a lesson has 2 to {longest:,} tokens"
                 )
             lessons += usable
         return lessons

@@ -4,7 +4,7 @@ import { withSettings } from "../lib/request.js";
 import { recordedTwin } from "../teach/recorded.js";
 import { bodyAbout, checkedBody } from "./server/bodies.js";
 import { channels } from "./server/channels.js";
-import { perform } from "./tasks.js";
+import { noteProgress, perform } from "./tasks.js";
 
 /** @import { SweepPoint } from "../lib/result-types.js" */
 /** @import { Store } from "../lib/store.js" */
@@ -24,7 +24,10 @@ export function findTwin(store, recorded, decoder) {
   }
   const body = bodyAbout(store.state.shown.result, { decoder });
   perform(store, "compare", async (signal) => {
-    store.set({ twin: await channels.compare.call(body, signal) });
+    const found = await channels.compare.call(body, signal, (news) =>
+      noteProgress(store, "compare", news),
+    );
+    store.set({ twin: found });
   });
 }
 
@@ -43,7 +46,8 @@ export function sweep(store, limits) {
       ...checkedBody(withSettings(request, { groups: null }), limits),
       made_by: model,
     };
-    await channels.sweep.call(body, signal, ({ point }) => {
+    await channels.sweep.call(body, signal, ({ point, loading }) => {
+      noteProgress(store, "sweep", { loading });
       if (!point) return;
       points = [...points, point];
       store.set({ sweep: { request, model, points, whole: false } });

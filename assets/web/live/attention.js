@@ -6,7 +6,7 @@ import { gridOf, knowsEveryDot, sceneOf } from "../views/heatmap/scene.js";
 import { bodyAbout } from "./server/bodies.js";
 import { channels } from "./server/channels.js";
 import { Unreachable } from "./server/routes.js";
-import { messageOf, perform } from "./tasks.js";
+import { messageOf, noteProgress, perform } from "./tasks.js";
 
 /** @import { Zoom } from "../lib/look.js" */
 /** @import { LayerChoice } from "../lib/result-types.js" */
@@ -55,7 +55,9 @@ export function keepHeatmapCurrent(store) {
 async function supply(store, lack, signal) {
   const body = { ...bodyAbout(store.state.shown.result), ...lack };
   try {
-    const map = await channels.attention.call(body, signal);
+    const map = await channels.attention.call(body, signal, (news) =>
+      noteProgress(store, "attention", news),
+    );
     store.set("top" in map ? { closeUp: map } : { layerAttention: map, pointedCell: null });
   } catch (error) {
     if (signal.aborted || error instanceof Unreachable) throw error;

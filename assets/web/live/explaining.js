@@ -60,6 +60,7 @@ export function keepInsideCurrent(store) {
         const insides = await channels.inside.call(
           { ...bodyWithGroups(result), answer, group },
           signal,
+          (news) => noteProgress(store, "inside", news),
         );
         store.set(addedTo(store.state, { insides }));
       });

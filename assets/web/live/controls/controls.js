@@ -12,8 +12,8 @@ import { fillField, readField } from "./fields.js";
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Setup } from "../setup.js" */
 
-const CHANGE_THE_TOKENS = ["prompt", "raw", "picker"];
-const REPLACE_HAND_GROUPS = ["rule", "compression"];
+const CHANGE_THE_TOKENS = ["prompt", "raw"];
+const REPLACE_HAND_GROUPS = ["rule", "compression", "picker"];
 const FOLLOW_THINKING = ["temperature", "top_p"];
 
 export class Controls {

@@ -7,11 +7,20 @@ import { channels } from "../server/channels.js";
 /** @import { PromptRow } from "../server/routes.js" */
 
 /**
+ * @typedef {object} How
+ * @property {Settings} settings
+ * @property {string} model
+ * @property {number} rowsAtOnce
+ * @property {AbortSignal} signal
+ * @property {(loading: string | undefined) => void} onLoading
+ */
+
+/**
  * @param {(PromptRow | BadRow)[]} rows
- * @param {{settings: Settings, model: string, rowsAtOnce: number, signal: AbortSignal}} how
+ * @param {How} how
  * @param {(outcome: RowOutcome) => void} onOutcome called for each row, in order
  */
-export async function runRows(rows, { settings, model, rowsAtOnce, signal }, onOutcome) {
+export async function runRows(rows, { settings, model, rowsAtOnce, signal, onLoading }, onOutcome) {
   /** @type {PromptRow[]} */
   const waiting = [];
 
@@ -23,7 +32,8 @@ export async function runRows(rows, { settings, model, rowsAtOnce, signal }, onO
       settings: { ...settings, groups: null },
       model,
     };
-    await channels.batch.call(body, signal, ({ row, summary }) => {
+    await channels.batch.call(body, signal, ({ row, summary, loading }) => {
+      onLoading(loading);
       if (row && summary) onOutcome(/** @type {RowOutcome} */ ({ row, summary }));
     });
   }

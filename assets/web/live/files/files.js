@@ -5,7 +5,7 @@ import { button, byId, byIdAs, download, el, growingList, onClick, say } from ".
 import { opened } from "../../lib/history.js";
 import { count, sentences, shorten } from "../../lib/wording.js";
 import { routes } from "../server/routes.js";
-import { messageOf, perform } from "../tasks.js";
+import { messageOf, noteProgress, perform } from "../tasks.js";
 import { runRows } from "./batch.js";
 import { savedRows } from "./saved-rows.js";
 
@@ -136,7 +136,9 @@ async function runFile(store, file, { limits, rowsAtOnce }) {
   };
   await perform(store, "batch", (signal) => {
     showProgress();
-    const how = { settings, model, rowsAtOnce, signal };
+    /** @param {string | undefined} loading */
+    const onLoading = (loading) => noteProgress(store, "batch", { loading });
+    const how = { settings, model, rowsAtOnce, signal, onLoading };
     return reporting(store, () => runRows(rows, how, add), signal);
   });
 }

@@ -64,7 +64,9 @@ function dotsLine(scene, dots) {
  * @param {Relation[]} dots
  */
 export function strongestLines({ tokens }, dots) {
+  // What the memory gives to itself is the same for every prompt.
   return dots
+    .filter(({ source }) => tokens[source].role !== "memory")
     .slice(0, MOST_NAMED)
     .map(
       ({ source, target, weight }) =>

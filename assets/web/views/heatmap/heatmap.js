@@ -49,8 +49,8 @@ export function mountHeatmap(store, can) {
     byId("unzoom").hidden = !scene.zoom;
     say("dots-value", exactPercent(scene.threshold));
     say("heatmap-says", caption(scene, dots));
-    byId("strongest").hidden = !dots.length;
     const strongest = strongestLines(scene, dots).map((line) => el("li", {}, line));
+    byId("strongest").hidden = !strongest.length;
     byId("strongest-list").replaceChildren(...strongest);
     plot.draw((width) => heatmapFigure(scene, Math.min(width, tallestChart())));
   });

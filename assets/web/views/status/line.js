@@ -28,6 +28,8 @@ export function statusLine(state) {
     const news = state.offline ? "Offline." : (waitNews(work.groups) ?? "Grouping…");
     return sentences(news, FROM_BEFORE);
   }
+  const waiting = Object.values(work).find((task) => task.loading);
+  if (waiting) return `${waiting.loading}…`;
   const wasStopped = state.stopped || isCutShort(state);
   if (answersAreStale(state)) return sentences(wasStopped && "Stopped.", CHANGED);
   if (work.explain) return waitNews(work.explain) ?? "Splitting groups to see which did it…";
