@@ -54,11 +54,9 @@ class Api:
         return JSONResponse(last["result"])
 
     def _endpoint(self, name: str) -> Callable[..., Awaitable[dict[str, Any]]]:
-        async def endpoint(
-            prompt: str,
-            settings: dict | None = None,  # type: ignore[type-arg]
-            model: str | None = None,
-        ) -> dict:  # type: ignore[type-arg]
+        async def endpoint(prompt: str, settings: dict | None = None) -> dict:  # type: ignore[type-arg]
+            # Gradio wants a value for every parameter, so a third would break those who send two.
+            model = settings.pop("model", None) if isinstance(settings, dict) else None
             asked = {"prompt": prompt, "settings": settings, "model": model}
             last = await self._finish(name, asked, _caller_left)
             if "error" in last:

@@ -72,11 +72,3 @@ def test_a_refusal_uses_the_pages_label_shows_in_view_and_goes_when_mended(page)
         expect(status(page)).to_have_text("The views below are from before.")
     visitor.type_prompt(page, PROMPT)
     expect(error).to_be_hidden()
-
-
-def test_a_model_that_takes_no_system_message_is_sent_none(visit, served, monkeypatch):
-    monkeypatch.setattr(served.backend, "_takes_system", False)
-    page = visit()
-    expect(page.locator("#wf-system")).to_contain_text("This model doesn't let it be changed.")
-    visitor.type_prompt(page, PROMPT)
-    assert visitor.saved(page)["settings"]["system"] == ""

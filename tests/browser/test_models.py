@@ -72,6 +72,8 @@ def test_each_model_is_shown_as_what_it_is(page, names):
     expect_groups(page, f"{MEMORY}|A|B|C|D|E|F|G|H|IJ")
     visitor.run(page, steps=5)
     expect(page.locator("#wf-model")).to_contain_text("memory on")
+    expect(page.locator("#wf-system :is(input, textarea)")).to_have_value("Be brief.")
+    assert visitor.saved(page)["settings"]["system"] == ""
 
     visitor.reopen(page, from_chat)
     expect(page.get_by_label(names["chat"], exact=True)).to_be_checked()

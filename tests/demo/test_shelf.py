@@ -103,5 +103,5 @@ def test_the_api_offers_those_models_and_no_others(names, tiny_server):
         for other in (names[2], tiny.SMALL, "", 1, [names[0]]):
             answer = client.post("groups", json={"prompt": "a", "model": other})
             assert answer.status_code == 400 and f"It has {names[0]}," in answer.json()["error"]
-        result = Client(url, verbose=False).predict("a", {}, names[1], api_name="/groups")
+        result = Client(url, verbose=False).predict("a", {"model": names[1]}, api_name="/groups")
         assert result["model"]["name"] == names[1]

@@ -3,7 +3,6 @@
 import pytest
 import tiny
 import torch
-import transformers
 from safetensors.torch import load_file, save_file
 
 from demo.lab.fidelity import fidelity
@@ -61,7 +60,6 @@ def test_openais_own_names_and_stored_masks_load_too(theirs, folder, tmp_path):
 
 @pytest.mark.download
 def test_real_weights_give_transformers_logits_and_text():
-    transformers.logging.disable_progress_bar()
-    found = fidelity("distilbert/distilgpt2", [tiny.STORY], steps=12)
+    found = fidelity("openai-community/gpt2", [tiny.STORY], steps=12)
     assert found.identical == 1
     assert found.largest_gap <= max(1e-4, found.own_gap)  # another CPU may round more
