@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 DEPENDS := requirements.txt constraints.txt pyproject.toml
 
-.PHONY: run setup quick test lint examples schema
+.PHONY: run setup quick test browser lint examples schema
 
 run: setup
 	$(BIN)/wordfold serve --open $(ARGS)
@@ -13,9 +13,11 @@ setup: .venv/.runtime
 quick: .venv/.test
 	HF_HUB_OFFLINE=1 $(BIN)/python -m pytest -m "not download and not slow" --ignore tests/browser $(ARGS)
 
-test: lint
-	$(BIN)/python tests/ensure_browser.py
+test: lint browser
 	$(BIN)/python -m pytest $(ARGS)
+
+browser: .venv/.test
+	$(BIN)/python tests/ensure_browser.py
 
 lint: .venv/.test node_modules/.installed
 	$(BIN)/ruff check .

@@ -37,6 +37,19 @@ def test_quick_merges_on_a_slow_server_all_count_and_undo(page, hold):
     expect_groups(page, "AB|CD|EF|GH|I|J")
 
 
+def test_a_choice_that_undo_puts_back_is_not_taken_for_an_edit(page):
+    type_letters(page)
+    visitor.choose(page, "rule", "random")  # listed after the example's
+    expect_groups(page, "|".join(LETTERS))
+    gap(page, "Merge", "AB").click()
+    visitor.open_example(page, "Code")
+    page.click("#wf-undo")
+    visitor.set_number(page, "seed", 5)
+    expect(page.locator("#wf-changed")).to_contain_text("Seed: 5")
+    expect(page.locator("#wf-changed")).to_contain_text("Hand-made groups")
+    expect_groups(page, MERGED)
+
+
 def test_a_space_typed_and_deleted_costs_nothing(page):
     do_some_work(page)
     prompt_box(page).press("End")

@@ -61,7 +61,12 @@ export function fillField(name, value) {
   const fields = fieldsOf(name);
   const [field] = fields;
   if (field.type === "radio") {
-    fields.find((radio) => radio.value === value)?.click();
+    const chosen = fields.find((radio) => radio.value === value);
+    chosen?.click();
+    // Gradio clears the old choice only later, which would be taken for the visitor's edit.
+    for (const radio of chosen ? fields : []) {
+      if (radio instanceof HTMLInputElement) radio.checked = radio === chosen;
+    }
   } else if (field.type === "checkbox") {
     if (readField(name) !== value) field.click();
   } else {
