@@ -43,7 +43,8 @@ def _add_model_options(parser: argparse.ArgumentParser, command: str) -> None:
     own = partial(add, action=_OfOneModel)
     parser.set_defaults(model_flags=[], adapter=None, checkpoint=None)
     source = "a Hub name, a folder or a folder of runs"
-    several = "; repeat it for a picker, each with its own flags after it" * (command == "serve")
+    picker = "; repeat it for a picker, each with its own flags after it"
+    several = picker if command == "serve" else ""
     own("--model", default=DEFAULT_MODEL, help=f"{source}{several} (%(default)s)")
     own("--revision", help="a commit, tag or branch of a model on the Hub")
     own("--memory", default="on", choices=MEMORY_CHOICES, help="of a memory-as-context model")

@@ -62,8 +62,7 @@ class Backend:
         loaded, models = self.shelf.services(), []
         for name in self.shelf.offered:
             traits = self.shelf.traits.get(name)
-            known = {"chat": traits.chat, "takes_system": traits.takes_system} if traits else {}
-            models.append({"name": name, "loaded": name in loaded, **known})
+            models.append({"name": name, "loaded": name in loaded, **(traits or {})})
         return models
 
     def status(self) -> dict[str, Any]:
@@ -71,11 +70,8 @@ class Backend:
         if not first.settled.is_set() or first.failure:
             return {"ready": False, "news": first.news}
         engines = [service.engine for service in self.shelf.services().values()]
-        traits = self.shelf.traits[first.name]
         return {
             "ready": True,
-            "model": traits.facts,
-            "takes_system": traits.takes_system,
             "models": self.models(),
             "running": sum(len(engine.running) for engine in engines),
             "waiting": sum(len(engine.waiting) for engine in engines),
@@ -90,9 +86,9 @@ class Backend:
                 if not stay.service:
                     # The details can name paths on the server, so they go to its log alone.
                     raise WordfoldError("The model didn't load; the server's log says why.")
-                if from_page and not self.shelf.traits[stay.name].takes_system:
+                if from_page and not self.shelf.traits[stay.name]["takes_system"]:
                     asked = _without_system(asked)
-                yield from self._operate(stay.name, stay.service, name, asked)
+                yield from self._operate(stay.service, name, asked)
         except WordfoldError as error:
             yield _failed(error)
 
@@ -104,7 +100,7 @@ class Backend:
         maker = made_by.get("name") if isinstance(made_by, dict) else None
         return maker if maker in list(self.shelf.offered) else self.shelf.first.name
 
-    def _operate(self, model: str, service: Service, name: str, asked: Message) -> Stream:
+    def _operate(self, service: Service, name: str, asked: Message) -> Stream:
         if not self._on_gpu:
             yield from _guarded(service, name, asked)
         elif name == "groups" and not _drops(asked):
@@ -113,7 +109,7 @@ class Backend:
             try:
                 if name != "batch":
                     service.folding.request(asked.get("prompt"), asked.get("settings"))
-                yield from self._on_gpu(model, name, asked)
+                yield from self._on_gpu(service.folding.model.name, name, asked)
             except Exception as error:  # a refusal, or the platform's word on quota
                 yield _failed(error)
 

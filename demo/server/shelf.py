@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import TypedDict
 
 from wordfold.base.console import Progress
 from wordfold.base.errors import Refusal, WordfoldError, first_line, quote
@@ -17,7 +18,6 @@ from wordfold.model.folders import chosen_run
 from wordfold.model.hub import find_architecture, find_model
 from wordfold.model.model import estimated_bytes
 from wordfold.schema.options import ModelOptions
-from wordfold.schema.result import ModelFacts
 
 
 @dataclass
@@ -33,11 +33,9 @@ class Stay:
     last_used: float = 0.0
 
 
-@dataclass(frozen=True)
-class Traits:
+class Traits(TypedDict):
     """What is known of a model once it has loaded, and stays known."""
 
-    facts: ModelFacts
     chat: bool
     takes_system: bool
 
@@ -128,9 +126,8 @@ class Shelf:
             folding = load_folding(options, report)
             tokenizer = folding.model.tokenizer
             self.traits[stay.name] = Traits(
-                folding.describe(), tokenizer.has_template, tokenizer.takes_system_message()
+                chat=tokenizer.has_template, takes_system=tokenizer.takes_system_message()
             )
-            hardware.release_free_memory()  # pickled weights are read whole
             stay.service = Service(folding)
             gc.freeze()  # or every full collection would walk all that the libraries imported
 

@@ -31,7 +31,8 @@ def read_config(folder: Path, name: str) -> Architecture:
         raise Refusal(f"The config of {name} is not valid: {first_line(error)}") from error
     family = FAMILIES[config.model_type].run
     is_quantised = stated.get("quantization_config")
-    if feature := "quantization_config" if is_quantised else family.unsupported(config):
+    feature = "quantization_config" if is_quantised else family.unsupported(config)
+    if feature:
         raise Refusal(f"Unsupported model {name}: Wordfold doesn't implement {feature}.")
     generation = folder / "generation_config.json"
     listed = [stated, _read_json(generation, name) if generation.exists() else {}]

@@ -56,7 +56,8 @@ def _at_hand(name: str, revision: str | None) -> Path | None:
         return folder
     if is_meant_as_a_path(name):
         raise Refusal(f"There is no model folder {name}.")
-    for repository in (_repository(name, revision), Repository("model", name, revision)):
+    pinned, as_asked = _repository(name, revision), Repository("model", name, revision)
+    for repository in dict.fromkeys([pinned, as_asked]):
         cached = repository.cached([*_SMALL_FILES, _SAFETENSORS])
         if cached and is_whole(cached):
             return cached

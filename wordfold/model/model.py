@@ -70,12 +70,14 @@ def load_model(
     weights.refuse_unread(tensor_names(arch, body).needless)
     fingerprint = _fingerprint(network, body)
     first_layer = load_layer(arch, body, 0, kernels.plain())
+    parameters = body.parameters(arch.tied_head) + (memory.parameters if memory else 0)
+    del weights, body  # pickled ones are held whole
     hardware.release_free_memory()
     return Model(
         name=name,
         revision=revision_of(folder),
         fingerprint=fingerprint,
-        parameters=body.parameters(arch.tied_head) + (memory.parameters if memory else 0),
+        parameters=parameters,
         network=network,
         first_layer=first_layer,
         tokenizer=tokenizer,

@@ -65,7 +65,7 @@ class PackedNetwork:
         if not (memory and network.retrieves):
             return given
         place = len(memory.persistent)
-        found = [memory.retrieve(network.embed(list(ids[place + 1 :]))) for ids in prompts]
+        found = [network.tokens(list(ids)).vectors[place] for ids in prompts]
         rows = send(np.cumsum([place, *lengths[:-1]]), self.device)
         vectors = given.vectors.index_copy(0, rows, torch.stack(found).to(self.device))
         return replace(given, vectors=vectors)

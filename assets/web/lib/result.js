@@ -66,9 +66,8 @@ export function modelName({ name, memory }) {
  * @param {Token[]} tokens
  */
 export function surroundings(tokens) {
-  const roles = new Set(tokens.map(({ role }) => role));
-  if (roles.has("memory")) return "memory";
-  return roles.has("template") ? "template" : null;
+  if (tokens[0]?.role === "memory") return "memory";
+  return tokens.some(({ role }) => role === "template") ? "template" : null;
 }
 
 /**
