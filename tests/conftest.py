@@ -87,7 +87,9 @@ def small(server):
 def batches(monkeypatch):
     """The number of rows in each step that the engine takes."""
     sizes, take_steps = [], runner.take_steps
-    monkeypatch.setattr(runner, "take_steps", lambda s: sizes.append(len(s)) or take_steps(s))
+    monkeypatch.setattr(
+        runner, "take_steps", lambda s, *a: sizes.append(len(s)) or take_steps(s, *a)
+    )
     return sizes
 
 

@@ -1,6 +1,6 @@
 """The HTTP API: /compare, /explain and /groups, as plain POST routes and as Gradio endpoints.
 
-/models lists the models that they may name.
+/models lists the models that they may name, and /health says whether the first has loaded.
 """
 
 import asyncio
@@ -17,15 +17,16 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from demo.server.backend import Backend
-from demo.server.guard import json_body, refusing
-from demo.server.operations import Message
+from demo.server.guard import STATUS, json_body, refusing
+from demo.server.operations import Message, Stream
+from demo.server.pacing import paced
+from demo.server.visitors import gradio_caller, poster
 from wordfold.base import limits
 from wordfold.base.errors import Refusal, quote
 
 _ENDPOINTS = ("compare", "explain", "groups")
-_STATUS = {"Refusal": 400, "Busy": 503}
 # Enough for every request that the engine admits, so that one more hears "full" at once.
-THREADS = limits.QUEUED_REQUESTS + limits.RUNNING_REQUESTS + 40
+THREADS = limits.QUEUED_REQUESTS + limits.PLACES_FOR_NEWCOMERS + 2 * limits.RUNNING_REQUESTS + 40
 
 
 class Api:
@@ -38,19 +39,27 @@ class Api:
             Route(f"/{name}", refusing(partial(self._post, name)), methods=["POST"])
             for name in _ENDPOINTS
         ]
-        return [*posted, Route("/models", lambda _: JSONResponse(self.backend.models()))]
+        models = Route("/models", lambda _: JSONResponse(self.backend.models()))
+        return [*posted, models, Route("/health", self._health)]
 
     def add_gradio_endpoints(self) -> None:
         for name in _ENDPOINTS:
             gr.api(self._endpoint(name), api_name=name, concurrency_limit=None)
 
+    async def _health(self, _: Request) -> Response:
+        state = self.backend.health()
+        return JSONResponse({"status": state}, 200 if state == "ready" else STATUS["Busy"])
+
     async def _post(self, name: str, request: Request) -> Response:
         asked = await json_body(request)
         if unknown := asked.keys() - {"prompt", "settings", "model"}:
             raise Refusal(f"Unknown field {quote(min(unknown))}: send prompt, settings and model.")
-        last = await self._finish(name, asked, request.is_disconnected)
+        # ZeroGPU looks here for whose quota to spend, and only Gradio's own events fill it in.
+        LocalContext.request.set(gr.Request(request))
+        stream = self.backend.stream(name, asked, poster(request))
+        last = await self._finish(stream, request.is_disconnected)
         if "error" in last:
-            return JSONResponse({"error": last["error"]}, _STATUS.get(last["kind"], 500))
+            return JSONResponse({"error": last["error"]}, STATUS.get(last["kind"], 500))
         return JSONResponse(last["result"])
 
     def _endpoint(self, name: str) -> Callable[..., Awaitable[dict[str, Any]]]:
@@ -58,17 +67,16 @@ class Api:
             # Gradio wants a value for every parameter, so a third would break those who send two.
             model = settings.pop("model", None) if isinstance(settings, dict) else None
             asked = {"prompt": prompt, "settings": settings, "model": model}
-            last = await self._finish(name, asked, _caller_left)
+            stream = paced(self.backend.stream(name, asked, gradio_caller()), self.backend.pacing)
+            last = await self._finish(stream, _caller_left)
             if "error" in last:
                 raise gr.Error(last["error"], print_exception=False)
             return dict(last["result"])
 
         return endpoint
 
-    async def _finish(
-        self, name: str, asked: Message, left: Callable[[], Awaitable[bool]]
-    ) -> Message:
-        with closing(self.backend.stream(name, asked)) as stream:
+    async def _finish(self, stream: Stream, left: Callable[[], Awaitable[bool]]) -> Message:
+        with closing(stream):
             while not await left():
                 step = asyncio.ensure_future(
                     anyio.to_thread.run_sync(next, stream, limiter=self._threads)

@@ -1,26 +1,21 @@
 """The models behind the page. They load in the background, so that the page shows at once."""
 
 import math
-import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
-import torch
-
-from demo.server.operations import OPERATIONS, Message, Stream, check_same_model
+from demo.server.operations import Message, Stream, failure, operate
+from demo.server.pacing import Pacing
 from demo.server.shelf import Shelf
+from demo.server.visitors import LOCAL, Visitor
+from demo.server.zero_gpu import ZeroGpu, on_zero_gpu
 from wordfold.base import limits
 from wordfold.base.console import Progress
 from wordfold.base.errors import WordfoldError
 from wordfold.compare.service import Service
 from wordfold.schema.options import ModelOptions
 
-_GPU_SECONDS = 60
 _NEWS_EVERY_S = 0.3
-
-
-def on_zero_gpu() -> bool:
-    return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
 
 class Backend:
@@ -32,15 +27,8 @@ class Backend:
     ) -> None:
         """The first model answers whoever names none."""
         self.shelf = Shelf(offered, math.inf if on_zero_gpu() else budget, progress)
-        self._on_gpu = None
-        if on_zero_gpu():
-            import spaces
-
-            def forked(model: str, name: str, asked: Message) -> Stream:
-                torch.set_num_threads(1)  # OpenMP's threads don't survive a fork, and it would hang
-                yield from _alone(self.shelf.services()[model], name, asked)
-
-            self._on_gpu = spaces.GPU(duration=_GPU_SECONDS)(forked)
+        self.pacing = Pacing()
+        self._gpu = ZeroGpu(lambda model: self.shelf.services()[model]) if on_zero_gpu() else None
 
     @property
     def service(self) -> Service | None:
@@ -52,7 +40,7 @@ class Backend:
         self.shelf.open()
         if self.shelf.first.failure:
             raise self.shelf.first.failure
-        for name in self.shelf.offered if self._on_gpu else ():
+        for name in self.shelf.offered if self._gpu else ():
             with self.shelf.borrow(name) as stay:
                 stay.settled.wait()
             if stay.failure:
@@ -65,10 +53,15 @@ class Backend:
             models.append({"name": name, "loaded": name in loaded, **(traits or {})})
         return models
 
-    def status(self) -> dict[str, Any]:
+    def health(self) -> Literal["loading", "ready", "failed"]:
         first = self.shelf.first
-        if not first.settled.is_set() or first.failure:
-            return {"ready": False, "news": first.news}
+        if not first.settled.is_set():
+            return "loading"
+        return "failed" if first.failure else "ready"
+
+    def status(self) -> dict[str, Any]:
+        if self.health() != "ready":
+            return {"ready": False, "news": self.shelf.first.news}
         engines = [service.engine for service in self.shelf.services().values()]
         return {
             "ready": True,
@@ -77,7 +70,9 @@ class Backend:
             "waiting": sum(len(engine.waiting) for engine in engines),
         }
 
-    def stream(self, name: str, asked: Message, from_page: bool = False) -> Stream:
+    def stream(
+        self, name: str, asked: Message, visitor: Visitor = LOCAL, from_page: bool = False
+    ) -> Stream:
         """An operation's messages. A failure is the last one: {error, kind}."""
         try:
             with self.shelf.borrow(self._model_for(asked)) as stay:
@@ -88,9 +83,10 @@ class Backend:
                     raise WordfoldError("The model didn't load; the server's log says why.")
                 if from_page and not self.shelf.traits[stay.name]["takes_system"]:
                     asked = _without_system(asked)
-                yield from self._operate(stay.service, name, asked)
+                service = stay.service.for_visitor(visitor, visitor.is_one_person)
+                yield from (self._gpu.operate if self._gpu else operate)(service, name, asked)
         except WordfoldError as error:
-            yield _failed(error)
+            yield failure(error)
 
     def _model_for(self, asked: Message) -> object:
         """What adds to a result goes to the model that made it, if that is here."""
@@ -100,44 +96,8 @@ class Backend:
         maker = made_by.get("name") if isinstance(made_by, dict) else None
         return maker if maker in list(self.shelf.offered) else self.shelf.first.name
 
-    def _operate(self, service: Service, name: str, asked: Message) -> Stream:
-        if not self._on_gpu:
-            yield from _guarded(service, name, asked)
-        elif name == "groups" and not _drops(asked):
-            yield from _alone(service, name, asked)  # needs no GPU, so typing spends no quota
-        else:
-            try:
-                if name != "batch":
-                    service.folding.request(asked.get("prompt"), asked.get("settings"))
-                yield from self._on_gpu(service.folding.model.name, name, asked)
-            except Exception as error:  # a refusal, or the platform's word on quota
-                yield _failed(error)
-
-
-def _alone(service: Service, name: str, asked: Message) -> Stream:
-    """A forked worker has no engine thread, so the call drives an engine of its own."""
-    return _guarded(Service(service.folding, threaded=False), name, asked)
-
 
 def _without_system(asked: Message) -> Message:
     """The page keeps its system message for the other models, and says that it has no effect."""
     settings = asked.get("settings")
     return asked | {"settings": settings | {"system": ""}} if isinstance(settings, dict) else asked
-
-
-def _drops(asked: Message) -> bool:
-    """Dropping has the whole model read the prompt before it can choose."""
-    settings = asked.get("settings")
-    return isinstance(settings, dict) and settings.get("merge") == "drop"
-
-
-def _guarded(service: Service, name: str, asked: Message) -> Stream:
-    try:
-        check_same_model(service, name, asked.get("made_by"))
-        yield from OPERATIONS[name](service, asked)
-    except WordfoldError as error:
-        yield _failed(error)
-
-
-def _failed(error: Exception) -> Message:
-    return {"error": getattr(error, "message", str(error)), "kind": type(error).__name__}

@@ -1,15 +1,19 @@
 """Holds every request to the size and nesting limits before anything else reads it."""
 
+import asyncio
+import time
 from collections.abc import Awaitable, Callable
+from http import HTTPStatus
 from typing import Any
 
 from starlette.datastructures import Headers
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from demo.server.pacing import Pacing
 from wordfold.base import limits
-from wordfold.base.errors import Refusal
+from wordfold.base.errors import Busy, Refusal
 from wordfold.base.untrusted import decode_text, parse_json
 
 Handler = Callable[[Request], Awaitable[Response]]
@@ -20,42 +24,93 @@ _FILE_ROUTES = {
     "/page/rows": limits.UPLOAD_BYTES,
 }
 _DRAINED_BYTES = 200_000_000
+_ALWAYS_TAKEN_BYTES = 100_000  # so that large requests can't shut ordinary ones out
+_SIZE = "wordfold.size"  # of the body that is held, in a request's scope
+STATUS = {"Refusal": 400, "TooLarge": 413, "OutOfQuota": 429, "Busy": 503}  # by kind of failure
+
+
+class TooLarge(Refusal):
+    """The request's body is."""
 
 
 class Guard:
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+    def __init__(self, app: ASGIApp, pacing: Pacing) -> None:
+        self.app, self.pacing = app, pacing
+        self._held = 0  # bytes of the requests that are being read or answered
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] in ("GET", "HEAD", "OPTIONS"):
             return await self.app(scope, receive, send)
-        path = scope["path"]
-        limit = _FILE_ROUTES.get(path, limits.REQUEST_BYTES)
-        body, size, more = bytearray(), 0, True
-        # What is over the limit is read but not kept: a client still sending hears no answer.
-        while more and size < _DRAINED_BYTES:
-            message = await receive()
-            if message["type"] == "http.disconnect":
-                return None
-            size, more = size + len(message.get("body", b"")), message.get("more_body", False)
-            if size <= limit:
-                body += message.get("body", b"")
+        began, scope[_SIZE] = time.monotonic(), 0
+        refusal: list[Message] = []
+
+        async def send_unless_refused(message: Message) -> None:
+            if refusal or message.get("status", HTTPStatus.OK) >= HTTPStatus.BAD_REQUEST:
+                refusal.append(message)
+            else:
+                await send(message)
+
         try:
-            if size > limit:
-                raise Refusal(f"The request is larger than the limit of {limit // 10**6} MB.")
+            await self._answer(scope, receive, send_unless_refused)
+        finally:
+            self._held -= scope[_SIZE]
+            if refusal:
+                await asyncio.sleep(self.pacing.wait_for(began))
+            for message in refusal:
+                await send(message)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            body = await self._read(scope, receive)
             if "multipart/" in Headers(scope=scope).get("content-type", ""):
                 raise Refusal("This server stores no files: send JSON.")
-            if body and path.startswith("/gradio_api/"):
-                parse_json(decode_text(bytes(body), "The request"), "The request")
-        except Refusal as refusal:
-            response = JSONResponse({"error": str(refusal)}, 413 if size > limit else 400)
+            if body and "/gradio_api/" in scope["path"]:
+                parse_json(decode_text(body, "The request"), "The request")
+        except ClientDisconnect:
+            return None
+        except (Refusal, Busy) as error:
+            response = JSONResponse({"error": str(error)}, STATUS[type(error).__name__])
             return await response(scope, receive, send)
-        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+        unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
         return await self.app(scope, replay, send)
+
+    async def _read(self, scope: Scope, receive: Receive) -> bytes:
+        """What can't be taken is read but not kept: a client still sending hears no answer."""
+        limit, size, parts = _limit_on(scope["path"]), 0, []
+        async for part in Request(scope, receive).stream():
+            size += len(part)
+            if size > _DRAINED_BYTES:
+                break
+            is_whole_so_far = scope[_SIZE] + len(part) == size
+            if is_whole_so_far and size <= limit and self._has_room(scope, size):
+                parts.append(part)
+                scope[_SIZE], self._held = size, self._held + len(part)
+        if size > limit:
+            raise TooLarge(f"The request is larger than the limit of {limit // 10**6} MB.")
+        if size > scope[_SIZE]:
+            raise Busy(
+                f"The queue is full ({limits.QUEUED_BYTES // 10**6} MB of requests are waiting). "
+                "Try again in a minute."
+            )
+        return b"".join(parts)
+
+    def _has_room(self, scope: Scope, size: int) -> bool:
+        if size <= _ALWAYS_TAKEN_BYTES:
+            return True
+        # Gradio says that it has queued an event at once, and keeps the request until that ends.
+        events = scope["app"].get_blocks()._queue.event_ids_to_events.values()
+        queued = sum(event.request.scope[_SIZE] for event in events)
+        return self._held - scope[_SIZE] + queued + size <= limits.QUEUED_BYTES
+
+
+def _limit_on(path: str) -> int:
+    """By the path's end, since a proxy may leave its prefix on."""
+    own = (limit for route, limit in _FILE_ROUTES.items() if path.endswith(route))
+    return next(own, limits.REQUEST_BYTES)
 
 
 async def json_body(request: Request) -> dict[str, Any]:

@@ -2,19 +2,22 @@
 
 import os
 import sys
-import threading
+import time
 
 import gradio as gr
 from starlette.middleware import Middleware
 
 from demo.server import bridge
 from demo.server.api import THREADS, Api
-from demo.server.backend import Backend, on_zero_gpu
+from demo.server.backend import Backend
 from demo.server.guard import Guard
 from demo.server.page import build_page
 from demo.server.routes import page_routes
+from demo.server.zero_gpu import on_zero_gpu
 from wordfold.base.errors import Refusal, first_line
 from wordfold.report import bundle
+
+_A_DAY_S = 86_400
 
 
 def launch(
@@ -47,7 +50,7 @@ def launch(
             state_session_capacity=500,
             app_kwargs={
                 "routes": api.routes() + page_routes(backend),
-                "middleware": [Middleware(Guard)],
+                "middleware": [Middleware(Guard, backend.pacing)],
             },
         )
     except OSError as error:
@@ -64,6 +67,7 @@ def serve(backend: Backend, host: str | None, port: int | None, open_browser: bo
         if not on_zero_gpu():
             backend.load()
         print("The model is ready", file=sys.stderr, flush=True)
-        threading.Event().wait()
+        while True:
+            time.sleep(_A_DAY_S)  # unlike waiting on a lock, this ends at Ctrl-C on Windows too
     finally:
         page.close(verbose=False)

@@ -52,7 +52,7 @@ def _marked_as_shared(result: Any) -> Any:
     return result
 
 
-def check_same_model(service: Service, name: str, made_by: object) -> None:
+def _check_same_model(service: Service, name: str, made_by: object) -> None:
     """A recorded or reopened result must not be mixed with another model's figures."""
     own = service.folding.describe()
     if not isinstance(made_by, dict):
@@ -117,6 +117,12 @@ def sweep(service: Service, asked: Message) -> Stream:
 
 
 def batch(service: Service, asked: Message) -> Stream:
+    work = batch_of(service, asked)
+    for result in work.results(range(len(work.rows))):
+        yield result and {"row": _marked_as_shared(result), "summary": summarise(result)}
+
+
+def batch_of(service: Service, asked: Message) -> Batch:
     given, settings = asked.get("rows"), asked.get("settings") or {}
     if not isinstance(given, list) or len(given) > ROWS_AT_ONCE:
         raise Refusal(f"rows must be a list of at most {ROWS_AT_ONCE} rows.")
@@ -124,12 +130,28 @@ def batch(service: Service, asked: Message) -> Stream:
         raise Refusal("Each row must be an object.")
     Settings.parse(settings)
     lines = [check_number("line", row.get("line"), 1, 10**9, whole=True) for row in given]
-    rows = list(map(row_from, lines, given))
-    for result in Batch(service, rows, settings).results(range(len(rows))):
-        yield result and {"row": _marked_as_shared(result), "summary": summarise(result)}
+    return Batch(service, list(map(row_from, lines, given)), settings)
 
 
 OPERATIONS: dict[str, Callable[[Service, Message], Stream]] = {
     operation.__name__: operation
     for operation in (groups, compare, run, explain, inside, attention, sweep, batch)
 }
+
+
+def operate(service: Service, name: str, asked: Message) -> Stream:
+    """A failure is the last message, since an error may not cross from a forked worker."""
+    try:
+        _check_same_model(service, name, asked.get("made_by"))
+        yield from OPERATIONS[name](service, asked)
+    except WordfoldError as error:
+        yield failure(error)
+
+
+def alone(service: Service, name: str, asked: Message) -> Stream:
+    """A forked worker has no engine thread, so the call drives an engine of its own."""
+    return operate(Service(service.folding, threaded=False), name, asked)
+
+
+def failure(error: WordfoldError) -> Message:
+    return {"error": str(error), "kind": type(error).__name__}

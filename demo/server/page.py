@@ -10,7 +10,9 @@ from demo.server import bridge
 from demo.server.api import Api
 from demo.server.backend import Backend
 from demo.server.controls import LABELS, build_controls
-from demo.server.operations import ROWS_AT_ONCE
+from demo.server.operations import OPERATIONS, ROWS_AT_ONCE
+from demo.server.pacing import paced
+from demo.server.visitors import gradio_caller
 from demo.teaching.examples import PAGE_DEFAULTS
 from demo.teaching.site import recorded
 from wordfold.base import limits
@@ -19,17 +21,6 @@ from wordfold.report import bundle
 from wordfold.schema.methods import DECODERS, RULES
 from wordfold.schema.settings import Settings
 
-# How many of each may run at once. The engine has its own queue for single requests.
-_CHANNELS = {
-    "groups": None,
-    "run": None,
-    "compare": None,
-    "explain": None,
-    "inside": None,
-    "attention": None,
-    "sweep": 4,
-    "batch": 4,
-}
 _LONGEST_CALL_ID = 32
 
 
@@ -54,8 +45,8 @@ def build_page(backend: Backend, api: Api) -> gr.Blocks:
             "rowsAtOnce": ROWS_AT_ONCE,
             "limits": {name: value for name, value in vars(limits).items() if name.isupper()},
         }
-        for name, at_once in _CHANNELS.items():
-            _channel(backend, name, at_once)
+        for name in OPERATIONS:
+            _channel(backend, name)
         _markup(bundle.markup("live/main.html"), bridge.call(f"start({json.dumps(setup)})"))
         api.add_gradio_endpoints()
     return page.queue(api_open=False, max_size=4 * limits.QUEUED_REQUESTS)
@@ -65,7 +56,7 @@ def _markup(html: str, script: str | None = None) -> gr.HTML:
     return gr.HTML(html, js_on_load=script, head=bridge.LOADER, apply_default_css=False)
 
 
-def _channel(backend: Backend, name: str, at_once: int | None) -> None:
+def _channel(backend: Backend, name: str) -> None:
     """Carries one operation's messages as a growing log, of which Gradio sends only the new end.
 
     These are Gradio events, not our own routes, because ZeroGPU counts a visitor's quota on them.
@@ -74,7 +65,8 @@ def _channel(backend: Backend, name: str, at_once: int | None) -> None:
     def relay(event: gr.EventData) -> Iterator[str]:
         asked = event._data if isinstance(event._data, dict) else {}
         log = _line({"call": str(asked.get("call"))[:_LONGEST_CALL_ID]})
-        with closing(backend.stream(name, asked, from_page=True)) as stream:
+        messages = backend.stream(name, asked, gradio_caller(), from_page=True)
+        with closing(paced(messages, backend.pacing)) as stream:
             for message in stream:
                 log += _line(message) if message else ""
                 yield log
@@ -90,8 +82,9 @@ def _channel(backend: Backend, name: str, at_once: int | None) -> None:
     running = channel.submit(
         relay,
         outputs=channel,
+        api_name=f"page_{name}",
         api_visibility="private",
-        concurrency_limit=at_once,
+        concurrency_limit=None,  # the engine has a fairer queue
         concurrency_id=name,
         trigger_mode="multiple",
         show_progress="hidden",

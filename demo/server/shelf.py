@@ -5,10 +5,11 @@ import logging
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
+from demo.teaching.examples import BASE_EXAMPLES, EXAMPLES, PAGE_DEFAULTS
 from wordfold.base.console import Progress
 from wordfold.base.errors import Refusal, WordfoldError, first_line, quote
 from wordfold.compare.service import Service, load_folding
@@ -128,7 +129,9 @@ class Shelf:
             self.traits[stay.name] = Traits(
                 chat=tokenizer.has_template, takes_system=tokenizer.takes_system_message()
             )
-            stay.service = Service(folding)
+            service = Service(folding)
+            _share_examples(service)
+            stay.service = service
             gc.freeze()  # or every full collection would walk all that the libraries imported
 
     def _make_room(self, coming: Stay) -> None:
@@ -154,6 +157,14 @@ class Shelf:
                 return None
             leaving = min(loaded, key=lambda stay: (stay.users > 0, stay.last_used))
             return self._stays.pop(leaving.name)
+
+
+def _share_examples(service: Service) -> None:
+    """A class runs the same few, and it is no secret that somebody has."""
+    for _, prompt, own, _ in (EXAMPLES | BASE_EXAMPLES).values():
+        for settings in (PAGE_DEFAULTS | own, own):
+            with suppress(Refusal):  # not every model takes every example
+                service.reuse.make_public(service.folding.request(prompt, settings))
 
 
 def _weigh(options: ModelOptions) -> int:

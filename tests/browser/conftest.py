@@ -152,4 +152,4 @@ def _held(operation, release):
 def slow_steps(monkeypatch):
     """Answers take long enough to be streamed."""
     take_steps = runner.take_steps
-    monkeypatch.setattr(runner, "take_steps", lambda s: time.sleep(SLOW_STEP_S) or take_steps(s))
+    monkeypatch.setattr(runner, "take_steps", lambda *a: time.sleep(SLOW_STEP_S) or take_steps(*a))

@@ -36,9 +36,9 @@ def test_a_result_does_not_depend_on_its_batch(service, batches):
 def test_a_crowd_on_a_core_each_gets_the_same_results(service, monkeypatch):
     threads, take_steps, cores = set(), runner.take_steps, torch.get_num_threads()
 
-    def note_thread(steps):
+    def note_thread(steps, give_way):
         threads.add((threading.current_thread().name, torch.get_num_threads()))
-        return take_steps(steps)
+        return take_steps(steps, give_way)
 
     monkeypatch.setattr(runner, "take_steps", note_thread)
     asked = [
@@ -68,7 +68,8 @@ def test_the_engine_starts_again_after_resting(service):
 def test_a_long_prompt_does_not_stall_a_short_one(service):
     long, short = service.compare(tiny.STORY * 60, SHORT), service.compare("the fox", SHORT)
     short.result()
-    assert not long.job.snapshot().steps["standard"]
+    so_far = long.job.snapshot()
+    assert not (so_far and so_far.steps["standard"])
 
 
 def test_cancelling_frees_the_rows_at_the_next_pass(service):
@@ -105,10 +106,10 @@ def test_the_queue_and_the_cache_are_bounded(service, monkeypatch):
 def test_running_out_of_memory_harms_no_other_request(service, monkeypatch):
     expected, take_steps = alone(service, "the fox", SHORT), runner.take_steps
 
-    def fail_on_long_rows(steps):
+    def fail_on_long_rows(steps, give_way):
         if any(step.cache.length > 40 for step in steps):
             raise torch.OutOfMemoryError("no room")
-        return take_steps(steps)
+        return take_steps(steps, give_way)
 
     monkeypatch.setattr(runner, "take_steps", fail_on_long_rows)
     bystander, greedy = service.compare("the fox", SHORT), service.compare(tiny.STORY * 2, SHORT)

@@ -1,78 +1,192 @@
-"""Who goes next, with jobs that need no model."""
+"""Who goes next, with jobs that need no model and no clock."""
+
+from collections import Counter
+from dataclasses import dataclass
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from wordfold.base import limits
+from wordfold.base.errors import Busy
 from wordfold.engine.jobs import Job
+from wordfold.engine.priority import cost_of
 from wordfold.engine.scheduler import Scheduler
 from wordfold.engine.ticket import Ticket
-from wordfold.model.passes import Chunk
+from wordfold.model.passes import Chunk, Step
 
-STEPS = []
+LONG = 8000
 
 
-class Sized(Job):
-    def __init__(self, positions, cache_bytes):
-        self.positions, self.cache_bytes = positions, cache_bytes
+@dataclass(frozen=True)
+class Empty:
+    length = 0
+
+
+class Scripted(Job):
+    """Reads its positions in chunks, then steps three rows."""
+
+    def __init__(self, positions, steps, cache_bytes, is_bulk):
+        self.positions, self.steps = positions, steps
+        self.cache_bytes, self.is_bulk = cache_bytes, is_bulk
 
     def run(self):
-        yield from ()
+        for start in range(0, self.positions, 128):
+            yield Chunk({Empty(): min(128, self.positions - start)}, None, None)
+        for _ in range(self.steps):
+            yield [Step(Empty(), 0, 0)] * 3
 
 
-def chunk(positions):
-    return Chunk(None, range(positions), range(positions))
+class Room:
+    """Runs a scheduler. Its time is the cost of the passes so far."""
 
+    def __init__(self):
+        self.scheduler, self.time, self.spent, self.ended = Scheduler(), 0, Counter(), {}
 
-@pytest.fixture
-def scheduler():
-    return Scheduler()
-
-
-@pytest.fixture
-def queue(scheduler):
-    def add(positions=0, cache_bytes=1):
-        ticket = Ticket(Sized(positions, cache_bytes))
-        scheduler.add(ticket)
+    def ask(self, visitor, positions=60, steps=16, cache_bytes=1, is_bulk=False):
+        ticket = Ticket(Scripted(positions, steps, cache_bytes, is_bulk), visitor)
+        self.scheduler.add(ticket)
         return ticket
 
-    return add
+    def tick(self):
+        self.scheduler.admit()
+        tickets = self.scheduler.next_pass()
+        assert tickets
+        cost = cost_of(tickets)
+        self.time += cost
+        for ticket in tickets:
+            self.spent[ticket.visitor] += cost / len(tickets)
+            ticket.in_pass = False
+            try:
+                ticket.work = next(ticket.routine)
+            except StopIteration:
+                self.scheduler.remove(ticket)
+                self.ended[ticket] = self.time
+        return tickets
+
+    def time_of(self, ticket):
+        start = self.time
+        while ticket not in self.ended:
+            self.tick()
+        return self.time - start
 
 
 @pytest.fixture
-def start(scheduler, queue):
-    def admit(work, positions=0):
-        ticket = queue(positions)
-        assert scheduler.admit() is ticket
-        ticket.work = work
-        return ticket
-
-    return admit
+def room():
+    return Room()
 
 
-def test_only_a_job_without_a_cache_jumps_the_queue(scheduler, queue):
-    sizes = (limits.CACHE_BYTES - 1, 2 * limits.CACHE_BYTES, 1, 0)
-    first, huge, small, cacheless = (queue(cache_bytes=size) for size in sizes)
-    assert [scheduler.admit() for _ in range(3)] == [first, cacheless, None]
-    scheduler.remove(first)
-    scheduler.remove(cacheless)
-    assert [scheduler.admit(), scheduler.admit(), scheduler.place(small)] == [huge, None, 1]
+HOGS = {
+    "a file": (8, {"is_bulk": True, "steps": 64}),
+    "a sweep": (24, {"is_bulk": True, "positions": 400, "steps": 64}),
+    "long prompts": (3, {"positions": LONG, "cache_bytes": limits.CACHE_BYTES // 2}),
+    "a prompt beyond the cache": (2, {"positions": LONG, "cache_bytes": 2 * limits.CACHE_BYTES}),
+    "a queue full of short ones": (limits.QUEUED_REQUESTS, {"steps": 1000}),
+}
 
 
-def test_a_short_prompt_is_read_first_unless_a_long_one_has_waited(scheduler, start):
-    long, short = start(chunk(64), positions=4000), start(chunk(10), positions=10)
-    assert scheduler.next_pass() == [short]
-    long.submitted -= 60
-    assert scheduler.next_pass() == [long]
+@pytest.mark.parametrize("head_start", [0, 7, 50])
+@pytest.mark.parametrize("hog", HOGS)
+def test_a_short_run_goes_ahead(room, hog, head_start):
+    idle = room.time_of(room.ask("pupil"))
+    count, request = HOGS[hog]
+    for _ in range(count):
+        room.ask("hog", **request)
+    for _ in range(head_start):
+        room.tick()
+    assert room.time_of(room.ask("pupil")) <= 4 / 3 * idle
 
 
-def test_answers_move_between_a_long_prompts_chunks(scheduler, start):
-    reading, one, other = start(chunk(64)), start(STEPS), start(STEPS)
-    assert [scheduler.next_pass() for _ in range(6)] == 2 * [[reading], [reading], [one, other]]
+def test_slow_work_gets_a_quarter_of_the_time_beside_one_who_never_rests(room):
+    room.ask("teacher", positions=10**6)
+    for _ in range(100):
+        room.time_of(room.ask("pupil"))
+    assert room.spent["teacher"] / room.time == pytest.approx(1 / 4, abs=0.02)
 
 
-def test_two_threads_take_half_each_and_the_longest_idle_first(scheduler, start):
-    tickets = [start(STEPS) for _ in range(4)]
+def test_time_is_shared_by_visitor_and_not_by_request(room):
+    for visitor in 20 * ["greedy"] + ["modest"]:
+        room.ask(visitor, positions=LONG)
+    room.time_of(room.scheduler.waiting[1])
+    assert room.spent["modest"] > LONG and room.spent["greedy"] < 1.1 * room.spent["modest"]
+
+
+def test_a_class_is_read_one_by_one_and_then_steps_together(room):
+    tickets = [room.ask(pupil, positions=250, steps=100) for pupil in range(30)]
+    while not any(ticket.is_stepping for ticket in tickets):
+        room.tick()
+    assert len(room.spent) == 1
+    assert max(len(room.tick()) for _ in range(150)) == 30
+
+
+def test_a_long_prompts_turn_comes_among_endless_shorter_ones(room):
+    long = room.ask("patient", positions=LONG)
+    while long not in room.ended and room.time < 4 * LONG:
+        room.time_of(room.ask(object(), positions=1100, steps=0))
+    assert long in room.ended
+
+
+def test_a_large_job_starts_although_quick_ones_keep_the_cache_full(room):
+    tenth = limits.CACHE_BYTES // 10
+    for pupil in range(10):
+        room.ask(pupil, cache_bytes=tenth)
+    room.tick()
+    large = room.ask("teacher", positions=LONG, cache_bytes=9 * tenth)
+    while not large.has_started:
+        assert room.time < 10_000
+        if len(room.scheduler.waiting) < 5:
+            room.ask(object(), cache_bytes=tenth)
+        room.tick()
+
+
+def test_a_full_queue_keeps_places_for_those_who_have_none(room):
+    for _ in range(limits.QUEUED_REQUESTS):
+        room.ask("hog")
+    with pytest.raises(Busy):
+        room.ask("hog")
+    assert room.scheduler.place(room.ask("pupil")) == 1
+    for newcomer in range(limits.PLACES_FOR_NEWCOMERS - 1):
+        room.ask(newcomer)
+    with pytest.raises(Busy):
+        room.ask("one too many")
+
+
+def test_each_visitor_may_have_groups_made_once_within_a_pass(room):
+    room.ask("hog", positions=LONG, cache_bytes=2 * limits.CACHE_BYTES)
+    room.tick()
+    first, _, other = (room.ask(visitor, cache_bytes=0) for visitor in ("one", "one", "other"))
+    assert room.scheduler.next_light(set()) is first
+    assert room.scheduler.next_light({"one"}) is other
+    assert room.scheduler.next_light({"one", "other"}) is None
+
+
+def test_two_threads_take_half_each_and_the_longest_idle_first(room):
+    tickets = [room.ask(pupil, positions=0) for pupil in range(4)]
+    room.scheduler.admit()
+    for ticket in tickets:
+        ticket.work = next(ticket.routine)
     tickets[0].last_pass = 1
-    assert scheduler.next_pass(threads=2) == tickets[1:3]
-    tickets[1].in_pass = tickets[2].in_pass = True
-    assert scheduler.next_pass(threads=2) == [tickets[3], tickets[0]]
+    assert room.scheduler.next_pass(threads=2) == tickets[1:3]
+    assert room.scheduler.next_pass(threads=2) == [tickets[3], tickets[0]]
+
+
+SIZES = [0, 1, limits.QUICK_CACHE_BYTES, limits.CACHE_BYTES // 2, 2 * limits.CACHE_BYTES]
+REQUESTS = st.tuples(
+    st.integers(0, 3),
+    st.sampled_from([0, 60, 1100]),
+    st.integers(0, 3),
+    st.sampled_from(SIZES),
+    st.booleans(),
+)
+
+
+@given(st.lists(REQUESTS, max_size=20))
+def test_every_job_ends_and_the_cache_stays_bounded(requests):
+    room, tickets = Room(), []
+    for request in requests:
+        tickets.append(room.ask(*request))
+        room.tick()
+    while len(room.ended) < len(tickets):
+        room.tick()
+        sizes = [ticket.job.cache_bytes for ticket in room.scheduler.running]
+        assert sum(sizes) <= max([limits.CACHE_BYTES, *sizes]) + limits.QUICK_CACHE_BYTES

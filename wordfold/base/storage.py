@@ -30,7 +30,14 @@ def write_atomically(path: Path, data: bytes | str | Iterator[bytes]) -> None:
         file.writelines([data] if isinstance(data, bytes) else data)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(path)
+    try:
+        draft.replace(path)
+    except PermissionError:
+        draft.unlink()
+        raise Refusal(
+            f"Can't replace {path}: it is open in another program, or protected. "
+            "Close it, and run the same command again."
+        ) from None
 
 
 def write_json(path: Path, value: Any, indent: int | None = 1) -> None:

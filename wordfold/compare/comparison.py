@@ -8,7 +8,7 @@ from wordfold.base.errors import Refusal
 from wordfold.compare import verdicts
 from wordfold.compare.folding import Folding, Request
 from wordfold.compare.reading import Reading, distributions, read, template_prefix
-from wordfold.compare.reuse import Reuse, answer_key
+from wordfold.compare.reuse import Reuse
 from wordfold.compare.surprise import fold
 from wordfold.decoding import measures
 from wordfold.decoding.chooser import Choice
@@ -65,16 +65,17 @@ class Comparison(Job[ComparisonResult]):
 
     def run(self) -> Routine[ComparisonResult]:
         started, ids = time.perf_counter(), self.request.prompt.ids
-        was_surprised = self.request.needs_surprisals and tuple(ids) in self.reuse.surprisals
+        has_surprisals = self.reuse.prompt_key(self.request) in self.reuse.surprisals
+        was_surprised = self.request.needs_surprisals and has_surprisals
         self.groups, self._folded = yield from fold(self.folding, self.request, self.reuse)
         given = self.folding.grouped_input(ids, self.groups, self.request.settings.merge)
         grouping_s = time.perf_counter() - started
         # With nothing merged, all three lanes are one row, and so can't differ even by rounding.
         one_row = len(self.groups) == len(ids) and not self.folding.checkpoint
-        key = answer_key(self.request)
+        key = self.reuse.answer_key(self.request)
         earlier = self.reuse.answers.get(key) if key and not one_row and not self._depths else None
 
-        prefix = yield from template_prefix(self.network, self.request.prompt, self.reuse)
+        prefix = yield from template_prefix(self.network, self.request, self.reuse)
         standard = None
         if earlier:
             self._standard = earlier

@@ -12,13 +12,17 @@ from wordfold.model.tokenizer import Prompt
 from wordfold.schema.settings import Settings
 
 
+def is_masked(settings: Settings) -> bool:
+    return settings.rule != "relations"  # the original rule also looks ahead
+
+
 class PromptEvidence:
     def __init__(
         self, model: Model, adapter: Adapter | None, prompt: Prompt, settings: Settings, span: range
     ) -> None:
         self._model, self._adapter, self._prompt = model, adapter, prompt
         self._span, self._threshold = slice(span.start, span.stop), settings.threshold
-        self.masked = settings.rule != "relations"  # the original rule also looks ahead
+        self.masked = is_masked(settings)
         self.ids = prompt.ids[self._span]
         self.texts = [token.text for token in prompt.tokens[self._span]]
         self.start = span.start

@@ -6,6 +6,7 @@ from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from wordfold.base import limits
 from wordfold.base.errors import Refusal
@@ -93,11 +94,11 @@ class Folding:
         return Request(encoded, checked)
 
     def fold(
-        self, request: Request, surprisals: Sequence[float] = ()
+        self, request: Request, surprisals: Sequence[float] = (), attention: Tensor | None = None
     ) -> tuple[list[Group], GroupsResult]:
-        """`surprisals` are the prompt's tokens', if the request needs them."""
+        """`surprisals` are the tokens', if the request needs them; `attention`, if it is known."""
         prompt, settings = request.prompt, request.settings
-        evidence, decision, groups = self._group(request, surprisals)
+        evidence, decision, groups = self._group(request, surprisals, attention)
         compression = _compression(groups, prompt.user)
         listed = relations.list_relations(evidence.attention, settings.threshold, _MOST_RELATIONS)
         notes = [*prompt.notes, *memory_notes(self.model.network.memory)]
@@ -145,12 +146,14 @@ class Folding:
         return self.adapter.module if self.adapter else None
 
     def _group(
-        self, request: Request, surprisals: Sequence[float] = ()
+        self, request: Request, surprisals: Sequence[float] = (), attention: Tensor | None = None
     ) -> tuple[PromptEvidence, Decision, list[Group]]:
         prompt, settings = request.prompt, request.settings
         # A checkpoint was trained on groups of the whole text, template too, of any size.
         span = range(len(prompt.tokens)) if self.checkpoint else prompt.user
         evidence = PromptEvidence(self.model, self._module, prompt, settings, span)
+        if attention is not None:
+            evidence.attention = attention
         protected = find_protected(evidence.texts, settings.protect).places
         fixed = fixed_starts(len(span), protected, span.start == 0 and not self.checkpoint)
         if self.checkpoint:

@@ -6,15 +6,18 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from wordfold.compare.reuse import LONGEST_PREFIX, Reuse
+from wordfold.compare.folding import Request
+from wordfold.compare.reuse import LONGEST_PREFIX, Reuse, prefix_ids
 from wordfold.decoding.chooser import Row
 from wordfold.decoding.measures import Distribution
-from wordfold.engine.jobs import Routine, chunks
+from wordfold.engine.jobs import Routine, chunks, pause
+from wordfold.grouping.relations import growing_mean_attention
 from wordfold.model.cache import Cache
 from wordfold.model.inputs import Input
+from wordfold.model.model import Model
 from wordfold.model.network import Network
-from wordfold.model.tokenizer import Prompt
 
+LONGEST_FOLDED_AT_ONCE = 512  # tokens, which take about as long as two steps
 _STEPS_AT_ONCE = 16
 
 
@@ -28,17 +31,26 @@ class Reading:
     states: dict[int, Tensor]  # at each depth that was asked for, [rows, width]
 
 
-def template_prefix(network: Network, prompt: Prompt, reuse: Reuse) -> Routine[Cache]:
+def first_attention(model: Model, ids: list[int], masked: bool) -> Routine[Tensor]:
+    """[tokens, tokens]: the first layer's, averaged over heads. A long prompt lets others by."""
+    states = model.network.first_states(ids)
+    for so_far in growing_mean_attention(model.first_layer, states, masked):
+        if len(so_far) > LONGEST_FOLDED_AT_ONCE:
+            yield pause()
+    return so_far
+
+
+def template_prefix(network: Network, request: Request, reuse: Reuse) -> Routine[Cache]:
     """The memory or template before the user's text. Neither lane's prefill time includes it."""
-    ids = tuple(prompt.ids[: prompt.user.start])
-    if ids in reuse.prefixes:
-        return reuse.prefixes[ids]
+    ids, key = prefix_ids(request), reuse.prefix_key(request)
+    if key in reuse.prefixes:
+        return reuse.prefixes[key]
     cache = Cache(network, len(ids))
-    given = network.tokens(prompt.ids).first(len(ids))
+    given = network.tokens(request.prompt.ids).first(len(ids))
     for chunk in chunks(cache, given):  # noqa: UP028 (outputs are sent)
         yield chunk
-    if 0 < len(ids) <= LONGEST_PREFIX and not network.retrieves:
-        reuse.prefixes[ids] = cache
+    if key and 0 < len(ids) <= LONGEST_PREFIX and not network.retrieves:
+        reuse.prefixes[key] = cache
     return cache
 
 

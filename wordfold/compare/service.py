@@ -1,7 +1,8 @@
 """The one core behind the page, the HTTP API and the command line."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from copy import copy
 from typing import Any
 
 from wordfold.base import limits
@@ -33,28 +34,35 @@ class Service:
     def __init__(self, folding: Folding, threaded: bool = True) -> None:
         self.folding, self.reuse = folding, Reuse()
         self.engine = Engine(threaded, cores.has_two_cores(folding.model.network.device))
+        self._visitor: Hashable = None
         if threaded:
             cores.release_threads()
+
+    def for_visitor(self, visitor: Hashable, is_one_person: bool = True) -> "Service":
+        """The same engine, with a share of its time. Only one person's own work is reused."""
+        own = copy(self)
+        own._visitor, own.reuse = visitor, self.reuse.of(visitor if is_one_person else None)
+        return own
 
     def comparison(self, prompt: object, settings: object = None) -> Comparison:
         return Comparison(self.folding, self.folding.request(prompt, settings), self.reuse)
 
     def compare(self, prompt: object, settings: object = None) -> Ticket[ComparisonResult]:
-        return self.engine.submit(self.comparison(prompt, settings))
+        return self._submit(self.comparison(prompt, settings))
 
     def groups(self, prompt: object, settings: object = None) -> Ticket[GroupsResult]:
         request = self.folding.request(prompt, settings)
-        return self.engine.submit(Grouping(self.folding, request, self.reuse))
+        return self._submit(Grouping(self.folding, request, self.reuse))
 
     def explain(self, prompt: object, settings: object = None) -> Ticket[ComparisonResult]:
         request = self.folding.request(prompt, settings)
-        return self.engine.submit(Explaining(self.folding, request, self.reuse))
+        return self._submit(Explaining(self.folding, request, self.reuse))
 
     def insides(
         self, prompt: object, settings: object, answer: object, group: object
     ) -> Ticket[list[Inside]]:
         request = self.folding.request(prompt, settings)
-        return self.engine.submit(Looking(self.folding, request, self.reuse, answer, group))
+        return self._submit(Looking(self.folding, request, self.reuse, answer, group))
 
     def attention(
         self, prompt: object, settings: object, layer: Any, head: Any, window: object = None
@@ -64,7 +72,7 @@ class Service:
         head = None if head is None else check_number("head", head, 0, arch.heads - 1, whole=True)
         request = self.folding.request(prompt, settings)
         square = None if window is None else _checked_window(window, len(request.prompt.ids))
-        return self.engine.submit(AttentionMap(self.folding, request, layer, head, square))
+        return self._submit(AttentionMap(self.folding, request, layer, head, square))
 
     def in_order(
         self, makers: Iterable[Callable[[], Job[T]]], at_once: int = limits.RUNNING_REQUESTS
@@ -79,7 +87,9 @@ class Service:
             while True:
                 while len(window) < at_once and (make := next(remaining, None)):
                     try:
-                        window.append(self.engine.submit(make()))
+                        job = make()
+                        job.is_bulk = True
+                        window.append(self._submit(job))
                     except WordfoldError as error:
                         window.append(error)
                 if not window:
@@ -93,6 +103,9 @@ class Service:
             for ticket in window:
                 if isinstance(ticket, Ticket):
                     ticket.cancel()
+
+    def _submit(self, job: Job[T]) -> Ticket[T]:
+        return self.engine.submit(job, self._visitor)
 
 
 def _checked_window(given: object, tokens: int) -> Window:

@@ -6,7 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from wordfold.compare.evidence import is_masked
 from wordfold.compare.folding import Folding, Request
+from wordfold.compare.reading import first_attention
 from wordfold.compare.reuse import Reuse
 from wordfold.decoding.measures import BITS_PER_NAT
 from wordfold.engine.jobs import Routine, chunks
@@ -21,15 +23,21 @@ _UNSCORED = -1
 def fold(
     folding: Folding, request: Request, reuse: Reuse
 ) -> Routine[tuple[list[Group], GroupsResult]]:
-    """`Folding.fold`, after the pass over the prompt that dropping needs."""
-    if not request.needs_surprisals:
-        return folding.fold(request)
-    ids = request.prompt.ids
-    surprisals = reuse.surprisals.get(tuple(ids))
-    if surprisals is None:
-        surprisals = yield from _surprisals(folding.model.network, ids)
-        reuse.surprisals[tuple(ids)] = surprisals
-    return folding.fold(request, surprisals)
+    """`Folding.fold`, with its long work done in pieces."""
+    surprisals: list[float] = []
+    if request.needs_surprisals:
+        surprisals = yield from _kept_surprisals(folding.model.network, request, reuse)
+    masked = is_masked(request.settings)
+    attention = yield from first_attention(folding.model, request.prompt.ids, masked)
+    return folding.fold(request, surprisals, attention)
+
+
+def _kept_surprisals(network: Network, request: Request, reuse: Reuse) -> Routine[list[float]]:
+    key = reuse.prompt_key(request)
+    surprisals = reuse.surprisals.get(key) or (yield from _surprisals(network, request.prompt.ids))
+    if key:
+        reuse.surprisals[key] = surprisals
+    return surprisals
 
 
 def _surprisals(network: Network, ids: list[int]) -> Routine[list[float]]:

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import torch
 
+from wordfold.compare.evidence import is_masked
 from wordfold.compare.folding import Folding, Request
+from wordfold.compare.reading import LONGEST_FOLDED_AT_ONCE, first_attention
 from wordfold.compare.reuse import Reuse
 from wordfold.compare.surprise import fold
 from wordfold.engine.jobs import Job, Routine, chunks
@@ -17,6 +19,7 @@ from wordfold.schema.result import GroupsResult, LayerAttention, WholeAttention,
 
 _WEAKEST_LISTED = 0.01
 _MOST_LISTED = 30_000
+_TOKENS_GROUPED_PER_POSITION = 16  # in the time that it takes to read one: an estimate
 
 
 class Window(NamedTuple):
@@ -27,12 +30,21 @@ class Window(NamedTuple):
     side: int
 
 
+def _map_bytes(tokens: int) -> int:
+    return tokens**2 * torch.float32.itemsize
+
+
 class Grouping(Job[GroupsResult]):
     def __init__(self, folding: Folding, request: Request, reuse: Reuse) -> None:
         self.folding, self.request, self.reuse = folding, request, reuse
+        tokens = len(request.prompt.ids)
         if request.needs_surprisals:
-            self.positions = len(request.prompt.ids)
-            self.cache_bytes = self.positions * bytes_per_position(folding.model.network)
+            self.positions = tokens
+            self.cache_bytes = tokens * bytes_per_position(folding.model.network)
+        if tokens > LONGEST_FOLDED_AT_ONCE:
+            self.positions += tokens // _TOKENS_GROUPED_PER_POSITION
+            self.cache_bytes += _map_bytes(tokens)
+            self.is_bulk = True
 
     def run(self) -> Routine[GroupsResult]:
         _, folded = yield from fold(self.folding, self.request, self.reuse)
@@ -56,15 +68,14 @@ class AttentionMap(Job[LayerAttention]):
         self.model, self.ids = folding.model, request.prompt.ids
         self.layer, self.head, self.window = layer, head, window
         self.is_the_results_own = layer == 0 and head is None
-        self.masked = not (self.is_the_results_own and request.settings.rule == "relations")
+        self.masked = is_masked(request.settings) or not self.is_the_results_own
         self.positions = len(self.ids)
-        map_bytes = self.positions**2 * torch.float32.itemsize
+        map_bytes = _map_bytes(self.positions)
         self.cache_bytes = self.positions * bytes_per_position(self.model.network) + map_bytes
 
     def run(self) -> Routine[LayerAttention]:
         if self.is_the_results_own:
-            states = self.model.network.first_states(self.ids)
-            attention = relations.mean_attention(self.model.first_layer, states, self.masked)
+            attention = yield from first_attention(self.model, self.ids, self.masked)
         else:
             attention = yield from self._read()
         if self.window:

@@ -11,7 +11,7 @@ from wordfold.model.passes import Chunk, Step
 from wordfold.schema.result import SoFar
 
 T = TypeVar("T")
-Work = Chunk | list[Step]
+Work = Chunk | list[Step] | None  # None: only a turn for the job's own code
 Routine = Generator[Work, Any, T]  # is sent an Output for a chunk, and a list of them for steps
 
 # The most positions in one chunk. Late ones cost a CPU more, since they attend to more.
@@ -20,8 +20,14 @@ _LATE_POSITION = 1500
 
 
 class Job(ABC, Generic[T]):
-    cache_bytes = 0  # the most it can need; a job that needs none never waits in line
+    cache_bytes = 0  # the most it can need
     positions = 0  # that it must read, so that short prompts can go first
+    is_bulk = False  # much work or a part of it, which nobody expects at once
+
+    @property
+    def is_light(self) -> bool:
+        """A job without a cache needs no pass, so it never waits in line or for a pass to end."""
+        return not self.cache_bytes
 
     @abstractmethod
     def run(self) -> Routine[T]: ...
@@ -49,7 +55,7 @@ def piece_of(left: int, cache: Cache) -> int:
 
 def pause() -> Work:
     """No work. A job that has long sums of its own yields it between them, to let others by."""
-    return []
+    return None
 
 
 def _longest_chunk(cache: Cache) -> int:

@@ -2,7 +2,8 @@
 
 import atexit
 import threading
-import time
+from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import torch
@@ -30,8 +31,8 @@ class Engine:
         self._closed = False
         self._thread: threading.Thread | None = None
 
-    def submit(self, job: Job[T]) -> Ticket[T]:
-        ticket = Ticket(job, drive=None if self._threaded else self.tick)
+    def submit(self, job: Job[T], visitor: Hashable = None) -> Ticket[T]:
+        ticket = Ticket(job, visitor, drive=None if self._threaded else self.tick)
         with self._changed:
             self._scheduler.add(ticket)
             self._changed.notify()
@@ -62,7 +63,7 @@ class Engine:
             tickets = self._schedule(threads)
         if not tickets:
             return
-        outcomes = run_pass(tickets, threads)
+        outcomes = run_pass(tickets, threads, partial(self._give_way, set()))
         with self._turn:
             for ticket, outcome in zip(tickets, outcomes, strict=True):
                 self._resume(ticket, outcome)
@@ -85,7 +86,8 @@ class Engine:
         return bool(self.waiting or self.running)
 
     def _is_crowded(self) -> bool:
-        return self._two_cores and len(self.running) >= CROWD and not self._closed
+        with self._changed:
+            return self._two_cores and len(self._scheduler.foremost()) >= CROWD and not self._closed
 
     def _schedule(self, threads: int) -> list[Ticket[Any]]:
         """Drop and admit jobs, then claim those of the next pass."""
@@ -94,20 +96,20 @@ class Engine:
         for ticket in abandoned:
             self._finish(ticket, WordfoldError("Stopped."))
         with self._changed:
-            admitted = self._scheduler.admit()
-        if admitted:
-            self._resume(admitted, None)
-            if admitted.job.cache_bytes:
-                return []  # admit all who fit before a pass, so that they share the next ones
-        with self._changed:
-            tickets = self._scheduler.next_pass(threads)
-        for ticket in tickets:
-            ticket.in_pass, ticket.last_pass = True, time.monotonic()
-        return tickets
+            self._scheduler.admit()
+            return self._scheduler.next_pass(threads)
 
-    def _resume(self, ticket: Ticket[Any], outcome: Outcome | None) -> None:
+    def _give_way(self, served: set[Hashable]) -> None:
+        """Groups follow typing even in the middle of a pass, once for each visitor."""
+        with self._changed:
+            ticket = self._scheduler.next_light(served)
+        if ticket:
+            served.add(ticket.visitor)
+            with self._turn:
+                self._resume(ticket, None)
+
+    def _resume(self, ticket: Ticket[Any], outcome: Outcome) -> None:
         """Run the job's own code, up to the next work that it asks for."""
-        ticket.in_pass = False
         if isinstance(outcome, WordfoldError):
             self._finish(ticket, outcome)
             return
@@ -117,6 +119,7 @@ class Engine:
             self._finish(ticket, done.value)
         except Exception as error:
             self._finish(ticket, explained(error))
+        ticket.in_pass = False
 
     def _finish(self, ticket: Ticket[T], outcome: T | WordfoldError) -> None:
         ticket.routine.close()

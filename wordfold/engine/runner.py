@@ -1,7 +1,9 @@
 """Runs one forward pass for some jobs. A failure reaches only the job that caused it."""
 
 import logging
+import time
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -12,23 +14,45 @@ from wordfold.model.network import Network
 from wordfold.model.passes import Chunk, Output, Step, read_chunk, take_steps
 
 log = logging.getLogger("wordfold")
-Outcome = Output | list[Output] | WordfoldError
+Outcome = Output | list[Output] | WordfoldError | None
 
 
-def run_pass(tickets: list[Ticket[Any]], threads: int) -> list[Outcome]:
-    """One for each ticket. `threads` are running passes at this time, on a core each."""
+def run_pass(
+    tickets: list[Ticket[Any]], threads: int, give_way: Callable[[], None]
+) -> list[Outcome]:
+    """One for each ticket. `threads` are running passes at this time, on a core each.
+
+    `give_way` is called in each layer, and may run other jobs' code.
+    """
     first = tickets[0]
-    if not isinstance(first.work, Chunk):
-        return _step([ticket.work for ticket in tickets if isinstance(ticket.work, list)])
+    if first.work is None:
+        return [None]
+    if isinstance(first.work, Chunk):
+        return [_read(first, first.work, threads, give_way)]
+    return _step([t.work for t in tickets if isinstance(t.work, list)], give_way)
+
+
+def _read(ticket: Ticket[Any], chunk: Chunk, threads: int, give_way: Callable[[], None]) -> Outcome:
+    given_away = 0.0
+
+    def in_each_layer() -> None:
+        nonlocal given_away
+        if ticket.cancelled:
+            raise WordfoldError("Stopped.")
+        start = time.perf_counter()
+        give_way()
+        given_away += time.perf_counter() - start
+
     try:
-        output = read_chunk(first.work, lambda: first.cancelled)
+        output = read_chunk(chunk, in_each_layer)
     except Exception as error:
-        return [explained(error)]
-    output.seconds /= threads  # so that a time on one core compares with one on both
-    return [output]
+        return explained(error)
+    # Divided, so that a time on one core compares with one on both.
+    output.seconds = (output.seconds - given_away) / threads
+    return output
 
 
-def _step(asked: list[list[Step]]) -> list[Outcome]:
+def _step(asked: list[list[Step]], give_way: Callable[[], None]) -> list[Outcome]:
     """`asked` holds each job's steps."""
     every_step = [step for steps in asked for step in steps]
     lengths = {step.cache: step.cache.length for step in every_step}
@@ -38,7 +62,7 @@ def _step(asked: list[list[Step]]) -> list[Outcome]:
     outputs: dict[Step, Output] = {}
     try:
         for batch in batches.values():
-            outputs.update(zip(batch, take_steps(batch), strict=True))
+            outputs.update(zip(batch, take_steps(batch, give_way), strict=True))
         return [[outputs[step] for step in steps] for steps in asked]
     except Exception as error:
         if len(asked) == 1:
@@ -46,7 +70,7 @@ def _step(asked: list[list[Step]]) -> list[Outcome]:
     for cache, length in lengths.items():
         cache.length = length
     # Tried one by one, only the job at fault fails.
-    return [_step([steps])[0] for steps in asked]
+    return [_step([steps], give_way)[0] for steps in asked]
 
 
 def explained(error: Exception) -> WordfoldError:

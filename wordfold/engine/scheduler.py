@@ -1,74 +1,96 @@
-"""Who goes next. It runs nothing and takes no lock: the loop does both."""
+"""Who goes next. It runs nothing, takes no lock and reads no clock."""
 
-import math
+from collections.abc import Container, Hashable
 from typing import Any
 
 from wordfold.base import limits
 from wordfold.base.errors import Busy
+from wordfold.engine.admission import in_line, next_to_start
+from wordfold.engine.priority import Tickets, cost_of, quick_and_slow
 from wordfold.engine.ticket import Ticket
-from wordfold.model.passes import Chunk
+from wordfold.engine.turns import Turns
 
-_POSITIONS_BETWEEN_STEPS = 100  # of prompts, read by each thread before the answers move again
-_POSITIONS_PER_SECOND_WAITED = 100  # short prompts go first, but a long one's turn does come
+_MOST_SLOW_PER_QUICK = 1 / 3  # so while both wait, slow work gets up to a quarter of the time
 
 
 class Scheduler:
     def __init__(self) -> None:
-        self.waiting: list[Ticket[Any]] = []
-        self.running: list[Ticket[Any]] = []
-        self._positions_read = 0  # since the answers last moved
+        self.waiting: Tickets = []
+        self.running: Tickets = []
+        self._quick, self._slow = Turns(), Turns()
+        self._owed_to_slow = 0.0
+        self._passes = 0
 
     def add(self, ticket: Ticket[Any]) -> None:
-        if sum(not waiting.cancelled for waiting in self.waiting) >= limits.QUEUED_REQUESTS:
+        visitors = [waiting.visitor for waiting in self.waiting if not waiting.cancelled]
+        kept = 0 if ticket.visitor in visitors else limits.PLACES_FOR_NEWCOMERS
+        if len(visitors) >= limits.QUEUED_REQUESTS + kept:
             raise Busy(
-                f"The queue is full ({limits.QUEUED_REQUESTS} requests are waiting). "
-                "Try again in a minute."
+                f"The queue is full ({len(visitors)} requests are waiting). Try again in a minute."
             )
-        self.waiting.append(ticket)
+        self.waiting[:] = in_line([*self.waiting, ticket], self.running)
 
     def remove(self, ticket: Ticket[Any]) -> None:
-        (self.running if ticket in self.running else self.waiting).remove(ticket)
+        (self.running if ticket.has_started else self.waiting).remove(ticket)
 
     def place(self, ticket: Ticket[Any]) -> int:
         """In the queue, from 1; 0 once it has started."""
         return self.waiting.index(ticket) + 1 if ticket in self.waiting else 0
 
-    def abandoned(self) -> list[Ticket[Any]]:
-        return [t for t in self.waiting + self.running if t.cancelled and not t.in_pass]
+    def abandoned(self) -> Tickets:
+        """Claims those that were cancelled."""
+        everyone = self.waiting + self.running
+        return self._claim([t for t in everyone if t.cancelled and not t.in_pass])
 
-    def admit(self) -> Ticket[Any] | None:
-        """Start the first in line if it fits; if not, the first that needs no cache."""
-        if self.waiting and self._fits(self.waiting[0]):
-            ticket = self.waiting[0]
-        else:
-            cacheless = [t for t in self.waiting if not t.job.cache_bytes]
-            if not cacheless:
-                return None
-            ticket = cacheless[0]
+    def admit(self) -> None:
+        """Start all that fit."""
+        while self.waiting:
+            self.waiting[:] = in_line(self.waiting, self.running)
+            if not (ticket := next_to_start(self.waiting, self.running)):
+                return
+            self._start(ticket)
+
+    def foremost(self) -> Tickets:
+        """The running jobs that get most of the passes."""
+        quick, slow = quick_and_slow([t for t in self.running if not t.job.is_light])
+        return quick or slow
+
+    def next_pass(self, threads: int = 1) -> Tickets:
+        """Claims a job that reads, or the jobs that step, for one of `threads` to run."""
+        everyone = quick_and_slow(self.running + self.waiting)
+        quick, slow = ([t for t in tickets if t.has_started] for tickets in everyone)
+        quick_pass = self._quick.propose(quick, threads)
+        slow_pass = self._slow.propose(slow, threads)
+        if slow_pass and (not quick_pass or self._owed_to_slow >= cost_of(slow_pass)):
+            self._slow.charge(slow_pass, slow)
+            self._owed_to_slow = 0
+            return self._claim(slow_pass)
+        if quick_pass:
+            self._quick.charge(quick_pass, quick)
+            share = min(_MOST_SLOW_PER_QUICK, _visitors(slow) / _visitors(quick))
+            self._owed_to_slow += share * cost_of(quick_pass)
+        return self._claim(quick_pass)
+
+    def next_light(self, served: Container[Hashable]) -> Ticket[Any] | None:
+        """Claims a job that may run in the middle of another's pass."""
+        for ticket in self.waiting + self.running:
+            if ticket.job.is_light and not ticket.in_pass and ticket.visitor not in served:
+                if not ticket.has_started:
+                    self._start(ticket)
+                return self._claim([ticket])[0]
+        return None
+
+    def _start(self, ticket: Ticket[Any]) -> None:
         self.waiting.remove(ticket)
         self.running.append(ticket)
-        return ticket
+        ticket.has_started = True
 
-    def next_pass(self, threads: int = 1) -> list[Ticket[Any]]:
-        """One job whose chunk is read, or the jobs that step, for one of `threads` to run."""
-        free = [ticket for ticket in self.running if not ticket.in_pass]
-        chunks = {ticket: ticket.work for ticket in free if isinstance(ticket.work, Chunk)}
-        stepping = [ticket for ticket in free if isinstance(ticket.work, list)]
-        step_is_due = self._positions_read >= threads * _POSITIONS_BETWEEN_STEPS
-        if chunks and not (stepping and step_is_due):
-            reader = min(chunks, key=_reading_order)
-            self._positions_read += len(chunks[reader].vectors)
-            return [reader]
-        self._positions_read = 0
-        stepping.sort(key=lambda ticket: ticket.last_pass)
-        return stepping[: math.ceil(len(self.running) / threads)]
-
-    def _fits(self, ticket: Ticket[Any]) -> bool:
-        if not self.running:
-            return True  # however large it is, or it would wait for ever
-        needed = sum(t.job.cache_bytes for t in (ticket, *self.running))
-        return needed <= limits.CACHE_BYTES and len(self.running) < limits.RUNNING_REQUESTS
+    def _claim(self, tickets: Tickets) -> Tickets:
+        self._passes += 1
+        for ticket in tickets:
+            ticket.in_pass, ticket.last_pass = True, self._passes
+        return tickets
 
 
-def _reading_order(ticket: Ticket[Any]) -> float:
-    return ticket.job.positions + _POSITIONS_PER_SECOND_WAITED * ticket.submitted
+def _visitors(tickets: Tickets) -> int:
+    return len({ticket.visitor for ticket in tickets})

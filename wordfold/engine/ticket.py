@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Generic
 
 from wordfold.base.errors import WordfoldError
@@ -15,14 +15,17 @@ _WAKE_S = 0.5  # on Windows, a wait with no timeout ignores Ctrl-C
 class Ticket(Generic[T]):
     """Leaving its `with` block frees its rows."""
 
-    def __init__(self, job: Job[T], drive: Callable[[], None] | None = None) -> None:
+    def __init__(
+        self, job: Job[T], visitor: Hashable = None, drive: Callable[[], None] | None = None
+    ) -> None:
         """Where no thread runs the passes, whoever waits calls `drive` for each."""
-        self.job, self._drive = job, drive
+        self.job, self.visitor, self._drive = job, visitor, drive
         self.routine = job.run()
-        self.work: Work | None = None  # what it needs next
-        self.submitted = time.monotonic()
+        self.work: Work = None  # what it needs next
+        self.left_to_read: float = job.positions
+        self.has_started = False
         self.in_pass = False  # a thread is computing its work
-        self.last_pass = 0.0
+        self.last_pass = 0
         self.cancelled = False
         self.outcome: T | WordfoldError  # set once it has finished
         self.finished = threading.Event()
@@ -32,6 +35,10 @@ class Ticket(Generic[T]):
 
     def __exit__(self, *_: object) -> None:
         self.cancel()
+
+    @property
+    def is_stepping(self) -> bool:
+        return isinstance(self.work, list)
 
     def cancel(self) -> None:
         self.cancelled = True

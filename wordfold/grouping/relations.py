@@ -26,12 +26,18 @@ def _head_rows(layer: Layer, x: Tensor, causal: bool) -> Iterator[tuple[Tensor, 
 
 def mean_attention(layer: Layer, x: Tensor, causal: bool) -> Tensor:
     """[tokens, tokens], averaged over heads."""
+    *_, mean = growing_mean_attention(layer, x, causal)
+    return mean
+
+
+def growing_mean_attention(layer: Layer, x: Tensor, causal: bool) -> Iterator[Tensor]:
+    """The same tensor, each time that a few more of its rows are filled."""
     mean, row = torch.zeros(len(x), len(x)), 0
     for weights, _ in _head_rows(layer, x, causal):
         _, rows, columns = weights.shape
         mean[row : row + rows, :columns] = weights.mean(0)
         row += rows
-    return mean
+        yield mean
 
 
 def unmasked_outputs(layer: Layer, x: Tensor) -> Tensor:

@@ -1,8 +1,9 @@
-"""The matrix products that a model can run on. Each takes and returns float32."""
+"""The matrix products that a model can run on, each from and to float32, and its attention."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -28,6 +29,12 @@ def plain(device: str = "cpu", dtype: torch.dtype = torch.float32) -> Kernel:
         return lambda x: F.linear(x.to(dtype), weight, bias).float()
 
     return Kernel(str(dtype).removeprefix("torch."), pack, dtype.itemsize, device, dtype)
+
+
+def fused_attention(q: Tensor, k: Tensor, v: Tensor, **options: Any) -> Tensor:
+    if q.is_mps:  # which has given wrong results for views: PyTorch's issues 163597 and 181133
+        q, k, v = q.contiguous(), k.contiguous(), v.contiguous()
+    return F.scaled_dot_product_attention(q, k, v, **options)
 
 
 def _pack_fbgemm(weight: Tensor, bias: Tensor | None) -> Linear:

@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
 from wordfold.base import limits
 from wordfold.model.hardware import send
 from wordfold.model.inputs import Correction, Corrections, Input
+from wordfold.model.kernels import fused_attention
 from wordfold.model.layer import Layer, Rotation, rotation_at
 from wordfold.model.network import Attend, Network
 
@@ -133,7 +133,7 @@ def _leave(x: Tensor, attended: Tensor, layer: Layer) -> Tensor:
 def plain_attention(q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Tensor:
     """One prompt's; all are [rows, heads, head_dim]."""
     q, k, v = (part.transpose(0, 1)[None] for part in (q, k, v))
-    out = F.scaled_dot_product_attention(q, k, v, is_causal=causal, enable_gqa=True)
+    out = fused_attention(q, k, v, is_causal=causal, enable_gqa=True)
     return out[0].transpose(0, 1)
 
 

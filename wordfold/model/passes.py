@@ -5,12 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from wordfold.base.errors import WordfoldError
 from wordfold.model.cache import Cache
 from wordfold.model.inputs import Corrections
+from wordfold.model.kernels import fused_attention
 
 # Is shown each layer, and a function that works out its attention scores: [heads, queries, keys].
 SeeScores = Callable[[int, Callable[[], Tensor]], None]
@@ -67,13 +66,11 @@ def attend_causally(q: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     count, total = len(q), keys.shape[1]
     seen = torch.ones(count, total, dtype=torch.bool, device=q.device).tril(total - count)
     queries = q.to(keys.dtype).transpose(0, 1)  # [heads, queries, d]
-    out = F.scaled_dot_product_attention(
-        queries[None], keys[None], values[None], attn_mask=seen, enable_gqa=True
-    )
+    out = fused_attention(queries[None], keys[None], values[None], attn_mask=seen, enable_gqa=True)
     return out[0].transpose(0, 1).reshape(count, -1)
 
 
-def read_chunk(chunk: Chunk, stopped: Callable[[], bool] = lambda: False) -> Output:
+def read_chunk(chunk: Chunk, in_each_layer: Callable[[], None] = lambda: None) -> Output:
     start = time.perf_counter()
     counts = list(chunk.caches.values())
 
@@ -86,8 +83,7 @@ def read_chunk(chunk: Chunk, stopped: Callable[[], bool] = lambda: False) -> Out
         return attend_causally(q, keys, values)
 
     def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        if stopped():
-            raise WordfoldError("Stopped.")
+        in_each_layer()
         parts = zip(chunk.caches, q.split(counts), k.split(counts), v.split(counts), strict=True)
         return torch.cat([attend_in(cache, layer, *own) for cache, *own in parts])
 
@@ -107,7 +103,7 @@ def read_chunk(chunk: Chunk, stopped: Callable[[], bool] = lambda: False) -> Out
     return Output(hidden, None, None, time.perf_counter() - start)
 
 
-def take_steps(steps: list[Step]) -> list[Output]:
+def take_steps(steps: list[Step], in_each_layer: Callable[[], None] = lambda: None) -> list[Output]:
     """Rows share every matrix product; each attends to its own cache, so none is padded."""
     start = time.perf_counter()
     network = steps[0].cache.network
@@ -117,6 +113,7 @@ def take_steps(steps: list[Step]) -> list[Output]:
     scores: list[Tensor] = []  # each [heads, 1, keys]
 
     def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        in_each_layer()
         # The heads that share a key head pass as that many queries, which reads the cache once.
         # So each row's are [1, kv_heads, heads / kv_heads, head_dim].
         queries = q.to(dtype).reshape(len(q), 1, arch.kv_heads, -1, arch.head_dim).unbind()
@@ -124,7 +121,7 @@ def take_steps(steps: list[Step]) -> list[Output]:
         out = []
         for query, new, (slots, keys, values) in zip(queries, fresh, rows, strict=True):
             slots[layer].copy_(new)
-            out.append(F.scaled_dot_product_attention(query, keys[layer], values[layer]))
+            out.append(fused_attention(query, keys[layer], values[layer]))
             if layer == measured_layer:
                 scores.append(attention_scores(query.reshape(1, arch.heads, -1), keys[layer][0]))
         return torch.cat(out).reshape(len(q), -1)

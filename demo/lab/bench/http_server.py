@@ -5,12 +5,14 @@ import subprocess
 import sys
 import threading
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
 import httpx
 import psutil
 
+from demo.server.visitors import NAME_HEADER
 from wordfold.base.errors import WordfoldError
 from wordfold.schema.options import ModelOptions
 
@@ -45,7 +47,8 @@ class Server:
 
         def ask(prompt: str) -> None:
             body = {"prompt": prompt, "settings": {"max_new_tokens": steps}}
-            result = client.post("compare", json=body).raise_for_status().json()
+            own_name = {NAME_HEADER: uuid.uuid4().hex}
+            result = client.post("compare", json=body, headers=own_name).raise_for_status().json()
             lengths = {len(result[lane]["steps"]) for lane in ("standard", "grouped", "following")}
             if result["prompt"] != prompt or lengths != {steps} or result["timings"]["reused"]:
                 raise WordfoldError("The server didn't do a request's whole work.")

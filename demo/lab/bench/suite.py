@@ -15,6 +15,7 @@ import torch
 
 from demo.lab.bench import llama_peer
 from demo.lab.bench.http_server import Server
+from demo.lab.bench.neighbours import SHORT_STEPS, SHORT_TOKENS, Neighbours
 from demo.lab.bench.transformers_peer import Pair, TransformersPeer, batched, serial
 from demo.lab.bench.workload import Prompts, never_stop
 from wordfold.base.console import Progress
@@ -30,11 +31,12 @@ from wordfold.schema.options import ModelOptions
 from wordfold.schema.result import Timings
 
 Figures = dict[str, Any]
-WORKS = ("one", "decode", "class", "groups", "explain", "prefill", "memory", "kl")
+WORKS = ("one", "decode", "class", "fair", "groups", "explain", "prefill", "memory", "kl")
 _WARM_UP_TOKENS, _WARM_UP_STEPS = 20, 4
 _ONE_TOKENS, _ONE_STEPS = 200, 64  # a lone visitor's request
 _CLASS_TOKENS, _CLASS_STEPS = 60, 48  # each pupil's
 _FEWEST_FOR_A_LONG_PROMPT = 2048  # positions
+_ARRIVALS_PER_REPEAT = 3
 _SEQUENCES = 2  # a comparison's two answers
 _ROUNDING_PROMPTS, _ROUNDING_STEPS = 4, 32
 _BANDWIDTH_FLOATS = 200_000_000  # far more than any CPU's cache holds
@@ -106,6 +108,15 @@ class Suite:
                 "s",
                 runners,
             )
+
+    def work_fair(self) -> Figures:
+        longest, samples = self.model.network.arch.positions, _ARRIVALS_PER_REPEAT * self.repeats
+        with Server(self.options) as server:
+            server.ask_together([self.prompts.make(_WARM_UP_TOKENS)], _WARM_UP_STEPS)
+            runs, typing = Neighbours(server.url, self.prompts, longest, samples).measure(self.say)
+        work = f"A short run over HTTP: {SHORT_TOKENS} tokens, {SHORT_STEPS} steps"
+        slowest = {f"slowest groups, {name}": max(seconds) for name, seconds in typing.items()}
+        return _compared(work, "s", runs) | {"values": slowest}
 
     def work_groups(self) -> Figures:
         prompts = [self.prompts.make(_ONE_TOKENS) for _ in range(self.repeats)]
@@ -210,20 +221,24 @@ class Suite:
         return scale * self.peer.seconds(style, dtype, self._pairs(prompts[n]), steps)
 
     def _race(self, work: str, unit: str, runners: dict[str, Any]) -> Figures:
-        """The first runner is ours; `ratio` is how many times faster it is than each."""
         samples: dict[str, list[float]] = {name: [] for name in runners}
         for repeat in range(self.repeats):
             for name, runner in runners.items():
                 samples[name].append(runner(repeat))
                 self.say(f"{work}: {name}: {samples[name][-1]:.3g} {unit}")
-        medians = {name: statistics.median(values) for name, values in samples.items()}
-        ours = next(iter(medians.values()))
-        power = 1 if unit == "s" else -1  # a rate is better when higher
-        timed = {
-            name: {"median": median, "samples": samples[name], "ratio": (median / ours) ** power}
-            for name, median in medians.items()
-        }
-        return {"work": work, "unit": unit, "timed": timed}
+        return _compared(work, unit, samples)
+
+
+def _compared(work: str, unit: str, samples: dict[str, list[float]]) -> Figures:
+    """`ratio` is how many times faster the first is than each."""
+    medians = {name: statistics.median(values) for name, values in samples.items()}
+    first = next(iter(medians.values()))
+    power = 1 if unit == "s" else -1  # a rate is better when higher
+    timed = {
+        name: {"median": median, "samples": samples[name], "ratio": (median / first) ** power}
+        for name, median in medians.items()
+    }
+    return {"work": work, "unit": unit, "timed": timed}
 
 
 @torch.inference_mode()

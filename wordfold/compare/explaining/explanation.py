@@ -16,6 +16,8 @@ from wordfold.schema.result import ComparisonResult, SoFar
 
 
 class Explaining(Job[ComparisonResult]):
+    is_bulk = True
+
     def __init__(self, folding: Folding, request: Request, reuse: Reuse) -> None:
         if folding.checkpoint:
             raise Refusal("A checkpoint takes only its own groups, so none can be split.")
@@ -25,7 +27,7 @@ class Explaining(Job[ComparisonResult]):
         rows = max(2, trials_at_once(capacity))  # the mend's check takes two
         trial_bytes = rows * capacity * bytes_per_position(folding.model.network)
         self.cache_bytes = self._comparison.cache_bytes + trial_bytes
-        self.positions = 2 * self._comparison.positions  # so that plain comparisons go first
+        self.positions = 2 * self._comparison.positions
         self._inquiry: Inquiry | None = None
 
     def run(self) -> Routine[ComparisonResult]:

@@ -38,7 +38,7 @@ class Looking(Job[list[Inside]]):
         merged = [place for place, group in enumerate(groups) if len(group.tokens) > 1]
         if not merged:
             return []
-        prefix = yield from template_prefix(network, request.prompt, self._reuse)
+        prefix = yield from template_prefix(network, request, self._reuse)
         ids, depths, readings = request.prompt.ids, lens_depths(folding.model), []
         for given in (
             network.tokens(ids),
