@@ -33,8 +33,7 @@ schema: setup
 	$(BIN)/python -m wordfold.schema.publish
 
 .venv/.runtime: $(DEPENDS)
-	$(PYTHON) -m venv .venv
-	$(INSTALL) --editable .
+	$(PYTHON) install.py
 	touch $@
 
 .venv/.test: .venv/.runtime

@@ -21,7 +21,11 @@ _A_DAY_S = 86_400
 
 
 def launch(
-    backend: Backend, host: str | None, port: int | None, open_browser: bool = False
+    backend: Backend,
+    host: str | None,
+    port: int | None,
+    open_browser: bool = False,
+    root_path: str | None = None,
 ) -> tuple[gr.Blocks, str]:
     # Gradio would otherwise rebuild a table of up to 10,000 past events after every keystroke.
     os.environ.setdefault("GRADIO_ANALYTICS_CACHE_FREQUENCY", "1000000")
@@ -36,6 +40,7 @@ def launch(
         _, url, _ = page.launch(
             server_name=host,
             server_port=port,
+            root_path=root_path,
             inbrowser=open_browser,
             prevent_thread_lock=True,
             quiet=True,
@@ -58,10 +63,16 @@ def launch(
     return page, url
 
 
-def serve(backend: Backend, host: str | None, port: int | None, open_browser: bool) -> None:
+def serve(
+    backend: Backend,
+    host: str | None,
+    port: int | None,
+    open_browser: bool,
+    root_path: str | None = None,
+) -> None:
     if on_zero_gpu():
         backend.load()
-    page, url = launch(backend, host, port, open_browser)
+    page, url = launch(backend, host, port, open_browser, root_path)
     print(f"Wordfold is at {url}", file=sys.stderr, flush=True)
     try:
         if not on_zero_gpu():

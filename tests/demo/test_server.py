@@ -1,9 +1,9 @@
-"""The HTTP API, its limits, and the ways a Space runs it."""
+"""The HTTP API, and its limits."""
 
 import json
-import multiprocessing
-import sys
-import types
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import httpx
 import pytest
@@ -12,8 +12,14 @@ from gradio_client import Client
 from gradio_client.exceptions import AppError
 
 from demo.lab.load import run_class
-from demo.server.backend import Backend
-from wordfold.schema.options import ModelOptions
+from demo.server.operations import OPERATIONS
+from demo.server.shelf import Stay
+from demo.server.visitors import NAME_HEADER
+from demo.teaching.examples import EXAMPLES, PAGE_DEFAULTS
+from wordfold.base import limits
+from wordfold.base.errors import WordfoldError
+
+JSON = {"Content-Type": "application/json"}
 
 
 @pytest.fixture
@@ -98,29 +104,61 @@ def test_a_cancelled_gradio_call_frees_its_rows(server):
     assert ticket.wait(60) and str(ticket.outcome) == "Stopped."
 
 
-def test_on_zero_gpu_each_call_drives_the_engine_in_a_forked_process(tiny_folder, monkeypatch):
-    forks = []
+def test_health_tells_loading_from_ready(client, server, monkeypatch):
+    def health():
+        response = client.get("health")
+        return response.status_code, response.json()["status"]
 
-    def gpu(duration):
-        def decorate(function):
-            def forked(*arguments):
-                context = multiprocessing.get_context("fork")
-                ours, theirs = context.Pipe()
-                forks.append(context.Process(target=lambda: theirs.send([*function(*arguments)])))
-                forks[-1].start()
-                assert ours.poll(60)
-                yield from ours.recv()
+    assert health() == (200, "ready")
+    monkeypatch.setattr(server[0].shelf, "first", Stay("another"))
+    assert health() == (503, "loading")
+    server[0].shelf.first.failure = WordfoldError("No such model.")
+    server[0].shelf.first.settled.set()
+    assert health() == (503, "failed")
 
-            return forked
 
-        return decorate
+def test_only_ones_own_work_and_the_examples_are_reused(server, client):
+    def posting(name):
+        headers = {NAME_HEADER: name} if name else {}
+        return lambda **asked: client.post("compare", json=asked, headers=headers).json()
 
-    monkeypatch.setenv("SPACES_ZERO_GPU", "true")
-    monkeypatch.setitem(sys.modules, "spaces", types.SimpleNamespace(GPU=gpu))
-    backend = Backend([ModelOptions(tiny_folder, device="cpu")], lambda _: None)
-    backend.load()
-    asked = {"prompt": tiny.STORY * 3, "settings": {"max_new_tokens": 3}}
-    assert [*backend.stream("groups", asked)][-1]["result"]["groups"]
-    assert "empty" in [*backend.stream("run", {"prompt": ""})][-1]["error"] and not forks
-    assert len([*backend.stream("run", asked)][-1]["result"]["standard"]["steps"]) == 3
-    assert len(forks) == 1
+    def through_gradio():
+        return partial(Client(server[1], verbose=False).predict, api_name="/compare")
+
+    def reused(ask, prompt="My secret is that I fear moths.", **settings):
+        settings |= {"max_new_tokens": 1, "merge": "drop"}
+        return ask(prompt=prompt, settings=settings)["timings"]["reused"]
+
+    everything = ["grouping_s", "standard_prefill_s"]
+    for ask in (posting("one"), posting("another"), through_gradio(), through_gradio()):
+        assert (reused(ask), reused(ask)) == ([], everything)
+    assert reused(posting(None)) == reused(posting(None)) == []
+    example = EXAMPLES["pronoun"][1]
+    reused(posting("one"), example, **PAGE_DEFAULTS)
+    assert reused(posting("another"), example, **PAGE_DEFAULTS) == everything
+    reused(posting("one"), example, system="A secret.")
+    assert reused(posting("another"), example, system="A secret.") == []
+
+
+@pytest.mark.parametrize("route", ["compare", "gradio_api/call/compare"])
+def test_waiting_requests_are_bounded_in_bytes(server, client, monkeypatch, route):
+    release, started = threading.Event(), threading.Event()
+
+    def held(service, asked):
+        started.set()
+        release.wait(60)
+        yield {"result": {}}
+
+    monkeypatch.setitem(OPERATIONS, "compare", held)
+    monkeypatch.setattr(limits, "QUEUED_BYTES", 1_500_000)
+    asked = {"prompt": "a"} if route == "compare" else {"data": ["a", {}]}
+    padded = json.dumps({"prompt": "a"}) + " " * 10**6
+    with ThreadPoolExecutor() as pool:
+        pool.submit(client.post, route, content=json.dumps(asked) + " " * 10**6, headers=JSON)
+        assert started.wait(60)
+        large = client.post("groups", content=padded)
+        small = client.post("groups", json={"prompt": "a"})
+        release.set()
+    assert (large.status_code, small.status_code) == (503, 200)
+    assert "queue is full" in large.json()["error"]
+    tiny.wait_until(lambda: client.post("groups", content=padded).status_code == 200)

@@ -72,6 +72,39 @@ def test_a_long_prompt_does_not_stall_a_short_one(service):
     assert not (so_far and so_far.steps["standard"])
 
 
+def test_groups_are_made_in_the_middle_of_anothers_chunk(service, monkeypatch):
+    expected, groups = alone(service, tiny.STORY, SHORT), service.groups("the fox").result()
+    layers, tickets, ready = service.folding.model.network.layers, [], []
+    first, last = layers[0].project, layers[-1].project
+
+    def type_once(*arguments):
+        if not tickets:
+            tickets.append(service.for_visitor("typist").groups("the fox"))
+        return first(*arguments)
+
+    def note(*arguments):
+        ready.append(tickets[0].finished.is_set())
+        return last(*arguments)
+
+    monkeypatch.setattr(layers[0], "project", type_once)
+    monkeypatch.setattr(layers[-1], "project", note)
+    assert_same(service.compare(tiny.STORY, SHORT).result(), expected)
+    assert ready[0] and tickets[0].result() == groups
+
+
+def test_a_system_message_is_read_anew_for_each_visitor(service, monkeypatch):
+    read, read_chunk = [], runner.read_chunk
+    monkeypatch.setattr(runner, "read_chunk", lambda *a: read.append(a) or read_chunk(*a))
+
+    def chunks_read(visitor, prompt):
+        read.clear()
+        service.for_visitor(visitor).compare(prompt, SHORT | {"system": "A secret."}).result()
+        return len(read)
+
+    assert chunks_read("one", "the fox") == chunks_read("another", "the fox") == 3
+    assert chunks_read("one", "the old fox") == 2
+
+
 def test_cancelling_frees_the_rows_at_the_next_pass(service):
     ticket = service.compare(tiny.STORY, {"max_new_tokens": 500})
     while not isinstance(ticket.work, list):
