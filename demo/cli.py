@@ -54,6 +54,14 @@ def _add_model_options(parser: argparse.ArgumentParser, command: str) -> None:
     add("--precision", default="auto", choices=("auto", "float32"), help="float32 is exact")
 
 
+def _add_file_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading a file (each is worked out unless given)").add_argument
+    add("--column", metavar="NAME", help="the prompts' column or JSON key; a letter will do")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a table has one")
+    add("--sheet", metavar="NAME", help="of a workbook")
+    add("--encoding", metavar="NAME", help="such as utf-8, cp1252 or cp1251")
+
+
 def _add_settings(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("settings").add_argument
     for name, spec in FIELDS.items():
@@ -86,6 +94,8 @@ def build_parser() -> argparse.ArgumentParser:
         sub = subparsers.add_parser(name, help=text, description=text, allow_abbrev=False)
         if model:
             _add_model_options(sub, name)
+        if name in ("batch", "train", "eval"):
+            _add_file_options(sub)
         if settings:
             _add_settings(sub)
         return sub.add_argument
@@ -111,7 +121,7 @@ def build_parser() -> argparse.ArgumentParser:
             add("--verbose", action="store_true", help="print every group, and what it holds")
 
     add = command("batch", "a comparison for each prompt of a file", settings=True)
-    add("file", type=Path, metavar="FILE", help="text, CSV, TSV, JSON or JSON Lines")
+    add("file", type=Path, metavar="FILE", help="text, CSV, TSV, Excel, JSON or JSON Lines")
     add("--out", type=Path, help="JSON Lines; the same command resumes it (standard output)")
     add("--summary", type=Path, metavar="CSV", help="also write one short row for each result")
 

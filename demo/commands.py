@@ -14,8 +14,8 @@ from wordfold.base.errors import Refusal
 from wordfold.base.storage import write_atomically
 from wordfold.base.untrusted import decode_text
 from wordfold.files.journal import as_line
-from wordfold.files.prompts import read_good_prompts, read_prompts
-from wordfold.files.summary import summarise, summary_csv
+from wordfold.files.prompts import Choices, read_file
+from wordfold.files.summary import is_summary, summarise, summary_csv
 from wordfold.schema.conversation import Conversation
 from wordfold.schema.options import ModelOptions
 from wordfold.schema.settings import FIELDS, Settings, check_number
@@ -54,6 +54,14 @@ def _settings(args: Namespace) -> dict[str, Any]:
     given = {name: getattr(args, name) for name in FIELDS if getattr(args, name) is not None}
     Settings.parse(given)
     return given
+
+
+def _choices(args: Namespace) -> Choices:
+    return Choices(**{field.name: getattr(args, field.name) for field in fields(Choices)})
+
+
+def _tell(news: str) -> None:
+    print(harmless(news), file=sys.stderr)
 
 
 def _service(args: Namespace) -> "Service":
@@ -115,11 +123,12 @@ def groups(args: Namespace) -> None:
 
 
 def batch(args: Namespace) -> int:
-    settings, rows = _settings(args), read_prompts(args.file)
+    settings, reading = _settings(args), read_file(args.file, _choices(args))
+    rows = reading.rows()
     if args.out and args.out.suffix.lower() == ".csv":
         raise Refusal("--out takes JSON Lines; for a CSV, use --summary.")
     if args.summary and args.summary.exists():
-        ours = args.summary.read_bytes().startswith(summary_csv([]))
+        ours = is_summary(args.summary.read_bytes())
         if not (ours and args.out and args.out.exists()):
             raise Refusal(f"{args.summary} exists and is never overwritten: choose another name.")
     if args.out and args.summary and args.out.resolve() == args.summary.resolve():
@@ -127,6 +136,7 @@ def batch(args: Namespace) -> int:
     from wordfold.compare.batch import Batch
 
     work, progress = Batch(_service(args), rows, settings), ProgressLine()
+    _tell(reading.describe())
     summaries, failed = [], 0
     for result in work.write(args.out, progress) if args.out else work.with_progress(0, progress):
         if not args.out:
@@ -135,7 +145,7 @@ def batch(args: Namespace) -> int:
             summaries.append(summarise(result))
         if "error" in result:
             failed += 1
-            print(harmless(f"Line {result['line']}: {result['error']}"), file=sys.stderr)
+            _tell(f"{rows[0].unit.capitalize()} {result['line']}: {result['error']}")
     if args.summary:
         write_atomically(args.summary, summary_csv(summaries))
     return 1 if failed else 0
@@ -157,10 +167,11 @@ def train(args: Namespace) -> None:
     from wordfold.training.run import Run
     from wordfold.training.sources import Sources
 
-    sources, progress = Sources(args.files, args.passages), ProgressLine()
+    sources, progress = Sources(args.files, args.passages, _choices(args)), ProgressLine()
     kernel = differentiable(choose_kernel(args.device, args.precision))
     model = load_model(_options(args), kernel, progress)
     start = find_adapter(args.start or "none", model, progress)
+    _tell("\n".join(sources.how_read))
     choices = args.seed, args.lessons, args.batch_tokens, args.learning_rate
     run = Run(model, sources, Recipe.suiting(model.network, *choices), args.out, progress, start)
     print(run.train(Budget.of(args.steps, args.minutes)))
@@ -173,7 +184,8 @@ def evaluate(args: Namespace) -> None:
         check_number("--limit", args.limit, 1, limits.FILE_ROWS, whole=True)
     if args.checkpoint:
         raise Refusal("eval compares grouping rules, and a checkpoint takes only its own.")
-    rows = read_good_prompts(args.file)
+    reading = read_file(args.file, _choices(args))
+    rows = reading.good_rows()
     from wordfold.evaluation.conditions import conditions
     from wordfold.evaluation.measure import measure
     from wordfold.evaluation.report import report, table
@@ -182,6 +194,7 @@ def evaluate(args: Namespace) -> None:
     rows = select(rows, args.half, args.limit)
     service = _service(args)
     wanted = conditions(service.folding, args.compression, args.only)
+    _tell(reading.describe())
     measured = measure(service, rows, wanted, args.max_new_tokens, args.out, ProgressLine())
     about = {"file": args.file.name, "half": args.half, "max_new_tokens": args.max_new_tokens}
     _show(args, report(measured, about | {"model": service.folding.describe()}), table)

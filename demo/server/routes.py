@@ -13,13 +13,14 @@ from starlette.routing import Route
 from demo.server.backend import Backend
 from demo.server.bridge import live_modules
 from demo.server.guard import Handler, json_body, refusing
+from demo.server.uploads import preview, rows_of
 from demo.teaching.site import recorded
 from wordfold.base import limits
 from wordfold.base.errors import Refusal
 from wordfold.compare.verdicts import is_right
 from wordfold.files.links import make_link, open_link
-from wordfold.files.prompts import BadRow, Row, parse_prompts
 from wordfold.files.results import open_result
+from wordfold.files.rows import check_columns
 from wordfold.files.summary import summarise, summary_csv
 from wordfold.report import bundle
 from wordfold.report.export import result_page
@@ -49,6 +50,7 @@ async def _open_row(request: Request) -> Response:
     if "agreement" not in result:
         raise Refusal(f"{_file_name(request)} has no answers.")
     line = check_number("line", result.get("line", 1), 1, 10**9, whole=True)
+    check_columns(result.get("columns"))
     row = cast(AnsweredRow, {**result, "line": line})
     return _json({"row": row, "summary": summarise(row)})
 
@@ -59,15 +61,13 @@ async def _export(request: Request) -> Response:
 
 
 async def _rows(request: Request) -> Response:
-    data, name = await request.body(), _file_name(request)
-    rows = await run_in_threadpool(parse_prompts, data, name, limits.UPLOAD_ROWS)
-    return _json([_row_as_json(row) for row in rows])
+    upload = await request.body(), _file_name(request), request.query_params
+    return _json(await run_in_threadpool(rows_of, *upload))
 
 
-def _row_as_json(row: Row | BadRow) -> dict[str, Any]:
-    if isinstance(row, BadRow):
-        return vars(row)
-    return {"line": row.line, "messages": row.conversation.messages(), "settings": row.settings}
+async def _preview(request: Request) -> Response:
+    upload = await request.body(), _file_name(request), request.query_params
+    return _json(await run_in_threadpool(preview, *upload))
 
 
 async def _summary(request: Request) -> Response:
@@ -118,6 +118,7 @@ def page_routes(backend: Backend) -> list[Route]:
         "open-row": _open_row,
         "export": _export,
         "rows": _rows,
+        "preview": _preview,
         "summary": _summary,
         "judge": _judge,
         "make-link": _make_link,

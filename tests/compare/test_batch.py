@@ -23,7 +23,7 @@ def test_a_messy_export_runs_to_the_end(batch, tmp_path):
     assert batch("--summary", tmp_path / "summary.csv")[0] == 1
     results = records(tmp_path / "out.jsonl")
     assert [r.get("prompt") for r in results] == ["the\nfox", None, "=1+1", "a lazy dog"]
-    assert results[1].keys() == {"error", "line"} and results[1]["line"] == 7
+    assert results[1].keys() == {"error", "line", "columns"} and results[1]["line"] == 6
     with (tmp_path / "summary.csv").open(encoding="utf-8-sig", newline="") as file:
         assert [row["prompt"] for row in csv.DictReader(file)][2] == "'=1+1"
 
@@ -48,3 +48,18 @@ def test_other_results_are_never_overwritten(batch, tmp_path):
         status, _, err = batch("--rule", "words")
         assert status == 2 and "never overwritten" in err and out.read_bytes() == kept
     assert batch("--summary", tmp_path / "in.csv")[0] == 2
+
+
+def test_a_run_that_counted_lines_of_text_is_carried_on(batch, tmp_path):
+    out = tmp_path / "out.jsonl"
+    batch()
+    whole = records(out)
+    stored = [record | {"line": line} for record, line in zip(whole, (4, 7, 8), strict=False)]
+    for record in stored:
+        del record["columns"]
+    out.write_text("".join(json.dumps(record) + "\n" for record in stored))
+    for _ in range(2):  # the second time, the summary is already there
+        assert batch("--summary", tmp_path / "summary.csv")[0] == 1
+    assert records(out)[:3] == whole[:3] and records(out)[3]["line"] == 8
+    with (tmp_path / "summary.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert [row["Id"] for row in csv.DictReader(file)] == ["1", "2", "3", "4"]

@@ -52,6 +52,19 @@ def test_runs_are_pinned_and_saved_together(cli, tiny_folder, tmp_path):
             Result.load(tmp_path / "bad.json")
 
 
+def test_batch_and_eval_ask_for_the_column_and_name_the_encoding(cli, tiny_folder, tmp_path):
+    file = tmp_path / "form.csv"
+    file.write_bytes("Кто;Вопрос\r\nАня;Отчего зимой идёт снег?\r\n".encode("cp1251"))
+    flags = ("--model", tiny_folder, "--max-new-tokens", 1)
+    for command in (["batch", file], ["eval", file, "--only", "words"]):
+        status, _, err = cli(*command, *flags)
+        assert status == 2 and "--column one of 'Кто', 'Вопрос'" in err
+        status, _, err = cli(*command, *flags, "--column", "Вопрос")
+        assert status == 0 and "1 row from column 'Вопрос' (encoding Windows-1251)" in err
+    result = json.loads(cli("batch", file, *flags, "--column", "B", "--encoding", "koi8-r")[1])
+    assert result["columns"] == {"йРН": "юМЪ"}
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -1,53 +1,21 @@
 """Turns bytes from anyone into text and JSON, or into a refusal that names the cause."""
 
-import codecs
 import json
 from typing import Any
 
 from wordfold.base import limits
 from wordfold.base.errors import Refusal, quote
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_NOT_TEXT = {
-    b"PK\x03\x04": "a workbook or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an old Excel workbook",
-    b"\x1f\x8b": "compressed with gzip",
-    b"%PDF-": "a PDF",
-}
-
 
 def decode_text(data: bytes, name: str) -> str:
-    for start, kind in _NOT_TEXT.items():
-        if data.startswith(start):
-            raise Refusal(f"{name} is {kind}, not text. Save it as CSV in UTF-8.")
+    """Unicode, as JSON allows it: PowerShell redirects output as UTF-16."""
     try:
-        text = data.decode(_encoding_of(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise Refusal(
-            f"{name}, line {line}: the text is neither UTF-8 nor UTF-16, and an older encoding "
-            "can't be told for sure. Save the file as UTF-8."
-        ) from None
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        raise Refusal(f"{name} is not text in UTF-8 or UTF-16.") from None
     if "\0" in text:
-        raise Refusal(f"{name} holds NUL bytes, so it is not a text file.")
+        raise Refusal(f"{name} holds NUL bytes, so it is not text.")
     return text.lstrip("\ufeff")
-
-
-def _encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # UTF-16 without its mark has a zero byte in each Latin letter and line end. Fewer zeros than
-    # that are strays in UTF-8.
-    zeros = data.count(0)
-    if len(data) % 2 or zeros <= max(1, data.count(b"\n") / 2):
-        return "utf-8"
-    return "utf-16-be" if data[::2].count(0) > data[1::2].count(0) else "utf-16-le"
 
 
 def parse_json(text: str, what: str) -> Any:

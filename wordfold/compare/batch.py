@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from wordfold.base import limits
 from wordfold.base.console import Progress
@@ -14,11 +14,17 @@ from wordfold.base.storage import write_atomically
 from wordfold.compare.service import Service
 from wordfold.engine.jobs import Job
 from wordfold.files.journal import Journal, as_line
-from wordfold.files.prompts import BadRow, Row
+from wordfold.files.rows import BadRow, Row
 from wordfold.schema.result import AnsweredRow, ComparisonResult, FailedRow
 
 RowOutcome = AnsweredRow | FailedRow
 _DIGEST_DIGITS = 16
+
+
+def _labelled(outcome: Mapping[str, Any], row: Row | BadRow) -> RowOutcome:
+    """With the row's number and other columns, in place of any that it had."""
+    rest = {key: value for key, value in outcome.items() if key not in ("line", "columns")}
+    return cast(RowOutcome, row.label() | rest)
 
 
 class Batch:
@@ -35,23 +41,23 @@ class Batch:
             if outcome is None:
                 yield None
             elif isinstance(outcome, WordfoldError):
-                yield {"line": next(rows).line, "error": str(outcome)}
+                yield _labelled({"error": str(outcome)}, next(rows))
             else:
                 row = next(rows)
-                yield {"line": row.line, "request": self._digest(row), **outcome}
+                yield _labelled({"request": self._digest(row), **outcome}, row)
 
     def write(self, path: Path, progress: Progress) -> Iterator[RowOutcome]:
         """Carry `path` on to the end, then yield all that it holds."""
         with Journal(path, "line") as journal:
-            done, again = self._check_earlier(journal)
+            done, again, mislabelled = self._check_earlier(journal)
             if done:
                 progress(f"Carrying on after {done:,} rows already in {path}")
             for result in self.with_progress(done, progress):
                 journal.append(result)
-            if again:
+            if again or mislabelled:
                 redone = dict(zip(again, filter(None, self.results(again)), strict=True))
-                records = enumerate(journal.records())
-                write_atomically(path, (as_line(redone.get(i, record)) for i, record in records))
+                records = (redone.get(i, record) for i, record in enumerate(journal.records()))
+                write_atomically(path, map(as_line, map(_labelled, records, self.rows)))
         with Journal(path, "line") as journal:
             yield from journal.records()
 
@@ -62,19 +68,22 @@ class Batch:
             yield result
             progress(f"Row {done:,} of {total:,}")
 
-    def _check_earlier(self, journal: Journal) -> tuple[int, list[int]]:
-        """How many rows the journal holds, and the indexes of those that are worth another try."""
-        done, again = 0, []
+    def _check_earlier(self, journal: Journal) -> tuple[int, list[int], bool]:
+        """How many rows it has, which are worth another try, and if any is labelled otherwise."""
+        done, again, mislabelled = 0, [], False
         for index, record in enumerate(journal.records()):
-            if index >= len(self.rows) or record["line"] != self.rows[index].line:
+            if index >= len(self.rows):
                 raise journal.foreign()
-            row, failed = self.rows[index], record.keys() == {"line", "error"}
+            row, failed = self.rows[index], record.keys() - {"columns"} == {"line", "error"}
+            if record["line"] not in (row.line, row.stored_line):
+                raise journal.foreign()
             if not failed and record.get("request") != self._digest(row):
                 raise journal.foreign()
             if failed and isinstance(row, Row):  # mended since, or it failed for want of memory
                 again.append(index)
+            mislabelled = mislabelled or record != _labelled(record, row)
             done += 1
-        return done, again
+        return done, again, mislabelled
 
     def _job(self, row: Row | BadRow) -> Job[ComparisonResult]:
         if isinstance(row, BadRow):

@@ -41,19 +41,19 @@ def measure(
 
     def key(row: Row, condition: Condition) -> str:
         folding = condition.folding(service.folding)
-        facts = [row.line, row.conversation.messages(), row.answers, vars(condition)]
+        facts = [row.stored_line, row.conversation.messages(), row.answers, vars(condition)]
         facts += [max_new_tokens, folding.model.identity, folding.describe()["adapter"]]
         facts += _own_settings(row).items()
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
     def request(row: Row, condition: Condition) -> Request:
-        settings = _own_settings(row) | {"max_new_tokens": max_new_tokens, "seed": row.line}
+        settings = _own_settings(row) | {"max_new_tokens": max_new_tokens, "seed": row.stored_line}
         settings |= {"rule": condition.rule, "compression": condition.compression}
         settings |= {"merge": "drop"} if condition.merge == "drop" else {}
         try:
             return service.comparison(row.conversation, settings).request
         except Refusal as refusal:
-            raise Refusal(f"Line {row.line}: {refusal}") from None
+            raise Refusal(f"{row.place.capitalize()}: {refusal}") from None
 
     def compare(condition: Condition, requests: list[Request]) -> Iterator[Outcome | WordfoldError]:
         folding = condition.folding(service.folding)
@@ -75,7 +75,7 @@ def measure(
                 outcomes = compare(condition, requests)
                 for row, outcome in zip(todo, outcomes, strict=True):
                     if isinstance(outcome, WordfoldError):
-                        raise Refusal(f"Line {row.line}: {outcome}")
+                        raise Refusal(f"{row.place.capitalize()}: {outcome}")
                     record = {"key": key(row, condition), **_measures(row, outcome)}
                     known[record["key"]] = record
                     if journal:

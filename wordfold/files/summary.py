@@ -2,8 +2,11 @@
 
 import csv
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from itertools import chain
 
+from wordfold.files.columns import check_names
+from wordfold.files.rows import check_columns
 from wordfold.schema.result import AnsweredRow, FailedRow
 
 COLUMNS = (
@@ -27,16 +30,35 @@ def summarise(result: AnsweredRow | FailedRow) -> Mapping[str, object]:
         "first_divergence": agreement["first_divergence"],
         "standard": result["standard"]["text"],
         "grouped": result["grouped"]["text"],
+        **({"columns": result["columns"]} if "columns" in result else {}),
     }
 
 
-def summary_csv(rows: Iterable[Mapping[str, object]]) -> bytes:
+def summary_csv(rows: Sequence[Mapping[str, object]]) -> bytes:
+    """The file's own columns come after ours, whose places programs rely on."""
+    theirs = [check_columns(row.get("columns")) for row in rows]
+    names = list(dict.fromkeys(chain(*theirs)))
+    check_names(names, "The summary")
     out = io.StringIO()
     writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(COLUMNS)
-    writer.writerows([_as_text(row.get(column)) for column in COLUMNS] for row in rows)
+    writer.writerow(map(_as_text, _headings(names)))
+    for row, own in zip(rows, theirs, strict=True):
+        writer.writerow(map(_as_text, [*map(row.get, COLUMNS), *map(own.get, names)]))
     # Without the byte-order mark, Excel reads UTF-8 as a legacy encoding.
     return out.getvalue().encode("utf-8-sig", "backslashreplace")
+
+
+def is_summary(data: bytes) -> bool:
+    return data.startswith(summary_csv([]).rstrip())
+
+
+def _headings(names: list[str]) -> list[str]:
+    headings = list(COLUMNS)
+    for name in names:
+        while name in headings:
+            name += " (yours)"
+        headings.append(name)
+    return headings
 
 
 def _as_text(cell: object) -> object:

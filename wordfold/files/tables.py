@@ -1,99 +1,130 @@
-"""Finds the header and the rows of a CSV or TSV file as spreadsheets really save them."""
+"""Finds the header and the rows among the cells of a sheet or a CSV file."""
 
-import csv
-import io
-import re
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice, zip_longest
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
-from wordfold.base import limits
-from wordfold.base.errors import Refusal, quote
+from wordfold.base.errors import Refusal
+from wordfold.files.columns import (
+    check_names,
+    column_name,
+    letter_of,
+    named,
+    placed_at,
+    prompt_columns,
+    words_of,
+)
+from wordfold.files.rows import Found, Record
 
-_DELIMITERS = ",;\t|"
-_BLANK = _DELIMITERS + " \n\xa0"
-_ONE_COLUMN = "\0"  # never in a text, so commas and semicolons stay in the cell
-_HEADER_WITHIN = 50  # rows
-csv.field_size_limit(limits.FILE_BYTES)
-
-Record = tuple[int, list[str] | Refusal]
+HEADER_WITHIN = 50  # rows
+_LONE_NAME_WORDS = 2
 
 
-class _Header(NamedTuple):
-    line: int
+class Cells(NamedTuple):
+    row: int
+    text_line: int
     cells: list[str]
-    delimiter: str
+    fault: Refusal | None = None
 
-    def is_one_cell(self) -> bool:
-        return sum(bool(cell.strip()) for cell in self.cells) == 1
+    def filled(self) -> list[int]:
+        return [index for index, cell in enumerate(self.cells) if cell.strip()]
 
-
-def column_name(cell: str) -> str:
-    return cell.strip().strip('\ufeff\u200b"').casefold()
-
-
-def table_rows(text: str, name: str) -> Iterator[tuple[int, dict[str, str] | Refusal]]:
-    header_line, header, delimiter = _find_header(text, name)
-    names = [column_name(cell) for cell in header]
-    for wanted in ("prompt", "answer"):
-        if names.count(wanted) > 1:
-            raise Refusal(f"{name}, line {header_line}: two columns are named {wanted}.")
-    # A prompt's own spaces are kept, unless the header shows that they belong to the separator.
-    spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
-    for line, cells in _records(text, delimiter, name, header_line, spaced):
-        if isinstance(cells, Refusal):
-            yield line, cells
-        elif not "".join(cells).strip(_BLANK):
-            continue
-        elif cells == header and len(header) > 1:
-            continue  # two exports were joined; in a single column, "prompt" may be a prompt
-        elif any(cell.strip() for cell in cells[len(header) :]):
-            too_many = Refusal(
-                f"The row has {len(cells)} cells but the header has {len(header)}: "
-                f"put quotes around a cell that holds {quote(delimiter)}."
-            )
-            yield line, too_many
-        else:
-            yield line, dict(zip_longest(names, cells, fillvalue=""))
+    def width(self) -> int:
+        return max(self.filled(), default=-1) + 1
 
 
-def _find_header(text: str, name: str) -> _Header:
-    declared = re.match(r'"?sep=([^"\n])"?\n', text, re.IGNORECASE)
-    delimiters = declared[1] if declared else _DELIMITERS
-    found = []
-    for delimiter in delimiters:
-        with suppress(Refusal):
-            for line, cells in islice(_records(text, delimiter, name), _HEADER_WITHIN):
-                if isinstance(cells, list) and "prompt" in map(column_name, cells):
-                    found.append(_Header(line, cells, delimiter if len(cells) > 1 else _ONE_COLUMN))
-    if not found:
-        raise Refusal(
-            f"{name} has no column named prompt (it starts {quote(text.strip()[:50])}). "
-            "Name the column, or save one prompt a line as .txt."
-        )
-    # A lone "Prompt" may be a title above the real header.
-    return min(found, key=lambda header: (header.is_one_cell(), header.line))
+def header_naming(top: Sequence[Cells], column: str) -> Cells | None:
+    """A lone "Prompt" may be a title above the real header."""
+    found = [row for row in top if column_name(column) in map(column_name, row.cells)]
+    return min(found, key=lambda row: len(row.filled()) == 1, default=None)
+
+
+def find_header(top: Sequence[Cells], column: str | None, header: bool | None) -> Cells | None:
+    """`column` and `header` are what the user said, if anything."""
+    if header is False or not top:
+        return None
+    likeliest = header_naming(top, "prompt") or _header_by_shape(top)
+    if header and not likeliest:
+        likeliest = top[0]
+    if column is None or _chosen(column, _names(likeliest, top)):
+        return likeliest
+    return header_naming(top, column) or likeliest
+
+
+def _header_by_shape(top: Sequence[Cells]) -> Cells | None:
+    """Titles are narrower than the table below them. A single column needs no header."""
+    wide = [row for row in top if len(row.filled()) > 1]
+    if not wide:
+        return top[0] if _is_lone_name("".join(top[0].cells)) else None
+    usual = Counter(row.width() for row in reversed(wide)).most_common(1)[0][0]
+    first_wide_enough = next(row for row in wide if row.width() >= usual)
+    above = (row for row in wide if row.row < first_wide_enough.row)
+    return next((row for row in above if prompt_columns(row.cells)), first_wide_enough)
+
+
+def _is_lone_name(cell: str) -> bool:
+    is_sentence = len(words_of(cell)) > _LONE_NAME_WORDS or cell.strip().endswith((".", "?", "!"))
+    return not is_sentence and bool(prompt_columns([cell]))
+
+
+def table_of(
+    rows: Iterable[Cells], top: Sequence[Cells], header: Cells | None, column: str | None, file: str
+) -> Found:
+    """`top` holds the first of the `rows`."""
+    names = _names(header, top)
+    below = [row for row in top if not header or row.row >= header.row]
+    in_use = sorted({index for row in below for index in row.filled() if index < len(names)})
+    offered = [names[index] for index in in_use]
+    check_names(offered, file)
+    if header and list(map(column_name, header.cells)).count("answer") > 1:
+        raise Refusal(f"{file}, row {header.row}: two columns are named answer.")
+    if column is not None:
+        column = _chosen(column, names) or column
+    elif len(offered) == 1:
+        [column] = offered
+    records = _records(rows, header, names, set(offered))
+    return Found(records, "row", offered, column, header is not None)
+
+
+def _chosen(column: str, names: Sequence[str]) -> str | None:
+    return named(column, names) or placed_at(column, names)
+
+
+def _names(header: Cells | None, top: Sequence[Cells]) -> list[str]:
+    """A column goes by its letter where it has no name of its own."""
+    if not header:
+        return [
+            letter_of(index) for index in range(max((len(row.cells) for row in top), default=0))
+        ]
+    uses = Counter(map(column_name, header.cells))
+    names: dict[str, None] = {}
+    for index, cell in enumerate(header.cells):
+        name = cell.strip() or letter_of(index)
+        if cell.strip() and uses[column_name(cell)] > 1:
+            name += f" ({letter_of(index)})"
+        while name in names:
+            name += f" ({letter_of(index)})"
+        names[name] = None
+    return list(names)
 
 
 def _records(
-    text: str, delimiter: str, name: str, after: int = 0, spaced: bool = False
+    rows: Iterable[Cells], header: Cells | None, names: list[str], offered: set[str]
 ) -> Iterator[Record]:
-    reader = csv.reader(
-        io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=spaced
-    )
-    while True:
-        line = reader.line_num + 1
-        try:
-            cells: list[str] | Refusal = next(reader)
-        except StopIteration:
-            return
-        except csv.Error:
-            if reader.line_num > line:
-                raise Refusal(
-                    f"{name}, line {line}: a quote opens and doesn't close properly, "
-                    "so the rows after it can't be told apart."
-                ) from None
-            cells = Refusal('The row has a stray quote: inside a quoted cell, write it as "".')
-        if line > after:
-            yield line, cells
+    for row in rows:
+        if header and row.row <= header.row:
+            continue
+        if header and row.cells == header.cells and len(header.filled()) > 1:
+            continue  # two exports were joined; in a single column, "prompt" may be a prompt
+        yield Record(row.row, row.text_line, row.fault or _by_name(row, names, offered))
+
+
+def _by_name(row: Cells, names: list[str], offered: set[str]) -> dict[str, str] | Refusal:
+    if "".join(row.cells[len(names) :]).strip():
+        return Refusal(
+            f"The row has {len(row.cells)} cells but the table has {len(names)} columns: "
+            "put quotes around a cell that holds the separator."
+        )
+    cells = zip_longest(names, row.cells[: len(names)], fillvalue="")
+    return {name: cell for name, cell in cells if name in offered or cell.strip()}

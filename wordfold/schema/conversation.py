@@ -7,6 +7,9 @@ from wordfold.base.errors import Refusal, quote
 from wordfold.schema.result import Message
 from wordfold.schema.settings import check_text
 
+_ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+_TEXT_PARTS = ("text", "input_text", "output_text")
+
 
 @dataclass(frozen=True)
 class Conversation:
@@ -22,10 +25,10 @@ class Conversation:
         turns = _turns(given) if isinstance(given, list) else [("user", given)]
         last = max(i for i, (role, _) in enumerate(turns) if role == "user")
         _, content = turns[last]
-        prompt = check_text("" if content is None else content, "prompt")
+        prompt = _text_of("" if content is None else content, "prompt")
         if not prompt.strip():
             raise Refusal("The prompt is empty: type a prompt first.")
-        history = tuple((role, check_text(text, "message")) for role, text in turns[:last])
+        history = tuple((role, _text_of(text, "message")) for role, text in turns[:last])
         check_text("".join(text for _, text in history), "conversation")
         return cls(prompt, history, len(turns) - last - 1)
 
@@ -41,10 +44,26 @@ def _turns(messages: list[object]) -> list[tuple[str, object]]:
     for message in messages:
         if not isinstance(message, dict) or "content" not in message:
             raise Refusal(f"A prompt is text or a list of {{role, content}}, not {quote(message)}.")
-        if message.get("role") not in ("system", "user", "assistant"):
-            role = quote(message.get("role"))
-            raise Refusal(f"A message's role must be system, user or assistant, not {role}.")
-        turns.append((message["role"], message["content"]))
+        role = message.get("role")
+        if not isinstance(role, str) or role not in _ROLES:
+            raise Refusal(f"A message's role must be system, user or assistant, not {quote(role)}.")
+        turns.append((_ROLES[role], message["content"]))
     if not any(role == "user" for role, _ in turns):
         raise Refusal("The messages have no user turn, so there is no prompt.")
     return turns
+
+
+def _text_of(content: object, what: str) -> str:
+    """A text, or a list of parts as OpenAI's API takes them."""
+    if isinstance(content, list):
+        content = "".join(_text_of_part(part, what) for part in content)
+    return check_text(content, what)
+
+
+def _text_of_part(part: object, what: str) -> str:
+    if not isinstance(part, dict):
+        return check_text(part, what)
+    if part.get("type") not in _TEXT_PARTS:
+        kind = quote(part.get("type"))
+        raise Refusal(f"The {what} has a part of type {kind}, and only text can be read.")
+    return check_text(part.get("text"), what)

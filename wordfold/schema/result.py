@@ -326,10 +326,14 @@ COMPARISON_FIELDS = tuple(_Answers.__annotations__)
 
 @final
 class AnsweredRow(ComparisonResult):
-    """One result of a batch. `request` is a digest of all that decided it."""
+    """One result of a batch. `request` is a digest of all that decided it.
+
+    `columns` holds the row's other cells, such as a name.
+    """
 
     line: int
     request: str
+    columns: NotRequired[dict[str, str]]
 
 
 @final
@@ -338,6 +342,7 @@ class FailedRow(TypedDict):
 
     line: int
     error: str
+    columns: NotRequired[dict[str, str]]
 
 
 class LayerAttention(Attention):

@@ -11,7 +11,7 @@ from wordfold.base.console import Progress
 from wordfold.base.errors import Refusal
 from wordfold.base.storage import write_atomically
 from wordfold.files.journal import as_line
-from wordfold.files.prompts import Row, read_good_prompts
+from wordfold.files.prompts import NO_CHOICES, Choices, Row, read_file
 from wordfold.schema.conversation import Conversation
 from wordfold.training.lessons import Lesson, longest_prompt, tokenise
 from wordfold.training.material import passages_in
@@ -23,11 +23,14 @@ from wordfold.training.writing import Writer
 class Sources:
     """A file that is named twice counts twice."""
 
-    def __init__(self, prompts: Sequence[Path], passages: Sequence[Path]) -> None:
+    def __init__(
+        self, prompts: Sequence[Path], passages: Sequence[Path], choices: Choices = NO_CHOICES
+    ) -> None:
         self._prompts, self._passages = prompts, passages
-        self._rows = {
-            path: read_good_prompts(path) for path in dict.fromkeys([*prompts, *passages])
-        }
+        readings = {path: read_file(path, choices) for path in dict.fromkeys([*prompts, *passages])}
+        self.how_read = [reading.describe() for reading in readings.values()]
+        self._rows = {path: reading.good_rows() for path, reading in readings.items()}
+        self._chosen = {name: value for name, value in vars(choices).items() if value is not None}
         self._pools = {path: self._passages_of(path) for path in dict.fromkeys(passages)}
 
     def describe(self) -> list[dict[str, Any]]:
@@ -38,6 +41,7 @@ class Sources:
                 "prompts": len(rows),
                 "turns": self._prompts.count(path),
                 "turns_as_passages": self._passages.count(path),
+                **self._chosen,  # another column of the same file is other data
             }
             for path, rows in self._rows.items()
         ]

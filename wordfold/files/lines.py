@@ -1,0 +1,103 @@
+"""Finds the records of plain text, JSON and JSON Lines, each with the line on which it starts."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from wordfold.base.errors import Refusal, quote
+from wordfold.base.untrusted import parse_json
+from wordfold.files.columns import column_name, named, prompt_columns
+from wordfold.files.rows import Record
+from wordfold.files.shapes import is_turn
+
+_LINES_TO_TELL_JSON = 20
+_NAMES_OF_A_FILES_LIST = ("prompts", "questions", "data")
+
+
+def filled_lines(text: str) -> Iterator[Record]:
+    return (Record(n, n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
+
+
+def is_surely_json(text: str) -> bool:
+    """For a file whose name doesn't say so. A prompt may well start with some JSON."""
+    if not re.match(r'\s*+(\[\s*+)?\{\s*+"', text):
+        return False
+    lines = [line.value.strip() for line in islice(filled_lines(text), _LINES_TO_TELL_JSON)]
+    if lines[0] in ("[", "{") or not isinstance(_parsed(text), Refusal):
+        return True
+    objects = [line for line in lines if isinstance(_parsed(line), dict | list)]
+    return len(objects) > len(lines) / 2
+
+
+def json_records(text: str, name: str, by_line: bool, column: str | None) -> Iterator[Record]:
+    try:
+        whole = parse_json(text, name)
+    except Refusal:
+        first = next(filled_lines(text)).value.strip()
+        is_one_document = first in ("[", "{")
+        if is_one_document or (not by_line and isinstance(_parsed(first), Refusal)):
+            raise
+        return (line._replace(value=_parsed(line.value)) for line in filled_lines(text))
+    start = len(text) - len(text.lstrip())
+    is_a_line = by_line and "\n" not in text.strip()
+    if isinstance(whole, dict) and (key := _key_of_the_rows(whole, name, is_a_line, column)):
+        # Keys and values alternate, so the list is the item after its key.
+        items = list(_item_offsets(text, start, 2 * len(whole)))
+        start, whole = items[2 * list(whole).index(key) + 1], whole[key]
+    if isinstance(whole, list) and not _is_conversation(whole, column):
+        offsets = _item_offsets(text, start, len(whole))
+    else:
+        offsets, whole = iter([start]), [whole]
+    lines = _line_numbers(text, offsets)
+    return (Record(line, line, value) for line, value in zip(lines, whole, strict=True))
+
+
+def _is_conversation(items: list[Any], column: str | None) -> bool:
+    if column or not items or not all(map(is_turn, items)):
+        return False
+    return not named("prompt", list(items[0]))
+
+
+def _key_of_the_rows(
+    whole: dict[str, Any], name: str, is_a_line: bool, column: str | None
+) -> str | None:
+    """None if the object is itself a row, whose lists may be choices or tags."""
+    keys = list(whole)
+    lists = [key for key in keys if isinstance(whole[key], list)]
+    if named("prompt", keys) or named("messages", keys):
+        return None
+    if column and (chosen := named(column, keys)):
+        return chosen if chosen in lists and not any(map(is_turn, whole[chosen])) else None
+    if len(lists) == 1 and (len(keys) == 1 or column_name(lists[0]) in _NAMES_OF_A_FILES_LIST):
+        return lists[0]
+    if is_a_line or prompt_columns([key for key in keys if key not in lists]):
+        return None
+    if len(lists) > 1:
+        raise Refusal(f"{name} holds several lists, {quote(lists)}; keep only the prompts.")
+    return lists[0] if lists and not any(map(is_turn, whole[lists[0]])) else None
+
+
+def _item_offsets(text: str, opening: int, count: int) -> Iterator[int]:
+    """Where each item starts in the valid JSON list or object whose bracket is at `opening`."""
+    decoder, gap, at = json.JSONDecoder(), re.compile(r"[\s,:]+"), opening + 1
+    for _ in range(count):
+        if skipped := gap.match(text, at):
+            at = skipped.end()
+        yield at
+        _, at = decoder.raw_decode(text, at)
+
+
+def _line_numbers(text: str, offsets: Iterator[int]) -> Iterator[int]:
+    line, counted = 1, 0
+    for offset in offsets:
+        line, counted = line + text.count("\n", counted, offset), offset
+        yield line
+
+
+def _parsed(line: str) -> Any:
+    try:
+        return parse_json(line.lstrip("\ufeff"), "The row")
+    except Refusal as refusal:
+        return refusal

@@ -1,0 +1,41 @@
+"""Reads the sheets of an Excel or OpenDocument workbook."""
+
+import json
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from wordfold.base.errors import Refusal
+from wordfold.files.tables import Cells
+
+SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # a zip archive; the container of .xls
+SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SCRIPT = Path(__file__).with_name("workbook_process.py")
+_RAISED = 1  # Python's exit status after an exception
+_one_at_a_time = threading.Lock()  # so that many uploads take no more memory than one
+
+
+def unreadable(name: str) -> Refusal:
+    return Refusal(
+        f"{name} can't be read as a workbook: it is damaged, has a password, or is another "
+        "kind of file. Open it in a spreadsheet, and save it as .xlsx or CSV."
+    )
+
+
+def read_sheets(data: bytes, name: str, max_bytes: int) -> dict[str, list[Cells]]:
+    """The filled rows of each visible sheet that has any."""
+    command = [sys.executable, "-P", str(_SCRIPT), str(max_bytes)]
+    with _one_at_a_time:
+        process = subprocess.run(command, input=data, capture_output=True)
+    if process.returncode == _RAISED and b"limit exceeded" not in process.stderr:
+        raise unreadable(name)
+    if process.returncode:
+        raise Refusal(
+            f"{name} is too large once it is unpacked, perhaps for a stray cell far from the "
+            "rest. Copy the prompts into a new workbook, or save them as CSV."
+        )
+    sheets: dict[str, list[Cells]] = {}
+    for sheet, row, cells in map(json.loads, process.stdout.splitlines()):
+        sheets.setdefault(sheet, []).append(Cells(row, row, cells))
+    return sheets
