@@ -1,5 +1,7 @@
 """What the page writes, it reopens, with what was on screen."""
 
+import csv
+import io
 import json
 from pathlib import Path
 from xml.etree import ElementTree
@@ -86,6 +88,7 @@ def test_a_file_of_prompts_fills_a_table_that_opens_and_reopens(page):
     upload(
         page, "upload", "p.csv", f"Title\r\nid;Prompt\r\n1;=2+2\r\n2;\r\n{rows}".encode("utf-16")
     )
+    page.click("#wf-run-file")
     expect(page.locator("#wf-files-status")).to_contain_text("Done: 11 of 11")
     expect(page.locator("#wf-rows tr").nth(1)).to_contain_text("prompt is empty")
     table, results = page.inner_text("#wf-rows"), download(page, "Results as JSON Lines")
@@ -99,11 +102,34 @@ def test_a_file_of_prompts_fills_a_table_that_opens_and_reopens(page):
     assert page.locator("#wf-standard > span").count() == 2
 
 
+def test_a_file_is_previewed_and_its_column_is_asked_for(page):
+    set_number(page, "max_new_tokens", 1)
+    says, preview = page.locator("#wf-files-status"), page.locator("#wf-preview-rows")
+    upload(page, "upload", "p.csv", "=Wer;Frage\r\n<b>Jörg;Wie groß?\r\nAda;\r\n".encode("cp850"))
+    expect(says).to_contain_text("Which column of p.csv")
+    expect(page.locator("#wf-run-file")).to_be_disabled()
+    expect(page.locator("#wf-file-encoding :checked")).to_contain_text("Detected: ")
+    page.select_option("#wf-file-encoding", "utf-8")
+    expect(says).to_contain_text("not text in utf-8")
+    page.select_option("#wf-file-encoding", "cp850")
+    expect(preview).to_contain_text("Wie groß?")
+    page.select_option("#wf-file-column", "Frage")
+    expect(says).to_contain_text("1 prompt, from the column “Frage”. 1 row can't run.")
+    page.get_by_role("button", name="Run 1 prompt").click()
+    expect(says).to_have_text("Done: 2 of 2 rows of p.csv.")
+    upload(page, "open", "again.jsonl", download(page, "Results as JSON Lines"))
+    expect(says).to_contain_text("again.jsonl")
+    expect(page.locator("#wf-batch tr > :last-child")).to_have_text(["=Wer", "<b>Jörg", "Ada"])
+    summary = csv.DictReader(io.StringIO(download(page, "Summary as CSV").decode("utf-8-sig")))
+    assert [(row["line"], row["'=Wer"]) for row in summary] == [("2", "<b>Jörg"), ("3", "Ada")]
+
+
 def test_the_pages_system_message_gives_way_to_a_rows_own(page):
     set_number(page, "max_new_tokens", 1)
     page.locator("#wf-system :is(input, textarea)").fill("Be brief.")
     turns = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "Hello"}]
     upload(page, "upload", "p.jsonl", json.dumps({"messages": turns}).encode())
+    page.click("#wf-run-file")
     expect(page.locator("#wf-files-status")).to_have_text("Done: 1 of 1 row of p.jsonl.")
     expect(page.locator("#wf-rows button")).to_have_text("Hello")
 

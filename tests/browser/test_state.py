@@ -164,6 +164,7 @@ def test_stop_ends_a_file_of_prompts(page, slow_steps):
     set_number(page, "max_new_tokens", 1000)
     content = "\n".join(json.dumps({"prompt": PROMPT}) for _ in range(20)).encode()
     visitor.upload(page, "upload", "p.jsonl", content)
+    page.click("#wf-run-file")
     expect(page.locator("#wf-files-status")).to_have_text("Running: 0 of 20 rows of p.jsonl.")
     page.click("#wf-stop-batch")
     expect(page.locator("#wf-files-status")).to_have_text("Stopped: 0 of 20 rows of p.jsonl.")

@@ -198,12 +198,13 @@
 
 /** @typedef {{file: string, model: Model, prompts: number, rows: EvaluationRow[]}} Evaluation */
 
-/** @typedef {{line: number, error: string}} BadRow */
+/** @typedef {{line: number, columns?: Record<string, string>}} RowLabel with its other cells */
+/** @typedef {RowLabel & {error: string}} BadRow */
 /** @typedef {{ratio: number, kl_bits: number, first_divergence: number | null}} Summary */
 
 /**
  * What became of one row of a file of prompts.
- * @typedef {{row: Finished & {line: number}, summary: Summary}} AnsweredRow
+ * @typedef {{row: Finished & RowLabel, summary: Summary}} AnsweredRow
  * @typedef {AnsweredRow | {row: BadRow, summary: BadRow}} RowOutcome
  */
 

@@ -7,6 +7,7 @@ import { NO_BASELINE, ifOffered, requestFrom } from "./request.js";
 /** @import { Look } from "./look.js" */
 /** @import { AnswerName, CloseUp, Evaluation, Finished, LayerAttention } from "./result-types.js" */
 /** @import { Model, Result, RowOutcome, SweepPoint } from "./result-types.js" */
+/** @import { Unit, Upload } from "./upload-types.js" */
 
 /** @typedef {Core & Additions & Look & Kept & Pointed & Surroundings} State */
 
@@ -28,7 +29,7 @@ import { NO_BASELINE, ifOffered, requestFrom } from "./request.js";
 
 /**
  * @typedef {{kind: "model"} | {kind: "saved"} | {kind: "pin"} | {kind: "example", name: string}
- *   | {kind: "file", name: string} | {kind: "row", name: string, line: number}} Origin
+ *   | {kind: "file", name: string} | {kind: "row", name: string, line: number, unit?: Unit}} Origin
  */
 
 /**
@@ -64,7 +65,17 @@ import { NO_BASELINE, ifOffered, requestFrom } from "./request.js";
  * @property {Finished | null} twin the result on show, under the other entropy decoder
  * @property {Finished[]} pins
  * @property {{request: Request, view: string, url: string} | null} link
- * @property {{name: string, total: number, outcomes: RowOutcome[]} | null} batch
+ * @property {Upload | null} upload a file of prompts that has yet to run
+ * @property {Batch | null} batch
+ */
+
+/**
+ * @typedef {object} Batch
+ * @property {string} name
+ * @property {number} total
+ * @property {RowOutcome[]} outcomes
+ * @property {string[]} [columns] the file's own
+ * @property {Unit} [unit]
  */
 
 /** @typedef {Look & Pick<State, "shown" | "sweep" | "layerAttention" | "twin">} Views */
@@ -157,6 +168,7 @@ export function firstState(result, origin, evaluations, baseline = NO_BASELINE) 
     closeUp: null,
     pins: result.pinned ?? [],
     link: null,
+    upload: null,
     batch: null,
     undo: [],
     redo: [],

@@ -4,7 +4,7 @@ import { takesSystemMessage } from "../../lib/request.js";
 import { channels } from "../server/channels.js";
 
 /** @import { BadRow, RowOutcome, Settings } from "../../lib/result-types.js" */
-/** @import { PromptRow } from "../server/routes.js" */
+/** @import { PromptRow } from "../../lib/upload-types.js" */
 
 /**
  * @typedef {object} How

@@ -1,20 +1,21 @@
 // A visitor's own files: a saved result to reopen, or prompts to run into a summary table.
 
 import { withoutTasks } from "../../lib/changes.js";
-import { button, byId, byIdAs, download, el, growingList, onClick, say } from "../../lib/dom.js";
+import { byId, byIdAs, download, onClick, say } from "../../lib/dom.js";
 import { opened } from "../../lib/history.js";
-import { count, sentences, shorten } from "../../lib/wording.js";
+import { count, sentences } from "../../lib/wording.js";
 import { routes } from "../server/routes.js";
 import { messageOf, noteProgress, perform } from "../tasks.js";
 import { runRows } from "./batch.js";
+import { namesIn } from "./columns.js";
+import { mountPreview, read, uploadLine } from "./preview.js";
 import { savedRows } from "./saved-rows.js";
+import { mountSummary } from "./summary.js";
 
-/** @import { AnsweredRow, Result, RowOutcome } from "../../lib/result-types.js" */
+/** @import { Result, RowOutcome } from "../../lib/result-types.js" */
 /** @import { Origin, State } from "../../lib/state.js" */
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Limits, Setup } from "../setup.js" */
-
-const LONGEST_PROMPT_IN_TABLE = 90;
 
 /**
  * @param {Store} store
@@ -23,7 +24,9 @@ const LONGEST_PROMPT_IN_TABLE = 90;
 export function mountFiles(store, setup) {
   const outcomes = () => store.state.batch?.outcomes ?? [];
   whenChosen("open", (file) => reporting(store, () => reopen(store, file, setup.limits)));
-  whenChosen("upload", (file) => reporting(store, () => runFile(store, file, setup)));
+  whenChosen("upload", (file) => read(store, { file, choices: {}, preview: null }, setup.limits));
+  mountPreview(store, setup.limits);
+  onClick("run-file", () => runFile(store, setup));
   onClick("stop-batch", () => store.set(withoutTasks(store.state, "batch")));
   onClick("save-rows", () => {
     const lines = outcomes().map(({ row }) => `${JSON.stringify(row)}\n`);
@@ -36,17 +39,7 @@ export function mountFiles(store, setup) {
     }),
   );
 
-  const drawRows = growingList(byId("rows"), (/** @type {RowOutcome} */ outcome) =>
-    tableRow(store, outcome),
-  );
-  store.watch(
-    ({ batch, work }) => ({ batch, running: Boolean(work.batch) }),
-    ({ batch, running }) => {
-      byId("batch").hidden = !batch;
-      byId("stop-batch").hidden = !running;
-      drawRows(batch?.outcomes ?? []);
-    },
-  );
+  mountSummary(store, (result, origin) => open(store, result, origin));
   store.watch(
     (state) => ({
       line: filesLine(state, setup.limits),
@@ -104,8 +97,9 @@ function open(store, result, origin) {
 async function reopen(store, file, limits) {
   const outcomes = await savedRows(file, limits);
   if (outcomes) {
-    const batch = { name: file.name, total: outcomes.length, outcomes };
-    store.set({ ...withoutTasks(store.state, "batch"), batch, filesNotice: null });
+    const columns = namesIn(outcomes.map(({ row }) => row));
+    const batch = { name: file.name, total: outcomes.length, outcomes, columns };
+    store.set({ ...withoutTasks(store.state, "batch"), batch, upload: null, filesNotice: null });
     return;
   }
   open(store, await routes.openResult(file, limits.RESULT_BYTES), {
@@ -117,18 +111,18 @@ async function reopen(store, file, limits) {
 
 /**
  * @param {Store} store
- * @param {File} file
  * @param {Setup} setup
  */
-async function runFile(store, file, { limits, rowsAtOnce }) {
-  const rows = await routes.readRows(file, limits.UPLOAD_BYTES);
+async function runFile(store, { rowsAtOnce }) {
+  const { upload } = store.state;
+  if (!upload?.preview) return;
+  const { rows, unit } = upload.preview;
+  const about = { name: upload.file.name, total: rows.length, columns: namesIn(rows), unit };
+  store.set({ upload: null, filesNotice: null });
   const { settings, model } = store.state.request;
   /** @type {RowOutcome[]} */
   const outcomes = [];
-  const showProgress = () => {
-    const batch = { name: file.name, total: rows.length, outcomes: [...outcomes] };
-    store.set({ batch, filesNotice: null });
-  };
+  const showProgress = () => store.set({ batch: { ...about, outcomes: [...outcomes] } });
   /** @param {RowOutcome} outcome */
   const add = (outcome) => {
     outcomes.push(outcome);
@@ -136,6 +130,7 @@ async function runFile(store, file, { limits, rowsAtOnce }) {
   };
   await perform(store, "batch", (signal) => {
     showProgress();
+    byId("stop-batch").focus(); // the button that was pressed is gone
     /** @param {string | undefined} loading */
     const onLoading = (loading) => noteProgress(store, "batch", { loading });
     const how = { settings, model, rowsAtOnce, signal, onLoading };
@@ -147,51 +142,17 @@ async function runFile(store, file, { limits, rowsAtOnce }) {
  * @param {State} state
  * @param {Limits} limits
  */
-function filesLine({ filesNotice, batch, work }, { UPLOAD_ROWS, UPLOAD_BYTES }) {
+function filesLine({ filesNotice, upload, batch, work }, { UPLOAD_ROWS, UPLOAD_BYTES }) {
   if (filesNotice) return filesNotice.text;
+  if (upload && upload.stage !== "refused") return uploadLine(upload);
   if (!batch) {
     return sentences(
       `A file of prompts may hold ${UPLOAD_ROWS} rows and ${UPLOAD_BYTES / 1e6} MB.`,
-      "It runs with the settings above.",
+      "You see what was read first, and it then runs with the settings above.",
     );
   }
   const done = batch.outcomes.length;
   const ending = done < batch.total ? "Stopped" : "Done";
   const stage = work.batch ? "Running" : ending;
   return `${stage}: ${done} of ${count(batch.total, "row")} of ${batch.name}.`;
-}
-
-/**
- * @param {RowOutcome} outcome
- * @returns {outcome is AnsweredRow}
- */
-function isAnswered(outcome) {
-  return !("error" in outcome.row);
-}
-
-/**
- * @param {Store} store
- * @param {RowOutcome} outcome
- */
-function tableRow(store, outcome) {
-  const line = el("td", {}, String(outcome.row.line));
-  if (!isAnswered(outcome)) {
-    return el("tr", {}, line, el("td", { colspan: 4, class: "wf-failed" }, outcome.row.error));
-  }
-  const { row, summary } = outcome;
-  /** @type {Origin} */
-  const origin = { kind: "row", name: store.state.batch?.name ?? "", line: row.line };
-  const parted = summary.first_divergence;
-  const contents = [
-    button(shorten(row.prompt, LONGEST_PROMPT_IN_TABLE), () => open(store, row, origin)),
-    `${summary.ratio.toFixed(2)}×`,
-    summary.kl_bits.toFixed(3),
-    parted === null ? "identical" : `part at token ${parted + 1}`,
-  ];
-  return el(
-    "tr",
-    {},
-    line,
-    contents.map((content) => el("td", {}, content)),
-  );
 }

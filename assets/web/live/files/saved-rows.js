@@ -20,9 +20,10 @@ export async function savedRows(file, { FILE_BYTES, RESULT_BYTES, UPLOAD_ROWS })
   }
   const outcomes = [];
   for (const [i, text] of lines.entries()) {
-    const { line, error } = parsed(text) ?? {};
+    const { line, error, columns } = parsed(text) ?? {};
     if (typeof line === "number" && typeof error === "string") {
-      outcomes.push({ row: { line, error }, summary: { line, error } });
+      const row = { line, error, columns: areTexts(columns) ? columns : undefined };
+      outcomes.push({ row, summary: row });
     } else {
       outcomes.push(
         await routes.openRow(new File([text], `Line ${i + 1} of ${file.name}`), RESULT_BYTES),
@@ -33,8 +34,17 @@ export async function savedRows(file, { FILE_BYTES, RESULT_BYTES, UPLOAD_ROWS })
 }
 
 /**
+ * @param {unknown} columns
+ * @returns {columns is Record<string, string>}
+ */
+function areTexts(columns) {
+  if (typeof columns !== "object" || !columns || Array.isArray(columns)) return false;
+  return Object.values(columns).every((cell) => typeof cell === "string");
+}
+
+/**
  * @param {string} text
- * @returns {{line?: unknown, error?: unknown} | null}
+ * @returns {{line?: unknown, error?: unknown, columns?: unknown} | null}
  */
 function parsed(text) {
   try {

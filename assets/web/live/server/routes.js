@@ -1,10 +1,9 @@
 // The server's plain routes, for all that needs no model.
 
 /** @import { RequestBody, Traits } from "../../lib/request.js" */
-/** @import { BadRow, Message, Result, RowOutcome, Settings } from "../../lib/result-types.js" */
+/** @import { Result, RowOutcome } from "../../lib/result-types.js" */
+/** @import { Choices, Preview } from "../../lib/upload-types.js" */
 /** @import { Recorded } from "../../teach/recorded.js" */
-
-/** @typedef {{line: number, messages: Message[], settings: Settings}} PromptRow */
 
 /**
  * @typedef {{name: string} & (Traits | {chat?: undefined})} Offered
@@ -50,8 +49,9 @@ export const routes = {
   /** @type {(line: File, mostBytes: number) => Promise<RowOutcome>} */
   openRow: async (line, mostBytes) => (await upload("open-row", line, mostBytes)).json(),
 
-  /** @type {(file: File, mostBytes: number) => Promise<(PromptRow | BadRow)[]>} */
-  readRows: async (file, mostBytes) => (await upload("rows", file, mostBytes)).json(),
+  /** @type {(file: File, choices: Choices, mostBytes: number) => Promise<Preview>} */
+  preview: async (file, choices, mostBytes) =>
+    (await upload("preview", file, mostBytes, choices)).json(),
 };
 
 /**
@@ -78,10 +78,15 @@ function post(route, body) {
  * @param {string} route
  * @param {File} file
  * @param {number} mostBytes
+ * @param {Choices} choices
  */
-function upload(route, file, mostBytes) {
+function upload(route, file, mostBytes, choices = {}) {
   if (file.size > mostBytes) {
     throw new Error(`${file.name} is larger than the limit of ${mostBytes / 1e6} MB.`);
   }
-  return ask(`${route}?name=${encodeURIComponent(file.name)}`, { method: "POST", body: file });
+  const query = new URLSearchParams({ name: file.name });
+  for (const [name, value] of Object.entries(choices)) {
+    if (value !== undefined) query.set(name, String(value));
+  }
+  return ask(`${route}?${query}`, { method: "POST", body: file });
 }

@@ -72,6 +72,6 @@ function originNews({ result, request, origin }) {
     case "file":
       return sentences(`Reopened from ${origin.name}; the model didn't run.`, follows);
     case "row":
-      return sentences(`Line ${origin.line} of ${origin.name}.`, follows);
+      return sentences(`From ${origin.unit ?? "row"} ${origin.line} of ${origin.name}.`, follows);
   }
 }
