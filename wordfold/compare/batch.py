@@ -54,12 +54,17 @@ class Batch:
                 progress(f"Carrying on after {done:,} rows already in {path}")
             for result in self.with_progress(done, progress):
                 journal.append(result)
-            if again or mislabelled:
-                redone = dict(zip(again, filter(None, self.results(again)), strict=True))
-                records = (redone.get(i, record) for i, record in enumerate(journal.records()))
-                write_atomically(path, map(as_line, map(_labelled, records, self.rows)))
+            redone = dict(zip(again, filter(None, self.results(again)), strict=True))
+        if redone or mislabelled:
+            write_atomically(path, self._mended_lines(path, redone))
         with Journal(path, "line") as journal:
             yield from journal.records()
+
+    def _mended_lines(self, path: Path, redone: dict[int, RowOutcome]) -> Iterator[bytes]:
+        """It closes the file as it ends, since Windows can't replace an open one."""
+        with Journal(path, "line") as journal:
+            for index, record in enumerate(journal.records()):
+                yield as_line(_labelled(redone.get(index, record), self.rows[index]))
 
     def with_progress(self, start: int, progress: Progress) -> Iterator[RowOutcome]:
         total = len(self.rows)
