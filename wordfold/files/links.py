@@ -42,6 +42,8 @@ def open_link(payload: object) -> dict[str, Any]:
 
 
 def _checked(prompt: object, settings: object, model: object) -> dict[str, Any]:
-    Conversation.parse(prompt)
+    conversation = Conversation.parse(prompt)
+    if isinstance(prompt, list):
+        prompt = conversation.messages()  # the page knows neither parts nor other roles
     named = {} if model is None else {"model": check_text(model, "model's name")}
     return {"prompt": prompt, "settings": Settings.parse(settings).as_json(), **named}
