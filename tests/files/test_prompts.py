@@ -82,6 +82,8 @@ def test_every_way_of_saving_gives_the_same_prompts(name, text, expected):
     [
         ("a.csv", "Who,What\nAda,Why?", "--column one of 'Who', 'What'"),
         ("a.txt", "Who\tWhat\nAda\tWhy?", "--column one of 'Who', 'What'"),
+        ("a.csv", "Class\nWeek\nDay\nWho,What\nAda,Why?", "--column one of 'Who', 'What'"),
+        ("a.csv", "Nr,Your prompt", "no prompts"),
         ("a.csv", "Question,Text\n1,Why?", "Which column"),
         ("a.csv", "prompt,Prompt\na,b", r"'prompt \(A\)', 'Prompt \(B\)'"),
         ("a.csv", "prompt,answer,Answer\na,b,c", "two columns"),

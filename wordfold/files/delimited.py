@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from wordfold.base import limits
 from wordfold.base.errors import Refusal
-from wordfold.files.columns import MOST_COLUMNS
+from wordfold.files.columns import MOST_COLUMNS, prompt_columns
 from wordfold.files.rows import Found
 from wordfold.files.tables import HEADER_WITHIN, Cells, find_header, header_naming, table_of
 
@@ -30,9 +30,17 @@ class _Split(NamedTuple):
     top: list[Cells]
 
     def evenness(self) -> int:
-        """How many rows have the commonest number of cells, or 0 if few have more than one."""
-        sizes = Counter(len(row.cells) for row in self.top if len(row.cells) > 1)
-        return max(sizes.values()) if sizes.total() >= max(2, len(self.top) / 2) else 0
+        """How many rows have the commonest number of cells, or 0 if they look like prose."""
+        wide = [row for row in self.top if len(row.cells) > 1]
+        if not wide:
+            return 0
+        first, sizes = wide[0], Counter(len(row.cells) for row in wide)
+        is_mostly_wide = len(wide) >= max(2, len(self.top) / 2)
+        only_titles_are_narrow = self.top[-len(wide) :] == wide
+        is_punctuation = any(cell.startswith(" ") for cell in first.cells)
+        has_a_header = not is_punctuation and (len(wide) > 1 or prompt_columns(first.cells))
+        is_a_table = is_mostly_wide or (only_titles_are_narrow and has_a_header)
+        return max(sizes.values()) if is_a_table else 0
 
 
 class Delimited:
@@ -57,8 +65,10 @@ class Delimited:
         is_named = header_naming([header], self._column or "prompt") is not None
         if len(header.filled()) == 1:
             return is_named and not above
-        if len(above) > _TITLES_IN_PLAIN_TEXT or not below:
+        if len(above) > _TITLES_IN_PLAIN_TEXT:
             return False
+        if not below:
+            return is_named and self._delimiter == "\t"
         whole = sum(len(row.cells) >= len(header.cells) for row in below)
         if is_named or self._column:
             return whole >= len(below) / 2

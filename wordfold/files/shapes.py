@@ -91,7 +91,7 @@ def _take(fields: Fields, *wanted: str) -> Any:
 
 
 def _with_input(instruction: str, given: str) -> str:
-    return f"{instruction}\n\n{given}" if given.strip() else instruction
+    return "\n\n".join(part for part in (instruction, given) if part.strip())
 
 
 def _with_roles(prompt: object) -> object:

@@ -49,6 +49,6 @@ def decode(data: bytes, name: str, encoding: str) -> str:
             f"{name} is not text in {encoding}. Choose another encoding, or save it as UTF-8."
         ) from None
     if "\0" in text:
-        raise Refusal(f"{name} holds NUL bytes when read as {encoding}, so it is not such a text.")
+        raise Refusal(f"{name} holds NUL bytes, so it is not text in {encoding}.")
     text = text.lstrip("\ufeff").removesuffix(_DOS_END_OF_FILE)
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -66,7 +66,12 @@ export async function read(store, wanted, limits) {
 export function uploadLine({ file, preview, stage }) {
   if (stage === "reading" || !preview) return `Reading ${file.name}…`;
   const { rows, taken, unit } = preview;
-  if (!rows.length) return `Which column of ${file.name} holds the prompts? Choose it below.`;
+  if (!rows.length) {
+    return sentences(
+      `Which column of ${file.name} holds the prompts? Choose it below.`,
+      /\.csv$/i.test(file.name) && "If each whole line is a prompt, save the file as .txt.",
+    );
+  }
   const bad = rows.filter((row) => "error" in row);
   const from = taken.length ? `, from the column “${taken.join("” or “")}”` : "";
   return sentences(

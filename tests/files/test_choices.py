@@ -1,0 +1,28 @@
+"""What the user says about a file reaches the page's routes and a training run."""
+
+import pytest
+
+from demo.server.uploads import preview, rows_of
+from wordfold.base.errors import Refusal
+from wordfold.files.prompts import Choices
+from wordfold.training.sources import Sources
+
+FORM = b"Who,What\nAda,Why?\nBen,\n"
+
+
+def test_the_page_gets_cells_until_the_column_is_chosen():
+    asking = preview(FORM, "a.csv", {})
+    assert (asking["rows"], asking["columns"]) == ([], ["Who", "What"])
+    assert asking["cells"][0] == {"line": 2, "columns": {"Who": "Ada", "What": "Why?"}}
+    good, bad = rows_of(FORM, "a.csv", {"column": "What"})
+    assert preview(FORM, "a.csv", {"column": "What"})["rows"] == [good, bad]
+    assert list(good) == ["line", "columns", "messages", "settings"] and "empty" in bad["error"]
+    with pytest.raises(Refusal, match="encoding must be one of"):
+        preview(FORM, "a.csv", {"encoding": "punycode"})
+
+
+def test_another_column_is_other_training_data(tmp_path):
+    file = tmp_path / "a.csv"
+    file.write_text("prompt,German\nWhy?,Warum?")
+    [usual], [german] = (Sources([file], [], Choices(c)).describe() for c in (None, "German"))
+    assert "column" not in usual and german == usual | {"column": "German"}
