@@ -9,7 +9,7 @@ from itertools import starmap
 from pathlib import Path
 from typing import Any, NoReturn
 
-from demo import commands
+from demo import commands, space
 from wordfold.base import limits
 from wordfold.base.console import harmless
 from wordfold.base.errors import Refusal, WordfoldError
@@ -105,6 +105,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--host", help="the address to listen on (127.0.0.1)")
     add("--port", type=int, help="(the first free one from 7860)")
     add("--open", action="store_true", help="open the page in a browser")
+    add("--root-path", metavar="PATH", help="the prefix under which a proxy serves it")
     budget = limits.MODEL_BYTES / 1e9
     add("--budget-gb", type=float, default=budget, help="for loaded models' weights (%(default)g)")
 
@@ -153,17 +154,19 @@ def build_parser() -> argparse.ArgumentParser:
         "--only",
         nargs="+",
         metavar="WORK",
-        help="of: one decode class groups explain prefill memory kl",
+        help="of: one decode class fair groups explain prefill memory kl",
     )
     add("--repeats", type=int, default=3, help="of each timing (%(default)s)")
     add("--visitors", type=int, default=30, help="in the class (%(default)s)")
     add("--json", action="store_true")
 
-    add = command("export", "a saved result as a page or figures, or the static site", model=False)
+    add = command("export", "a saved result as a page or figures; a site; a Space", model=False)
     add("result", type=Path, nargs="?", metavar="RESULT", help="a result saved as JSON")
     add("--out", type=Path, help="a .html or .json file, or a folder for the page and figures")
     add("--pin", type=Path, nargs="+", default=[], metavar="RESULT", help="runs to show beside it")
     add("--site", type=Path, metavar="DIR", help="write the examples and the lesson as a site")
+    add("--space", type=Path, metavar="DIR", help="write a Gradio Space, ready to upload")
+    add("--hardware", choices=tuple(space.TORCH), help="of that Space (zerogpu)")
     return parser
 
 

@@ -3,14 +3,18 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import fields
+from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from demo import terminal
+from demo.space import export_space
 from wordfold.base import limits
 from wordfold.base.console import ProgressLine, harmless
 from wordfold.base.errors import Refusal
+from wordfold.base.locks import sole_writer
 from wordfold.base.storage import write_atomically
 from wordfold.base.untrusted import decode_text
 from wordfold.files.journal import as_line
@@ -94,15 +98,26 @@ def _show(args: Namespace, data: T, describe: Callable[[T], str]) -> None:
     print(json.dumps(data) if args.json else harmless(describe(data)))
 
 
+def _alone_on_its_out(command: Callable[[Namespace], T]) -> Callable[[Namespace], T]:
+    @wraps(command)
+    def locked(args: Namespace) -> T:
+        with sole_writer(args.out):
+            return command(args)
+
+    return locked
+
+
 def serve(args: Namespace) -> None:
     if args.port is not None:
         check_number("--port", args.port, 1, 65535, whole=True)
     check_number("--budget-gb", args.budget_gb, 0, 10**6, whole=False)
+    if args.root_path and not args.root_path.startswith(("/", "http://", "https://")):
+        raise Refusal("--root-path must start with a slash, as /wordfold does, or be a whole URL.")
     from demo.server.backend import Backend
     from demo.server.launch import serve
 
     backend = Backend(_offered(args), ProgressLine(), args.budget_gb * 1e9)
-    serve(backend, args.host, args.port, args.open)
+    serve(backend, args.host, args.port, args.open, args.root_path)
 
 
 def run(args: Namespace) -> None:
@@ -122,6 +137,7 @@ def groups(args: Namespace) -> None:
     _show(args, _service(args).groups(prompt, settings).result(), terminal.describe_groups)
 
 
+@_alone_on_its_out
 def batch(args: Namespace) -> int:
     settings, reading = _settings(args), read_file(args.file, _choices(args))
     rows = reading.rows()
@@ -151,6 +167,7 @@ def batch(args: Namespace) -> int:
     return 1 if failed else 0
 
 
+@_alone_on_its_out
 def train(args: Namespace) -> None:
     if not args.files and not args.passages:
         raise Refusal("Give train some prompt files, or --passages to write lessons from.")
@@ -177,6 +194,7 @@ def train(args: Namespace) -> None:
     print(run.train(Budget.of(args.steps, args.minutes)))
 
 
+@_alone_on_its_out
 def evaluate(args: Namespace) -> None:
     for compression in args.compression:
         Settings.parse({"compression": compression, "max_new_tokens": args.max_new_tokens})
@@ -213,12 +231,21 @@ def bench(args: Namespace) -> None:
 
 
 def export(args: Namespace) -> None:
-    if bool(args.site) == bool(args.result) or (args.site and (args.out or args.pin)):
-        raise Refusal("Give export either a saved RESULT, or --site DIR.")
+    is_one_thing = sum(map(bool, (args.result, args.site, args.space))) == 1
+    if not is_one_thing or (not args.result and (args.out or args.pin)):
+        raise Refusal("Give export either a saved RESULT, --site DIR or --space DIR.")
+    if args.hardware and not args.space:
+        raise Refusal("--hardware is for --space.")
     from demo.teaching.site import export_site
     from wordfold.report.export import export_result
 
-    paths = export_site(args.site) if args.site else export_result(args.result, args.out, args.pin)
+    paths: Iterable[Path]
+    if args.space:
+        paths = [export_space(args.space, args.hardware or "zerogpu")]
+    elif args.site:
+        paths = export_site(args.site)
+    else:
+        paths = export_result(args.result, args.out, args.pin)
     for path in paths:
         print(path, flush=True)
 

@@ -1,9 +1,9 @@
 """What ships: recorded examples that are still true, and a package that works when installed."""
 
-import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +11,6 @@ from pathlib import Path
 import httpx
 import pytest
 import tiny
-import yaml
 
 from demo.teaching.examples import BASE_EXAMPLES, BASE_MODEL, EXAMPLES, PAGE_DEFAULTS
 from demo.teaching.site import recorded
@@ -65,15 +64,9 @@ def test_the_docs_state_every_limit():
             assert (f"{value // 10**6:,} MB" if "BYTES" in name else f"{value:,}") in stated, name
 
 
-def test_the_spaces_front_matter():
-    front = yaml.safe_load((ROOT / "README.md").read_text().split("---")[1])
-    assert f"gradio=={front['sdk_version']}" in (ROOT / "constraints.txt").read_text()
-    assert isinstance(front["python_version"], str) and len(front["short_description"]) <= 60
-
-
 @pytest.mark.download
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_runs_and_serves_when_installed_elsewhere(source, tiny_folder, tmp_path):
+def test_it_serves_when_installed_elsewhere_and_as_a_space(source, tiny_folder, tmp_path):
     def call(*command, **options):
         return subprocess.run(
             command, check=True, capture_output=True, **{"cwd": tmp_path} | options
@@ -94,16 +87,23 @@ def test_it_runs_and_serves_when_installed_elsewhere(source, tiny_folder, tmp_pa
     assert len(list(tmp_path.glob("site/wordfold/assets/adapters/*/adapter.safetensors"))) == 2
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "HF_HUB_OFFLINE": "1"}
     wordfold = tmp_path / "site" / "bin" / "wordfold"
-    flags = ("--model", tiny_folder, "--max-new-tokens", "2", "--json")
-    assert json.loads(call(wordfold, "run", "the fox", *flags, env=environment).stdout)["agreement"]
-    command = [wordfold, "serve", "--model", tiny_folder]
+    if source == "wheel":
+        call(wordfold, "export", "--space", "space", env=environment)
+        shutil.rmtree(tmp_path / "site")
+        command = [sys.executable, "space/app.py", "--model", tiny_folder]
+    else:
+        command = [wordfold, "serve", "--model", tiny_folder]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     with subprocess.Popen(command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE) as child:
         try:
             url = next(
                 m[0] for line in child.stderr if (m := re.search(r"http://\S+", line.decode()))
             )
             with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
-                assert client.post("groups", json={"prompt": "the fox"}).json()["groups"]
+                asked = {"prompt": "the fox", "settings": {"max_new_tokens": 2}}
+                assert client.post("compare", json=asked).json()["agreement"]
                 assert "mountViews" in client.get("page/web/live/main.js").text
+            child.send_signal(signal.SIGINT)
+            assert child.wait(60) == 130
         finally:
             child.kill()

@@ -22,6 +22,7 @@ _FILE_ROUTES = {
     "/page/open-row": limits.RESULT_BYTES,
     "/page/export": limits.RESULT_BYTES,
     "/page/rows": limits.UPLOAD_BYTES,
+    "/page/preview": limits.UPLOAD_BYTES,
 }
 _DRAINED_BYTES = 200_000_000
 _ALWAYS_TAKEN_BYTES = 100_000  # so that large requests can't shut ordinary ones out

@@ -40,7 +40,7 @@ def launch(
         _, url, _ = page.launch(
             server_name=host,
             server_port=port,
-            root_path=root_path,
+            root_path=root_path and root_path.rstrip("/"),
             inbrowser=open_browser,
             prevent_thread_lock=True,
             quiet=True,

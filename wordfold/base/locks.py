@@ -1,7 +1,7 @@
 """Keeps two runs from writing to one place."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -24,4 +24,6 @@ def sole_writer(out: Path | None) -> Iterator[None]:
     try:
         yield
     finally:
+        with suppress(OSError):  # on Windows, releasing removes it
+            Path(lock.lock_file).unlink()
         lock.release()

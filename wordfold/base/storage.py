@@ -34,10 +34,15 @@ def write_atomically(path: Path, data: bytes | str | Iterator[bytes]) -> None:
         draft.replace(path)
     except PermissionError:
         draft.unlink()
-        raise Refusal(
-            f"Can't replace {path}: it is open in another program, or protected. "
-            "Close it, and run the same command again."
-        ) from None
+        raise unwritable(path) from None
+
+
+def unwritable(path: Path) -> Refusal:
+    """Windows refuses a file that is open elsewhere, as a summary in Excel is."""
+    return Refusal(
+        f"Can't write {path}: it is open in another program, or protected. "
+        "Close it, and run the same command again."
+    )
 
 
 def write_json(path: Path, value: Any, indent: int | None = 1) -> None:

@@ -1,12 +1,12 @@
 """A JSON Lines file that grows a record at a time, and that a run after a kill can carry on."""
 
 import json
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from wordfold.base.errors import Refusal
+from wordfold.base.storage import unwritable
 
 
 def as_line(record: Mapping[str, object]) -> bytes:
@@ -19,15 +19,11 @@ class Journal:
         """Every record starts with `first_key`, which tells our own torn line from other text."""
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path, self._opening = path, f'{{"{first_key}": '.encode()
-        self._file = path.open("a+b")
+        try:
+            self._file = path.open("a+b")
+        except PermissionError:
+            raise unwritable(path) from None
         self._torn_at: int | None = None
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise Refusal(f"Another run is writing {path}.") from None
 
     def __enter__(self) -> "Journal":
         return self
