@@ -65,6 +65,8 @@ class Guard:
             body = await self._read(scope, receive)
             if "multipart/" in Headers(scope=scope).get("content-type", ""):
                 raise Refusal("This server stores no files: send JSON.")
+            if "/page/" not in scope["path"]:
+                _check_values(body)
             if body and "/gradio_api/" in scope["path"]:
                 parse_json(decode_text(body, "The request"), "The request")
         except ClientDisconnect:
@@ -106,6 +108,14 @@ class Guard:
         events = scope["app"].get_blocks()._queue.event_ids_to_events.values()
         queued = sum(event.request.scope[_SIZE] for event in events)
         return self._held - scope[_SIZE] + queued + size <= limits.QUEUED_BYTES
+
+
+def _check_values(body: bytes) -> None:
+    """Parsing a million of them would hold Python, and so the engine, for half a second."""
+    if sum(map(body.count, (b",", b"[", b"{"))) > limits.REQUEST_VALUES:
+        raise Refusal(
+            f"The request has more commas and brackets than the limit of {limits.REQUEST_VALUES:,}."
+        )
 
 
 def _limit_on(path: str) -> int:

@@ -68,6 +68,7 @@ def test_both_forms_of_the_api_give_the_cores_result(server, client, small):
         ('{"prompt": "a", "adapter": "x"}', "Unknown field"),
         (json.dumps({"prompt": " word" * 5000}), "5,000 tokens"),
         ("[" * 100_000, "nested more than 32"),
+        (json.dumps([[]] * 10**6), "more commas and brackets"),
         ("", "not valid JSON"),
     ],
     ids=lambda value: value[:40],

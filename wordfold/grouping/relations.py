@@ -68,9 +68,9 @@ def list_relations(attention: Tensor, threshold: float, most: int) -> list[Relat
 
 def neighbour_shares(attention: Tensor) -> Tensor:
     """For each token, the part of its nearby attention that goes to the token just before it."""
-    previous = F.pad(attention.diagonal(-1), (1, 0))
-    nearby = attention.tril().triu(1 - _SHARE_WINDOW).sum(1)
-    return previous / nearby.clamp_min(1e-30)
+    diagonals = [attention.diagonal(-back) for back in range(_SHARE_WINDOW)]
+    nearby = torch.stack([F.pad(each, (len(attention) - len(each), 0)) for each in diagonals])
+    return nearby[1] / nearby.sum(0).clamp_min(1e-30)  # nearby is [tokens back, tokens]
 
 
 def packed_shares(layer: Layer, x: Tensor, rotation: Rotation, lengths: Sequence[int]) -> Tensor:
