@@ -16,6 +16,7 @@ from demo.lab.bench.workload import Prompts
 from demo.server.operations import ROWS_AT_ONCE
 from demo.server.visitors import NAME_HEADER
 from wordfold.base.console import Progress
+from wordfold.base.errors import WordfoldError
 
 Samples = dict[str, list[float]]  # by what the neighbour does
 Ask = Callable[[httpx.Client], httpx.Request]  # makes one of the neighbour's requests
@@ -23,6 +24,7 @@ SHORT_TOKENS, SHORT_STEPS = 30, 16
 _USUAL_TOKENS, _LONG_TOKENS = 200, 4000
 _ROOM_FOR_AN_ANSWER = 96  # and for the template
 _FLOODERS = 16  # connections, each of which asks again as soon as it is refused
+_FAILED_EVENT = (rb"{\"error\":", b'"success":false')  # as Wordfold and Gradio say it
 _HEAD_START_S, _LONGEST_GAP_S = 5, 2
 
 
@@ -86,13 +88,15 @@ class Neighbours:
 
     @contextmanager
     def _beside(self, ask: Ask, connections: int) -> Iterator[None]:
-        leaving = threading.Event()
+        leaving, failed = threading.Event(), threading.Event()
 
         def keep_asking() -> None:
             with self._connect() as client:
                 while not leaving.is_set():
                     reply = client.send(ask(client), stream=True)
-                    for _ in reply.iter_raw():
+                    for part in reply.iter_raw():
+                        if reply.is_success and any(mark in part for mark in _FAILED_EVENT):
+                            failed.set()
                         if leaving.is_set():
                             break
                     reply.close()
@@ -107,6 +111,8 @@ class Neighbours:
             leaving.set()
         for thread in threads:
             thread.join()
+        if failed.is_set():
+            raise WordfoldError("The neighbour's work failed, so it was no load.")
         while self._client.get("page/status").json()["running"]:
             time.sleep(0.1)
 
