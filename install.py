@@ -41,19 +41,20 @@ def pip_install(*arguments: str, silently: bool = False) -> bool:
 def install_cpu_torch() -> bool:
     pins = (ROOT / "constraints.txt").read_text().splitlines()
     [pin] = (line.split(";")[0] for line in pins if line.startswith("torch=="))
-    wanted = ("--no-deps", f"{pin}+cpu")
-    # pip may have it already, or know of a mirror that does.
-    return pip_install(*wanted, silently=True) or pip_install(*wanted, "--index-url", _CPU_WHEELS)
+    is_at_hand = pip_install("--no-deps", "--no-index", pin, silently=True)
+    return is_at_hand or pip_install("--no-deps", f"{pin}+cpu", "--index-url", _CPU_WHEELS)
 
 
 def main(arguments: list[str] | None = None) -> str | None:
     """What went wrong, if anything did."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cuda", action="store_true", help="the usual torch, even without a GPU")
+    parser.add_argument("--cuda", action="store_true", help="start anew, with the usual torch")
     wants_cuda = parser.parse_args(arguments).cuda
     if why := obstacle():
         return why
-    venv.create(ROOT / ".venv", with_pip=True, symlinks=platform.system() != "Windows")
+    venv.create(
+        ROOT / ".venv", clear=wants_cuda, with_pip=True, symlinks=platform.system() != "Windows"
+    )
     if would_pull_cuda_in_vain() and not wants_cuda and not install_cpu_torch():
         return "The CPU build of torch couldn't be had. --cuda takes the usual one, of several GB."
     if not pip_install("--constraint", "constraints.txt", "--editable", "."):

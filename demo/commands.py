@@ -101,7 +101,7 @@ def _show(args: Namespace, data: T, describe: Callable[[T], str]) -> None:
 def _alone_on_its_out(command: Callable[[Namespace], T]) -> Callable[[Namespace], T]:
     @wraps(command)
     def locked(args: Namespace) -> T:
-        with sole_writer(args.out):
+        with sole_writer(args.out, is_folder=args.command == "train"):
             return command(args)
 
     return locked

@@ -15,12 +15,12 @@ from wordfold.model import kernels
 def set_up(monkeypatch):
     """Gives the complaint, if any, and what pip was asked for."""
 
-    def on(system, machine, has_gpu=False, has_mirror=True):
+    def on(system, machine, has_gpu=False, has_torch=True):
         asked = []
 
         def pip_install(*arguments, silently=False):
             asked.append(" ".join(arguments))
-            return has_mirror or not silently
+            return has_torch or not silently
 
         monkeypatch.setattr(install.platform, "system", lambda: system)
         monkeypatch.setattr(install.platform, "machine", lambda: machine)
@@ -40,7 +40,7 @@ def test_an_intel_mac_is_told_before_anything_is_fetched(set_up):
 def test_only_linux_without_a_gpu_gets_the_cpus_torch(set_up):
     for machine in (("Darwin", "arm64"), ("Windows", "AMD64"), ("Linux", "x86_64", True)):
         assert set_up(*machine) == (None, ["--constraint constraints.txt --editable ."])
-    complaint, asked = set_up("Linux", "x86_64", has_mirror=False)
+    complaint, asked = set_up("Linux", "x86_64", has_torch=False)
     assert not complaint and "+cpu --index-url" in asked[1] and "--editable" in asked[2]
 
 

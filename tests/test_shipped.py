@@ -1,11 +1,11 @@
 """What ships: recorded examples that are still true, and a package that works when installed."""
 
 import os
-import re
 import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -65,45 +65,44 @@ def test_the_docs_state_every_limit():
 
 
 @pytest.mark.download
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_serves_when_installed_elsewhere_and_as_a_space(source, tiny_folder, tmp_path):
+def test_it_serves_when_installed_elsewhere_and_as_a_space(tiny_folder, tmp_path):
     def call(*command, **options):
-        return subprocess.run(
-            command, check=True, capture_output=True, **{"cwd": tmp_path} | options
-        )
+        subprocess.run(command, check=True, capture_output=True, **{"cwd": tmp_path} | options)
 
     copy = tmp_path / "copy"
     unshipped = shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "node_modules")
     shutil.copytree(ROOT, copy, ignore=unshipped)
-    if source == "wheel":
-        call(sys.executable, "-m", "build", "--wheel", copy)
-        [package] = copy.glob("dist/*.whl")
-    else:
-        for step in ("init", "add .", "-c user.name=t -c user.email=t@example.org commit -m t"):
-            call("git", *step.split(), cwd=copy)
-        package = f"git+{copy.as_uri()}"
+    for step in ("init", "add .", "-c user.name=t -c user.email=t@example.org commit -m t"):
+        call("git", *step.split(), cwd=copy)
+    package = f"git+{copy.as_uri()}"  # of which pip builds a wheel
     call(sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", package)
     shutil.rmtree(copy)
-    assert len(list(tmp_path.glob("site/wordfold/assets/adapters/*/adapter.safetensors"))) == 2
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "HF_HUB_OFFLINE": "1"}
+    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    installed = offline | {"PYTHONPATH": str(tmp_path / "site"), "GRADIO_SERVER_PORT": "7900"}
     wordfold = tmp_path / "site" / "bin" / "wordfold"
-    if source == "wheel":
-        call(wordfold, "export", "--space", "space", env=environment)
-        shutil.rmtree(tmp_path / "site")
-        command = [sys.executable, "space/app.py", "--model", tiny_folder]
-    else:
-        command = [wordfold, "serve", "--model", tiny_folder]
+    call(wordfold, "export", "--space", "space", env=installed)
+    for assets in ("site/wordfold/assets", "space/assets"):
+        assert len(list(tmp_path.glob(f"{assets}/adapters/*/adapter.safetensors"))) == 2
+
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    with subprocess.Popen(command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE) as child:
+    start = partial(subprocess.Popen, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+    with (
+        start([wordfold, "serve", "--model", tiny_folder], env=installed) as served,
+        start([sys.executable, "space/app.py", "--model", tiny_folder], env=offline) as space,
+    ):
         try:
-            url = next(
-                m[0] for line in child.stderr if (m := re.search(r"http://\S+", line.decode()))
-            )
-            with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
-                asked = {"prompt": "the fox", "settings": {"max_new_tokens": 2}}
-                assert client.post("compare", json=asked).json()["agreement"]
-                assert "mountViews" in client.get("page/web/live/main.js").text
-            child.send_signal(signal.SIGINT)
-            assert child.wait(60) == 130
+            for child in (served, space):
+                answers_and_stops(child)
         finally:
-            child.kill()
+            served.kill()
+            space.kill()
+
+
+def answers_and_stops(server):
+    url = next(line.split()[-1] for line in server.stderr if line.startswith("Wordfold is at"))
+    with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+        asked = {"prompt": "the fox", "settings": {"max_new_tokens": 2}}
+        assert client.post("compare", json=asked).json()["agreement"]
+        assert "mountViews" in client.get("page/web/live/main.js").text
+    server.send_signal(signal.SIGINT)
+    assert server.wait(60) == 130

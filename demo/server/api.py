@@ -26,7 +26,7 @@ from wordfold.base.errors import Refusal, quote
 
 _ENDPOINTS = ("compare", "explain", "groups")
 # Enough for every request that the engine admits, so that one more hears "full" at once.
-THREADS = limits.QUEUED_REQUESTS + limits.PLACES_FOR_NEWCOMERS + 2 * limits.RUNNING_REQUESTS + 40
+THREADS = limits.QUEUED_REQUESTS + limits.SPARE_PLACES + 2 * limits.RUNNING_REQUESTS + 40
 
 
 class Api:
@@ -87,7 +87,7 @@ class Api:
                     await asyncio.wait([step])  # a stream can't be closed in mid-step
                 if message and ("result" in message or "error" in message):
                     return message
-        return {"error": "The caller left.", "kind": "Refusal"}
+        return {"error": "The caller left.", "kind": "Gone"}
 
 
 async def _caller_left() -> bool:

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from http import HTTPStatus
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from starlette.datastructures import Headers
@@ -26,12 +27,27 @@ _FILE_ROUTES = {
 }
 _DRAINED_BYTES = 200_000_000
 _ALWAYS_TAKEN_BYTES = 100_000  # so that large requests can't shut ordinary ones out
-_SIZE = "wordfold.size"  # of the body that is held, in a request's scope
-STATUS = {"Refusal": 400, "TooLarge": 413, "OutOfQuota": 429, "Busy": 503}  # by kind of failure
+_BODY = "wordfold.body"  # a key of a request's scope
+_LONGEST_SILENCE_S = 30  # in mid-request: a laptop that goes to sleep never says goodbye
+_READING_S_PER_BYTE = 3e-9  # an estimate, since timing it would count a slow network as work
+# By kind of failure.
+STATUS = {"Refusal": 400, "Gone": 408, "TooLarge": 413, "OutOfQuota": 429, "Busy": 503}
+_PACED = {*range(400, 500), STATUS["Busy"]} - {STATUS["Gone"], STATUS["OutOfQuota"]}
 
 
 class TooLarge(Refusal):
     """The request's body is."""
+
+
+class Gone(Refusal):
+    """The caller is."""
+
+
+@dataclass
+class _Body:
+    sent: int = 0  # in bytes
+    held: int = 0
+    last_heard: float = field(default_factory=time.monotonic)
 
 
 class Guard:
@@ -42,11 +58,11 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] in ("GET", "HEAD", "OPTIONS"):
             return await self.app(scope, receive, send)
-        began, scope[_SIZE] = time.monotonic(), 0
+        body = scope[_BODY] = _Body()
         refusal: list[Message] = []
 
         async def send_unless_refused(message: Message) -> None:
-            if refusal or message.get("status", HTTPStatus.OK) >= HTTPStatus.BAD_REQUEST:
+            if refusal or message.get("status") in _PACED:
                 refusal.append(message)
             else:
                 await send(message)
@@ -54,9 +70,10 @@ class Guard:
         try:
             await self._answer(scope, receive, send_unless_refused)
         finally:
-            self._held -= scope[_SIZE]
+            self._held -= body.held
             if refusal:
-                await asyncio.sleep(self.pacing.wait_for(began))
+                work = body.sent * _READING_S_PER_BYTE + time.monotonic() - body.last_heard
+                await asyncio.sleep(self.pacing.wait_after(work))
             for message in refusal:
                 await send(message)
 
@@ -65,7 +82,7 @@ class Guard:
             body = await self._read(scope, receive)
             if "multipart/" in Headers(scope=scope).get("content-type", ""):
                 raise Refusal("This server stores no files: send JSON.")
-            if "/page/" not in scope["path"]:
+            if _route(scope) not in (*_FILE_ROUTES, "/page/summary"):
                 _check_values(body)
             if body and "/gradio_api/" in scope["path"]:
                 parse_json(decode_text(body, "The request"), "The request")
@@ -83,31 +100,33 @@ class Guard:
 
     async def _read(self, scope: Scope, receive: Receive) -> bytes:
         """What can't be taken is read but not kept: a client still sending hears no answer."""
-        limit, size, parts = _limit_on(scope["path"]), 0, []
-        async for part in Request(scope, receive).stream():
-            size += len(part)
-            if size > _DRAINED_BYTES:
+        limit = _FILE_ROUTES.get(_route(scope), limits.REQUEST_BYTES)
+        body: _Body = scope[_BODY]
+        parts = []
+        async for part in Request(scope, partial(_heard_in_time, receive)).stream():
+            is_whole_so_far = body.held == body.sent
+            body.sent, body.last_heard = body.sent + len(part), time.monotonic()
+            if body.sent > _DRAINED_BYTES:
                 break
-            is_whole_so_far = scope[_SIZE] + len(part) == size
-            if is_whole_so_far and size <= limit and self._has_room(scope, size):
+            if is_whole_so_far and body.sent <= limit and self._has_room(scope, body):
                 parts.append(part)
-                scope[_SIZE], self._held = size, self._held + len(part)
-        if size > limit:
+                body.held, self._held = body.sent, self._held + len(part)
+        if body.sent > limit:
             raise TooLarge(f"The request is larger than the limit of {limit // 10**6} MB.")
-        if size > scope[_SIZE]:
+        if body.sent > body.held:
             raise Busy(
                 f"The queue is full ({limits.QUEUED_BYTES // 10**6} MB of requests are waiting). "
                 "Try again in a minute."
             )
         return b"".join(parts)
 
-    def _has_room(self, scope: Scope, size: int) -> bool:
-        if size <= _ALWAYS_TAKEN_BYTES:
+    def _has_room(self, scope: Scope, body: _Body) -> bool:
+        if body.sent <= _ALWAYS_TAKEN_BYTES:
             return True
         # Gradio says that it has queued an event at once, and keeps the request until that ends.
         events = scope["app"].get_blocks()._queue.event_ids_to_events.values()
-        queued = sum(event.request.scope[_SIZE] for event in events)
-        return self._held - scope[_SIZE] + queued + size <= limits.QUEUED_BYTES
+        queued = sum(event.request.scope[_BODY].held for event in events)
+        return self._held - body.held + queued + body.sent <= limits.QUEUED_BYTES
 
 
 def _check_values(body: bytes) -> None:
@@ -118,10 +137,17 @@ def _check_values(body: bytes) -> None:
         )
 
 
-def _limit_on(path: str) -> int:
-    """By the path's end, since a proxy may leave its prefix on."""
-    own = (limit for route, limit in _FILE_ROUTES.items() if path.endswith(route))
-    return next(own, limits.REQUEST_BYTES)
+def _route(scope: Scope) -> str:
+    """The path from /page/ on, since a proxy may leave its prefix before that."""
+    _, page, name = scope["path"].rpartition("/page/")
+    return page + name
+
+
+async def _heard_in_time(receive: Receive) -> Message:
+    try:
+        return await asyncio.wait_for(receive(), _LONGEST_SILENCE_S)
+    except TimeoutError:
+        raise Gone(f"The request stopped arriving for {_LONGEST_SILENCE_S} seconds.") from None
 
 
 async def json_body(request: Request) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from demo.server.operations import Stream
 
 _REST_PER_WORK = 15  # refusing gets about a fifteenth of one core
 _GRACE_S = 2  # of rest that may be owed before anyone waits
-_MOST_COUNTED_S = 0.5  # of one refusal; beyond that the time is a slow network's
+_MOST_COUNTED_S = 0.5  # of one refusal; beyond that it was probably waiting
 _MOST_WAIT_PER_WORK = 300  # so that a typo doesn't wait behind someone's megabytes
 _LONGEST_WAIT_S = 30
 _HEARTBEAT_S = 0.2
@@ -22,10 +22,9 @@ class Pacing:
         self._rested_at = 0.0
         self._lock = threading.Lock()
 
-    def wait_for(self, began: float) -> float:
-        """Seconds to hold a refusal, the work on which began at this monotonic time."""
-        now = time.monotonic()
-        work = min(now - began, _MOST_COUNTED_S)
+    def wait_after(self, work: float) -> float:
+        """Seconds to hold a refusal that took this many."""
+        now, work = time.monotonic(), min(work, _MOST_COUNTED_S)
         with self._lock:
             owed = min(max(0, self._rested_at - now), _LONGEST_WAIT_S)
             self._rested_at = now + owed + _REST_PER_WORK * work
@@ -38,7 +37,7 @@ def paced(stream: Stream, pacing: Pacing) -> Stream:
         began = time.monotonic()
         for message in stream:
             if message and "error" in message:
-                until = time.monotonic() + pacing.wait_for(began)
+                until = time.monotonic() + pacing.wait_after(time.monotonic() - began)
                 while (left := until - time.monotonic()) > 0:
                     time.sleep(min(left, _HEARTBEAT_S))
                     yield None

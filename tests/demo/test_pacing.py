@@ -15,7 +15,7 @@ def refuse(monkeypatch):
 
     def work(seconds, waits=True):
         clock.now += seconds
-        wait = paced.wait_for(clock.now - seconds)
+        wait = paced.wait_after(seconds)
         clock.now += wait * waits
         return wait
 

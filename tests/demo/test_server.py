@@ -1,6 +1,7 @@
 """The HTTP API, and its limits."""
 
 import json
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,6 +13,7 @@ from gradio_client import Client
 from gradio_client.exceptions import AppError
 
 from demo.lab.load import run_class
+from demo.server import guard
 from demo.server.operations import OPERATIONS
 from demo.server.shelf import Stay
 from demo.server.visitors import NAME_HEADER
@@ -68,7 +70,6 @@ def test_both_forms_of_the_api_give_the_cores_result(server, client, small):
         ('{"prompt": "a", "adapter": "x"}', "Unknown field"),
         (json.dumps({"prompt": " word" * 5000}), "5,000 tokens"),
         ("[" * 100_000, "nested more than 32"),
-        (json.dumps([[]] * 10**6), "more commas and brackets"),
         ("", "not valid JSON"),
     ],
     ids=lambda value: value[:40],
@@ -82,6 +83,23 @@ def test_bad_requests_are_refused_with_their_cause(client, body, cause):
 def test_a_huge_body_is_refused_on_every_route(client, route):
     response = client.post(route, content=(b"x" * 1_000_000 for _ in range(50)))
     assert response.status_code == 413 and "limit" in response.json()["error"]
+
+
+@pytest.mark.parametrize("route", ["compare", "gradio_api/queue/join", "page/judge"])
+def test_a_bloated_body_is_refused_before_it_is_parsed(client, route):
+    response = client.post(route, content="[" + "[]," * 200_000)
+    assert response.status_code == 400 and "commas and brackets" in response.json()["error"]
+
+
+def test_a_stalled_upload_gives_its_bytes_back(client, monkeypatch):
+    monkeypatch.setattr(guard, "_LONGEST_SILENCE_S", 0.3)
+    monkeypatch.setattr(limits, "QUEUED_BYTES", 1_500_000)
+    head = b"POST /page/open HTTP/1.1\r\nHost: here\r\nContent-Length: 2000000\r\n\r\n"
+    with socket.create_connection((client.base_url.host, client.base_url.port), 60) as stalled:
+        stalled.sendall(head + b" " * 10**6)
+        assert stalled.recv(100).startswith(b"HTTP/1.1 408")
+        monkeypatch.setattr(guard, "_LONGEST_SILENCE_S", 60)
+        assert client.post("groups", content='{"prompt": "a"}' + " " * 10**6).is_success
 
 
 def test_nothing_can_be_uploaded_to_the_servers_disk(client):

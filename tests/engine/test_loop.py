@@ -126,6 +126,8 @@ def test_cancelling_ends_a_chunk_at_the_next_layer(service, monkeypatch):
 
 def test_the_queue_and_the_cache_are_bounded(service, monkeypatch):
     monkeypatch.setattr(limits, "QUEUED_REQUESTS", 4)
+    monkeypatch.setattr(limits, "SPARE_PLACES", 0)
+    monkeypatch.setattr(limits, "RESERVE_CACHE_BYTES", 0)
     tickets = [service.compare(tiny.STORY, SHORT) for _ in range(4)]
     with pytest.raises(Busy, match="queue is full"):
         service.compare(tiny.STORY, SHORT)

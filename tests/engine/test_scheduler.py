@@ -132,23 +132,46 @@ def test_a_large_job_starts_although_quick_ones_keep_the_cache_full(room):
         room.ask(pupil, cache_bytes=tenth)
     room.tick()
     large = room.ask("teacher", positions=LONG, cache_bytes=9 * tenth)
-    while not large.has_started:
+    while not large.room:
         assert room.time < 10_000
         if len(room.scheduler.waiting) < 5:
             room.ask(object(), cache_bytes=tenth)
         room.tick()
 
 
-def test_a_full_queue_keeps_places_for_those_who_have_none(room):
+def test_a_full_queue_keeps_places_for_other_visitors(room):
     for _ in range(limits.QUEUED_REQUESTS):
         room.ask("hog")
     with pytest.raises(Busy):
         room.ask("hog")
-    assert room.scheduler.place(room.ask("pupil")) == 1
-    for newcomer in range(limits.PLACES_FOR_NEWCOMERS - 1):
+    sweep = [room.ask("pupil", is_bulk=True) for _ in range(25)]
+    assert [room.scheduler.place(ticket) for ticket in sweep[:3]] == [2, 4, 6]
+    for newcomer in range(limits.SPARE_PLACES - len(sweep)):
         room.ask(newcomer)
     with pytest.raises(Busy):
         room.ask("one too many")
+    assert room.scheduler.next_light(set()) is None
+    assert room.ask("typist", cache_bytes=0) is room.scheduler.next_light(set())
+
+
+def test_small_jobs_pass_large_ones_that_wait_for_room(room):
+    megabyte = 10**6
+    sizes = {"first": 1990, "second": 1010, "long answer": 260, "short run": 11}
+    tickets = [room.ask(name, cache_bytes=size * megabyte) for name, size in sizes.items()]
+    preview = room.ask("typist", cache_bytes=60 * megabyte, is_bulk=True)
+    room.tick()
+    assert [t.room for t in (*tickets, preview)] == ["main", None, None, "reserve", "reserve"]
+
+
+@pytest.mark.parametrize("megabytes", [1, 240])
+def test_visitors_who_send_three_each_stay_within_the_limits(room, megabytes):
+    for visitor in range(40):
+        for _ in range(3):
+            room.ask(visitor, steps=1000, cache_bytes=megabytes * 10**6)
+            room.tick()
+    running = len(room.scheduler.running)
+    assert running <= 2 * limits.RUNNING_REQUESTS
+    assert running * megabytes * 10**6 <= limits.CACHE_BYTES + limits.RESERVE_CACHE_BYTES
 
 
 def test_each_visitor_may_have_groups_made_once_within_a_pass(room):
@@ -170,7 +193,7 @@ def test_two_threads_take_half_each_and_the_longest_idle_first(room):
     assert room.scheduler.next_pass(threads=2) == [tickets[3], tickets[0]]
 
 
-SIZES = [0, 1, limits.QUICK_CACHE_BYTES, limits.CACHE_BYTES // 2, 2 * limits.CACHE_BYTES]
+SIZES = [0, 1, limits.RESERVE_CACHE_BYTES // 2, limits.CACHE_BYTES // 2, 2 * limits.CACHE_BYTES]
 REQUESTS = st.tuples(
     st.integers(0, 3),
     st.sampled_from([0, 60, 1100]),
@@ -189,4 +212,4 @@ def test_every_job_ends_and_the_cache_stays_bounded(requests):
     while len(room.ended) < len(tickets):
         room.tick()
         sizes = [ticket.job.cache_bytes for ticket in room.scheduler.running]
-        assert sum(sizes) <= max([limits.CACHE_BYTES, *sizes]) + limits.QUICK_CACHE_BYTES
+        assert sum(sizes) <= max([limits.CACHE_BYTES, *sizes]) + limits.RESERVE_CACHE_BYTES

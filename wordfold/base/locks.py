@@ -10,13 +10,15 @@ from wordfold.base.errors import Refusal
 
 
 @contextmanager
-def sole_writer(out: Path | None) -> Iterator[None]:
+def sole_writer(out: Path | None, is_folder: bool = False) -> Iterator[None]:
     """The lock is the system's, which frees it when its process ends, however that ends."""
     if out is None:
         yield
         return
-    place = out.resolve()
-    lock = FileLock(place.with_name(f".{place.name}.lock"), blocking=False)
+    place, is_new = out.resolve(), not out.exists()
+    # A folder's lock is inside it, since its parent may not be ours to write to.
+    path = place / ".lock" if is_folder else place.with_name(f".{place.name}.lock")
+    lock = FileLock(path, blocking=False)
     try:
         lock.acquire()
     except Timeout:
@@ -25,5 +27,8 @@ def sole_writer(out: Path | None) -> Iterator[None]:
         yield
     finally:
         with suppress(OSError):  # on Windows, releasing removes it
-            Path(lock.lock_file).unlink()
+            path.unlink()
         lock.release()
+        if is_folder and is_new:
+            with suppress(OSError):  # it stays unless it is empty
+                place.rmdir()

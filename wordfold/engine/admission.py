@@ -1,48 +1,48 @@
-"""Which of the waiting jobs may start, within the limits on requests and on cache."""
+"""Which of the waiting jobs may start, within the limits on requests and on cache.
+
+The main room is taken strictly in turn, so that a large job's turn comes. Small jobs that would
+wait behind it may use a reserve.
+"""
 
 from collections import Counter
 from typing import Any
 
 from wordfold.base import limits
-from wordfold.engine.priority import Tickets, quick_and_slow
-from wordfold.engine.ticket import Ticket
+from wordfold.engine.priority import Tickets
+from wordfold.engine.ticket import Room, Ticket
+
+_MOST_IN_RESERVE = 2  # of one visitor's bulk jobs, and of their others
 
 
 def in_line(waiting: Tickets, running: Tickets) -> Tickets:
-    """Quick jobs, then slow ones. Among each, everyone's first goes before anyone's second."""
-    line: Tickets = []
-    for tickets in quick_and_slow(running + waiting):
-        so_far, rounds = Counter[object](), {}
-        for ticket in tickets:
-            so_far[ticket.visitor] += 1
-            rounds[ticket] = so_far[ticket.visitor]
-        line += sorted((t for t in tickets if not t.has_started), key=rounds.__getitem__)
-    return line
+    """Everyone's first goes before anyone's second."""
+    so_far, rounds = Counter(ticket.visitor for ticket in running), {}
+    for ticket in waiting:
+        so_far[ticket.visitor] += 1
+        rounds[ticket] = so_far[ticket.visitor]
+    return sorted(waiting, key=rounds.__getitem__)
 
 
-def next_to_start(line: Tickets, running: Tickets) -> Ticket[Any] | None:
-    """Only the first quick job and the first slow one are tried, so a large one's turn comes."""
+def next_to_start(line: Tickets, running: Tickets) -> tuple[Ticket[Any], Room] | None:
     if light := [ticket for ticket in line if ticket.job.is_light]:
-        return light[0]
-    quick, slow = quick_and_slow(running + line)
-    quick_running, quick_next = _running_and_next(quick)
-    slow_running, slow_next = _running_and_next(slow)
-    if quick_next and len(quick_running) < limits.RUNNING_REQUESTS:
-        # Room is kept for a slow job that none before it will make room for.
-        needed, beside = _bytes(quick_running + quick_next), _bytes(slow_running or slow_next)
-        if needed <= max(limits.QUICK_CACHE_BYTES, limits.CACHE_BYTES - beside):
-            return quick_next[0]
-    if slow_next and len(slow_running) < limits.RUNNING_REQUESTS:
-        is_sole = not slow_running and _bytes(quick_running) <= limits.QUICK_CACHE_BYTES
-        # A sole one starts however large it is, or it would wait for ever.
-        if is_sole or _bytes(running + slow_next) <= limits.CACHE_BYTES:
-            return slow_next[0]
-    return None
+        return light[0], "none"
+    main = [ticket for ticket in running if ticket.room == "main"]
+    # A sole one starts however large it is, or it would wait for ever.
+    if not main or _fits(line[0], main, limits.CACHE_BYTES):
+        return line[0], "main"
+    reserve = [ticket for ticket in running if ticket.room == "reserve"]
+    return next(((t, "reserve") for t in line if _may_use_the_reserve(t, reserve)), None)
 
 
-def _running_and_next(tickets: Tickets) -> tuple[Tickets, Tickets]:
-    return [t for t in tickets if t.has_started], [t for t in tickets if not t.has_started][:1]
+def _may_use_the_reserve(ticket: Ticket[Any], reserve: Tickets) -> bool:
+    """No one job can take more than half of it, and nor can all the bulk work."""
+    job, half = ticket.job, limits.RESERVE_CACHE_BYTES // 2
+    alike = sum(t.visitor == ticket.visitor and t.job.is_bulk == job.is_bulk for t in reserve)
+    if job.cache_bytes > half or alike >= _MOST_IN_RESERVE:
+        return False
+    return _fits(ticket, reserve, half if job.is_bulk else limits.RESERVE_CACHE_BYTES)
 
 
-def _bytes(tickets: Tickets) -> int:
-    return sum(ticket.job.cache_bytes for ticket in tickets)
+def _fits(ticket: Ticket[Any], room: Tickets, most_bytes: int) -> bool:
+    needed = sum(each.job.cache_bytes for each in (ticket, *room))
+    return needed <= most_bytes and len(room) < limits.RUNNING_REQUESTS

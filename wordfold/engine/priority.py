@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from wordfold.base import limits
 from wordfold.engine.jobs import Work
 from wordfold.engine.ticket import Ticket
 from wordfold.model.passes import Chunk
@@ -35,9 +34,7 @@ def quick_and_slow(tickets: Sequence[Ticket[Any]]) -> tuple[Tickets, Tickets]:
 
 
 def _is_short(ticket: Ticket[Any]) -> bool:
-    job = ticket.job
-    is_small = job.positions <= _LONGEST_QUICK and job.cache_bytes <= limits.QUICK_CACHE_BYTES
-    return is_small and not job.is_bulk
+    return ticket.job.positions <= _LONGEST_QUICK and not ticket.job.is_bulk
 
 
 def cost_of(tickets: Tickets) -> float:

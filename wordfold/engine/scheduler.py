@@ -7,7 +7,7 @@ from wordfold.base import limits
 from wordfold.base.errors import Busy
 from wordfold.engine.admission import in_line, next_to_start
 from wordfold.engine.priority import Tickets, cost_of, quick_and_slow
-from wordfold.engine.ticket import Ticket
+from wordfold.engine.ticket import Room, Ticket
 from wordfold.engine.turns import Turns
 
 _MOST_SLOW_PER_QUICK = 1 / 3  # so while both wait, slow work gets up to a quarter of the time
@@ -23,15 +23,16 @@ class Scheduler:
 
     def add(self, ticket: Ticket[Any]) -> None:
         visitors = [waiting.visitor for waiting in self.waiting if not waiting.cancelled]
-        kept = 0 if ticket.visitor in visitors else limits.PLACES_FOR_NEWCOMERS
-        if len(visitors) >= limits.QUEUED_REQUESTS + kept:
+        is_modest = visitors.count(ticket.visitor) < limits.RUNNING_REQUESTS
+        places = limits.QUEUED_REQUESTS + (limits.SPARE_PLACES if is_modest else 0)
+        if len(visitors) >= places and not ticket.job.is_light:
             raise Busy(
                 f"The queue is full ({len(visitors)} requests are waiting). Try again in a minute."
             )
         self.waiting[:] = in_line([*self.waiting, ticket], self.running)
 
     def remove(self, ticket: Ticket[Any]) -> None:
-        (self.running if ticket.has_started else self.waiting).remove(ticket)
+        (self.running if ticket.room else self.waiting).remove(ticket)
 
     def place(self, ticket: Ticket[Any]) -> int:
         """In the queue, from 1; 0 once it has started."""
@@ -46,9 +47,9 @@ class Scheduler:
         """Start all that fit."""
         while self.waiting:
             self.waiting[:] = in_line(self.waiting, self.running)
-            if not (ticket := next_to_start(self.waiting, self.running)):
+            if not (start := next_to_start(self.waiting, self.running)):
                 return
-            self._start(ticket)
+            self._start(*start)
 
     def foremost(self) -> Tickets:
         """The running jobs that get most of the passes."""
@@ -58,7 +59,7 @@ class Scheduler:
     def next_pass(self, threads: int = 1) -> Tickets:
         """Claims a job that reads, or the jobs that step, for one of `threads` to run."""
         everyone = quick_and_slow(self.running + self.waiting)
-        quick, slow = ([t for t in tickets if t.has_started] for tickets in everyone)
+        quick, slow = ([t for t in tickets if t.room] for tickets in everyone)
         quick_pass = self._quick.propose(quick, threads)
         slow_pass = self._slow.propose(slow, threads)
         if slow_pass and (not quick_pass or self._owed_to_slow >= cost_of(slow_pass)):
@@ -75,15 +76,15 @@ class Scheduler:
         """Claims a job that may run in the middle of another's pass."""
         for ticket in self.waiting + self.running:
             if ticket.job.is_light and not ticket.in_pass and ticket.visitor not in served:
-                if not ticket.has_started:
-                    self._start(ticket)
+                if not ticket.room:
+                    self._start(ticket, "none")
                 return self._claim([ticket])[0]
         return None
 
-    def _start(self, ticket: Ticket[Any]) -> None:
+    def _start(self, ticket: Ticket[Any], room: Room) -> None:
         self.waiting.remove(ticket)
         self.running.append(ticket)
-        ticket.has_started = True
+        ticket.room = room
 
     def _claim(self, tickets: Tickets) -> Tickets:
         self._passes += 1

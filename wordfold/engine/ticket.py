@@ -4,11 +4,12 @@ import math
 import threading
 import time
 from collections.abc import Callable, Hashable
-from typing import Generic
+from typing import Generic, Literal
 
 from wordfold.base.errors import WordfoldError
 from wordfold.engine.jobs import Job, T, Work
 
+Room = Literal["main", "reserve", "none"]  # which limit its cache counts against
 _WAKE_S = 0.5  # on Windows, a wait with no timeout ignores Ctrl-C
 
 
@@ -23,7 +24,7 @@ class Ticket(Generic[T]):
         self.routine = job.run()
         self.work: Work = None  # what it needs next
         self.left_to_read: float = job.positions
-        self.has_started = False
+        self.room: Room | None = None  # until it starts
         self.in_pass = False  # a thread is computing its work
         self.last_pass = 0
         self.cancelled = False
