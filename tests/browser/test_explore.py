@@ -133,6 +133,7 @@ def test_a_checkpoint_disables_what_would_change_its_input(visit):
 
 def test_a_waiting_visitor_sees_their_place(page, served, slow_steps, monkeypatch):
     monkeypatch.setattr(limits, "RUNNING_REQUESTS", 1)
+    monkeypatch.setattr(limits, "RESERVE_CACHE_BYTES", 0)
     service = served.backend.service
     visitor.set_number(page, "max_new_tokens", 2)
     with service.compare(PROMPT, {"max_new_tokens": 1000}):
