@@ -133,6 +133,7 @@ def test_a_sweep_is_of_the_request_as_edited(page):
 
 def test_a_stopped_sweep_says_so_even_when_reopened(page, slow_steps, monkeypatch):
     monkeypatch.setattr("wordfold.base.limits.RUNNING_REQUESTS", 1)
+    monkeypatch.setattr("wordfold.base.limits.RESERVE_CACHE_BYTES", 0)
     type_prompt(page, PROMPT)
     set_number(page, "max_new_tokens", STEPS)
     visitor.unfold(page, "sweep")
