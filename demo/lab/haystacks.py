@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from wordfold.evaluation.rows import select
-from wordfold.files.prompts import Row, read_good_prompts
+from wordfold.files.prompts import read_good_prompts
+from wordfold.files.rows import Row
 
 _CHARACTERS = 5600  # at least; over 1,000 tokens of English
 

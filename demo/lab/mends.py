@@ -17,7 +17,8 @@ from wordfold.compare.service import Service, load_folding
 from wordfold.compare.verdicts import is_right
 from wordfold.evaluation.rows import select
 from wordfold.files.journal import Journal
-from wordfold.files.prompts import Row, read_good_prompts
+from wordfold.files.prompts import read_good_prompts
+from wordfold.files.rows import Row
 from wordfold.schema.options import DEFAULT_MODEL, ModelOptions
 from wordfold.schema.result import ComparisonResult
 

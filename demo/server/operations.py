@@ -13,7 +13,7 @@ from wordfold.compare.batch import Batch
 from wordfold.compare.service import Service
 from wordfold.compare.sweep import sweep_point, sweep_settings
 from wordfold.engine.ticket import Ticket
-from wordfold.files.prompts import row_from
+from wordfold.files.rows import row_from
 from wordfold.files.summary import summarise
 from wordfold.schema.result import LANES
 from wordfold.schema.settings import Settings, check_number

@@ -85,7 +85,6 @@ def _channel(backend: Backend, name: str) -> None:
         api_name=f"page_{name}",
         api_visibility="private",
         concurrency_limit=None,  # the engine has a fairer queue
-        concurrency_id=name,
         trigger_mode="multiple",
         show_progress="hidden",
     )

@@ -5,7 +5,8 @@ from typing import Any
 
 from wordfold.base import limits
 from wordfold.base.errors import Refusal, quote
-from wordfold.files.prompts import BadRow, Choices, Reading, Row, examine
+from wordfold.files.prompts import Choices, Reading, examine
+from wordfold.files.rows import BadRow, Row
 from wordfold.files.shapes import as_texts
 from wordfold.files.text import ENCODINGS
 

@@ -11,7 +11,7 @@ from demo.server.operations import Message, Stream, alone, batch_of
 from wordfold.base.errors import Refusal, WordfoldError
 from wordfold.compare.service import Service
 from wordfold.compare.sweep import sweep_settings
-from wordfold.files.prompts import Row
+from wordfold.files.rows import Row
 from wordfold.schema.settings import Settings
 
 # Estimates, with room to spare: nothing has been timed on ZeroGPU. A GPU's time here goes into

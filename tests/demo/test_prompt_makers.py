@@ -1,5 +1,5 @@
 from demo.lab import haystacks, questions
-from wordfold.files.prompts import row_from
+from wordfold.files.rows import row_from
 
 
 def test_questions_are_put_after_their_passage():

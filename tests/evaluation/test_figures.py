@@ -7,7 +7,7 @@ from wordfold.evaluation.conditions import Condition
 from wordfold.evaluation.intervals import ratio_interval, share_interval
 from wordfold.evaluation.report import report, table
 from wordfold.evaluation.rows import select
-from wordfold.files.prompts import row_from
+from wordfold.files.rows import row_from
 
 
 def passages(count, each=1):

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wordfold.base.errors import Refusal
-from wordfold.files.prompts import BadRow, Choices, examine
+from wordfold.files.prompts import Choices, examine
+from wordfold.files.rows import BadRow
 
 PROMPTS = ["Héllo, world; again", 'Say "hi"\n\ntwice ', "=1+1", "雨 007"]
 LINES = [prompt for prompt in PROMPTS if "\n" not in prompt]

@@ -7,7 +7,7 @@ import pytest
 import tiny
 import torch
 
-from wordfold.files.prompts import row_from
+from wordfold.files.rows import row_from
 from wordfold.training.batch import Batch
 from wordfold.training.drawing import draw_groups
 from wordfold.training.lessons import answered, tokenise

@@ -24,8 +24,6 @@ def in_line(waiting: Tickets, running: Tickets) -> Tickets:
 
 
 def next_to_start(line: Tickets, running: Tickets) -> tuple[Ticket[Any], Room] | None:
-    if light := [ticket for ticket in line if ticket.job.is_light]:
-        return light[0], "none"
     main = [ticket for ticket in running if ticket.room == "main"]
     # A sole one starts however large it is, or it would wait for ever.
     if not main or _fits(line[0], main, limits.CACHE_BYTES):

@@ -22,10 +22,13 @@ class Scheduler:
         self._passes = 0
 
     def add(self, ticket: Ticket[Any]) -> None:
+        if ticket.job.is_light:
+            self._start(ticket, "none")
+            return
         visitors = [waiting.visitor for waiting in self.waiting if not waiting.cancelled]
         is_modest = visitors.count(ticket.visitor) < limits.RUNNING_REQUESTS
         places = limits.QUEUED_REQUESTS + (limits.SPARE_PLACES if is_modest else 0)
-        if len(visitors) >= places and not ticket.job.is_light:
+        if len(visitors) >= places:
             raise Busy(
                 f"The queue is full ({len(visitors)} requests are waiting). Try again in a minute."
             )
@@ -49,7 +52,9 @@ class Scheduler:
             self.waiting[:] = in_line(self.waiting, self.running)
             if not (start := next_to_start(self.waiting, self.running)):
                 return
-            self._start(*start)
+            ticket, room = start
+            self.waiting.remove(ticket)
+            self._start(ticket, room)
 
     def foremost(self) -> Tickets:
         """The running jobs that get most of the passes."""
@@ -74,15 +79,12 @@ class Scheduler:
 
     def next_light(self, served: Container[Hashable]) -> Ticket[Any] | None:
         """Claims a job that may run in the middle of another's pass."""
-        for ticket in self.waiting + self.running:
+        for ticket in self.running:
             if ticket.job.is_light and not ticket.in_pass and ticket.visitor not in served:
-                if not ticket.room:
-                    self._start(ticket, "none")
                 return self._claim([ticket])[0]
         return None
 
     def _start(self, ticket: Ticket[Any], room: Room) -> None:
-        self.waiting.remove(ticket)
         self.running.append(ticket)
         ticket.room = room
 

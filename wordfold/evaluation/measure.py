@@ -18,7 +18,7 @@ from wordfold.evaluation.conditions import Condition
 from wordfold.evaluation.packed import Outcome, PackedComparisons
 from wordfold.evaluation.rows import passage_of
 from wordfold.files.journal import Journal
-from wordfold.files.prompts import Row
+from wordfold.files.rows import Row
 
 Record = dict[str, Any]
 _PROMPTS_AT_ONCE = 32  # few enough that their standard answers stay in the reuse cache

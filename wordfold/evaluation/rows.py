@@ -4,7 +4,7 @@ import hashlib
 import random
 
 from wordfold.base.errors import Refusal
-from wordfold.files.prompts import Row
+from wordfold.files.rows import Row
 
 
 def passage_of(row: Row) -> str:

@@ -10,7 +10,6 @@ from wordfold.base.storage import read_bytes
 from wordfold.files.columns import check_names, named, prompt_columns
 from wordfold.files.kinds import Choices, Opened, open_file
 from wordfold.files.rows import BadRow, Record, Row
-from wordfold.files.rows import row_from as row_from
 from wordfold.files.shapes import row_of
 
 NO_CHOICES = Choices()

@@ -6,7 +6,7 @@ from random import Random
 
 import numpy as np
 
-from wordfold.files.prompts import Row
+from wordfold.files.rows import Row
 from wordfold.merging.merge import Integers
 from wordfold.model.model import Model
 from wordfold.schema.conversation import Conversation

@@ -11,7 +11,8 @@ from wordfold.base.console import Progress
 from wordfold.base.errors import Refusal
 from wordfold.base.storage import write_atomically
 from wordfold.files.journal import as_line
-from wordfold.files.prompts import NO_CHOICES, Choices, Row, read_file
+from wordfold.files.prompts import NO_CHOICES, Choices, read_file
+from wordfold.files.rows import Row
 from wordfold.schema.conversation import Conversation
 from wordfold.training.lessons import Lesson, longest_prompt, tokenise
 from wordfold.training.material import passages_in
