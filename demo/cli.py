@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from demo import commands, space
+from demo.lab.bench.plan import WORKS
 from wordfold.base import limits
 from wordfold.base.console import harmless
 from wordfold.base.errors import Refusal, WordfoldError
@@ -150,12 +151,9 @@ def build_parser() -> argparse.ArgumentParser:
     add("--json", action="store_true")
 
     add = command("bench", "time Wordfold beside transformers and llama.cpp")
-    add(
-        "--only",
-        nargs="+",
-        metavar="WORK",
-        help="of: one decode class fair groups explain prefill memory kl",
-    )
+    add("--only", nargs="+", metavar="WORK", help=f"of: {' '.join(WORKS)}")
+    add("--questions", type=Path, nargs="+", metavar="FILE", help="real prompts (short ones)")
+    add("--before", type=Path, metavar="DIR", help="a checkout of an earlier release, to race")
     add("--repeats", type=int, default=3, help="of each timing (%(default)s)")
     add("--visitors", type=int, default=30, help="in the class (%(default)s)")
     add("--json", action="store_true")

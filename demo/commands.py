@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from demo import terminal
+from demo.lab.bench.plan import USUAL_QUESTIONS, WORKS, Plan, draw_questions
 from demo.space import export_space
 from wordfold.base import limits
 from wordfold.base.console import ProgressLine, harmless
@@ -223,10 +224,13 @@ def bench(args: Namespace) -> None:
     check_number("--visitors", args.visitors, 1, limits.QUEUED_REQUESTS, whole=True)
     if args.checkpoint:
         raise Refusal("bench has no peer for a checkpoint; leave --checkpoint out.")
+    files = args.questions or [USUAL_QUESTIONS]
+    questions = {path.name: draw_questions(path, args.repeats) for path in files}
+    plan = Plan(args.only or WORKS, args.repeats, args.visitors, questions, args.before)
     from demo.lab.bench.report import table
     from demo.lab.bench.suite import bench
 
-    report = bench(_options(args), args.only, args.repeats, args.visitors, ProgressLine())
+    report = bench(_options(args), plan, ProgressLine())
     _show(args, report, table)
 
 

@@ -85,7 +85,7 @@ def small(server):
 
 @pytest.fixture
 def batches(monkeypatch):
-    """The number of rows in each step that the engine takes."""
+    """The number of caches in each pass of steps that the engine takes."""
     sizes, take_steps = [], runner.take_steps
     monkeypatch.setattr(
         runner, "take_steps", lambda s, *a: sizes.append(len(s)) or take_steps(s, *a)

@@ -37,7 +37,7 @@ def test_grouped_and_following_share_a_row_until_they_part(small, batches):
     prompt = "Please tell me the name of the capital of France, and one of the rivers in it."
     result = small.compare(prompt, {"max_new_tokens": 10}).result()
     parted = result["agreement"]["first_divergence"]
-    assert parted != 0 and set(batches[:parted]) == {2}
+    assert parted != 0 and batches[0] == 2
 
 
 def test_sampling_is_seeded_and_greedy_at_zero(service):

@@ -1,19 +1,32 @@
 """The benchmark runs and names its peers."""
 
+from pathlib import Path
+
 import pytest
 
 
 @pytest.mark.slow
-def test_bench_prints_ratios_and_the_limit(cli, tiny_folder):
-    works = ("one", "decode", "class", "groups", "explain", "kl")
+def test_bench_prints_ratios_drafts_and_the_limit(cli, tiny_folder, tmp_path):
+    (tmp_path / "asked.txt").write_text("the old fox\n")
+    works = ("one", "questions", "regroup", "step", "decode", "class", "groups", "explain", "kl")
     flags = ("--model", tiny_folder, "--repeats", 1, "--visitors", 2, "--only", *works)
-    status, out, _ = cli("bench", *flags)
+    peers = ("--questions", tmp_path / "asked.txt", "--before", Path(__file__).parents[2])
+    status, out, _ = cli("bench", *flags, *peers)
     assert status == 0
     for expected in (
         "transformers serial",
         "transformers batched",
         "llama.cpp Q8_0",
+        "questions from asked.txt",
+        "drafts accepted",
+        "| before |",
+        "products alone",
         "explanation",
         "Limit: ",
     ):
         assert expected in out
+
+
+def test_a_folder_that_is_no_release_is_refused(cli, tmp_path):
+    status, _, err = cli("bench", "--before", tmp_path)
+    assert status == 2 and "not a checkout" in err

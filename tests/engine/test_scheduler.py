@@ -34,7 +34,7 @@ class Scripted(Job):
         for start in range(0, self.positions, 128):
             yield Chunk({Empty(): min(128, self.positions - start)}, None, None)
         for _ in range(self.steps):
-            yield [Step(Empty(), 0, 0)] * 3
+            yield [Step(Empty(), 0, 0, [0])] * 3
 
 
 class Room:

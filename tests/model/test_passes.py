@@ -12,7 +12,8 @@ from wordfold.model.cache import Cache
 from wordfold.model.family import FAMILIES, register_family
 from wordfold.model.hub import find_model
 from wordfold.model.layer import Layer, rotation_at
-from wordfold.model.passes import Chunk, Step, read_chunk, take_steps
+from wordfold.model.passes import Chunk, Step, read_chunk
+from wordfold.model.stepping import take_steps
 
 ROPE = {"rope_theta": 500.0, "factor": 4.0}
 LLAMA3 = {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
@@ -64,15 +65,19 @@ def assert_runs_as_transformers(kind, changes, tmp_path):
     rows = [torch.randint(312, (length,)) for length in (40, 7, 23)]
     caches = [Cache(ours.network, 50) for _ in rows]
     for ids, cache in zip(rows, caches, strict=True):
-        for part in torch.arange(len(ids) - 2).split(9):
+        for part in torch.arange(len(ids) - 6).split(9):
             read_chunk(Chunk({cache: len(part)}, ours.network.embed(ids[part]), part))
-    for at in (-2, -1):
-        steps = [Step(c, int(ids[at]), c.length) for ids, c in zip(rows, caches, strict=True)]
-        for ids, output in zip(rows, take_steps(steps), strict=True):
-            expected = theirs(ids[None], output_attentions=True)
-            assert torch.allclose(output.logits, expected.logits[0, at], atol=1e-4)
-            row = expected.attentions[1][0, :, at, : len(ids) + at + 1]
-            assert torch.allclose(output.scores[:, 0].softmax(-1), row, atol=1e-4)
+    expected = [theirs(ids[None], output_attentions=True) for ids in rows]
+    for counts in ((1, 5, 2), (5, 1, 4)):
+        steps = [
+            Step(cache, cache.length, cache.length, ids[cache.length :][:count].tolist())
+            for ids, cache, count in zip(rows, caches, counts, strict=True)
+        ]
+        for step, predictions, whole in zip(steps, take_steps(steps), expected, strict=True):
+            for at, read in zip(range(step.start, step.end), predictions, strict=True):
+                assert torch.allclose(read.next.logits, whole.logits[0, at], atol=1e-4)
+                row = whole.attentions[1][0, :, at, : at + 1]
+                assert torch.allclose(read.scores.softmax(-1), row, atol=1e-4)
 
 
 @pytest.mark.download

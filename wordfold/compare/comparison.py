@@ -1,19 +1,19 @@
 """One comparison: the standard, grouped and following lanes, step by step, into one result."""
 
-import statistics
 import time
 from collections.abc import Sequence
+from copy import copy
 
 from wordfold.base.errors import Refusal
 from wordfold.compare import verdicts
 from wordfold.compare.folding import Folding, Request
-from wordfold.compare.reading import Reading, distributions, read, template_prefix
+from wordfold.compare.lanes import Lanes
+from wordfold.compare.reading import Reading, read, template_prefix
 from wordfold.compare.reuse import Reuse
 from wordfold.compare.surprise import fold
-from wordfold.decoding import measures
-from wordfold.decoding.chooser import Choice
-from wordfold.decoding.lane import Answer, Lane, advance
-from wordfold.decoding.measures import Distribution
+from wordfold.decoding.answer import Answer
+from wordfold.decoding.drafter import Drafter
+from wordfold.decoding.lane import Writer
 from wordfold.engine.jobs import Job, Routine
 from wordfold.grouping.groups import Group
 from wordfold.merging.checkpoint import Checkpoint
@@ -22,18 +22,9 @@ from wordfold.model.cache import Cache, bytes_per_position
 from wordfold.model.inputs import Input
 from wordfold.model.model import Model, end_ids
 from wordfold.schema import result
-from wordfold.schema.result import (
-    LANES,
-    Agreement,
-    ComparisonResult,
-    GroupsResult,
-    Parting,
-    Rival,
-    SoFar,
-    Timings,
-)
+from wordfold.schema.result import LANES, ComparisonResult, GroupsResult, SoFar, Timings
 
-_STEPS_BETWEEN_MEMORY_READINGS = 8
+_PASSES_BETWEEN_MEMORY_READINGS = 8
 
 
 class Comparison(Job[ComparisonResult]):
@@ -59,8 +50,6 @@ class Comparison(Job[ComparisonResult]):
         self._asked = time.perf_counter()
         self._folded: GroupsResult | None = None
         self._standard, self._grouped, self._following = Answer(), Answer(), Answer()
-        self._kl: list[float] = []
-        self._parting: Parting | None = None
         self._peak_mb = self._peak_gpu_mb = 0.0
 
     def run(self) -> Routine[ComparisonResult]:
@@ -76,26 +65,32 @@ class Comparison(Job[ComparisonResult]):
         earlier = self.reuse.answers.get(key) if key and not one_row and not self._depths else None
 
         prefix = yield from template_prefix(self.network, self.request, self.reuse)
-        standard = None
+        drafter = self._drafter(earlier)
+        standard: Writer | Answer
         if earlier:
-            self._standard = earlier
+            standard = self._standard = earlier
         else:
-            reading = yield from self._read(prefix, self.network.tokens(ids))
-            standard = self._lane(reading, self.folding.model)
+            tokens = self.network.tokens(ids)
+            standard = yield from self._writer(prefix, tokens, self.folding.model, drafter)
             self._standard = standard.answer
-        if not one_row:
+        if one_row and isinstance(standard, Writer):
+            grouped = standard.echo()
+        else:
             start = Cache(self.reader.network, 0) if self.folding.checkpoint else prefix
-            reading = yield from self._read(start, given)
-        grouped = self._lane(reading, self.reader)
-        # It is fed the standard answer, so it ends and reads as that does.
-        following = self._lane(reading, self.folding.model)
-        self._grouped, self._following = grouped.answer, following.answer
+            grouped = yield from self._writer(start, given, self.reader, drafter)
+        lanes = Lanes(standard, grouped, self.folding.model)
+        self._grouped, self._following = grouped.answer, lanes.following.answer
 
         decoding = time.perf_counter()
-        yield from self._decode(standard, grouped, following)
+        while (yield from lanes.advance()):
+            if lanes.counts["passes"] % _PASSES_BETWEEN_MEMORY_READINGS == 0:
+                self._note_memory()
+        self._note_memory()
         finished = time.perf_counter()
         if key:
             self.reuse.answers[key] = self._standard
+        if own_key := self.reuse.grouped_answer_key(self.request):
+            self.reuse.grouped_answers[own_key] = self._grouped.ids
 
         written, reused = len(self._grouped.steps), ["grouping_s"] if was_surprised else []
         if earlier:
@@ -115,6 +110,7 @@ class Comparison(Job[ComparisonResult]):
             "peak_memory_mb": self._peak_mb,
             "reused": reused,
             "shared_prefix_positions": prefix.length,
+            "decoding": lanes.counts,
         }
         if self.network.device != "cpu":
             timings["peak_gpu_memory_mb"] = self._peak_gpu_mb
@@ -123,7 +119,7 @@ class Comparison(Job[ComparisonResult]):
             "standard": self._judged(self._standard),
             "grouped": self._judged(self._grouped),
             "following": {"steps": list(self._following.steps)},
-            "agreement": self._agreement(self._folded),
+            "agreement": lanes.agreement(self._folded),
             "timings": timings,
         }
 
@@ -138,56 +134,26 @@ class Comparison(Job[ComparisonResult]):
         steps = {lane: list(answer.steps) for lane, answer in zip(LANES, answers, strict=True)}
         return SoFar(self._folded, steps)
 
-    def _read(self, prefix: Cache, given: Input) -> Routine[Reading]:
+    def _drafter(self, standard: Answer | None) -> Drafter:
+        drafter = Drafter(self.request.prompt.ids)
+        if standard:
+            drafter.recall(standard.ids)
+        if grouped := self.reuse.grouped_answers.get(self.reuse.grouped_answer_key(self.request)):
+            drafter.recall(grouped)
+        return drafter
+
+    def _writer(
+        self, prefix: Cache, given: Input, speaker: Model | Checkpoint, drafter: Drafter
+    ) -> Routine[Writer]:
         reading = yield from read(prefix, given, self.capacity, self._depths)
         self._note_memory()
         if self._depths:
             self.readings.append(reading)
-        return reading
-
-    def _lane(self, reading: Reading, speaker: Model | Checkpoint) -> Lane:
-        ends, request = end_ids(speaker.network, speaker.tokenizer), self.request
-        lane = Lane(reading.row, request.settings, request.prompt.ids, speaker.tokenizer, ends)
-        lane.answer.prefill_s = reading.seconds
-        return lane
-
-    def _decode(self, standard: Lane | None, grouped: Lane, following: Lane) -> Routine[None]:
-        """Without a live standard lane, an earlier request's answer is replayed."""
-        replayed = distributions(self.network, self._standard.hidden)
-        while not (following.answer.stop and grouped.answer.stop):
-            choices: dict[Lane, Choice] = {}
-            if not following.answer.stop:
-                if standard:
-                    choices[standard] = yield from standard.choose()
-                    token, expected = choices[standard].token, standard.row.next
-                else:
-                    token, expected = self._standard.ids[len(self._kl)], next(replayed)
-                choices[following] = Choice(token)
-                self._kl.append(expected.kl_to(following.row.next))
-            if standard and grouped.row is standard.row:
-                choices[grouped] = choices[standard]
-            elif not grouped.answer.stop:
-                choices[grouped] = yield from grouped.choose()
-            if not self._parting and following in choices and grouped in choices:
-                self._note_parting(token, choices[grouped].token, expected, following.row.next)
-            yield from advance(choices)
-            if len(self._kl) % _STEPS_BETWEEN_MEMORY_READINGS == 0:
-                self._note_memory()
-        self._note_memory()
-
-    def _note_parting(
-        self, standard: int, grouped: int, from_tokens: Distribution, from_groups: Distribution
-    ) -> None:
-        def rival(id_: int) -> Rival:
-            return {
-                "id": id_,
-                "text": self.folding.model.tokenizer.label(id_),
-                "from_tokens": float(from_tokens.p[id_]),
-                "from_groups": float(from_groups.p[id_]),
-            }
-
-        if standard != grouped:
-            self._parting = verdicts.parting(rival(standard), rival(grouped))
+        start = copy(reading.start)  # or a kept reading would keep every later place alive
+        ends, settings = end_ids(speaker.network, speaker.tokenizer), self.request.settings
+        writer = Writer(start, settings, speaker.tokenizer, ends, self.request.prompt.ids, drafter)
+        writer.answer.prefill_s = reading.seconds
+        return writer
 
     def _judged(self, answer: Answer) -> result.Answer:
         fields, expected = answer.as_json(), self.request.settings.expected
@@ -198,19 +164,3 @@ class Comparison(Job[ComparisonResult]):
     def _note_memory(self) -> None:
         self._peak_mb = max(self._peak_mb, hardware.resident_mb())
         self._peak_gpu_mb = max(self._peak_gpu_mb, hardware.gpu_memory_mb(self.network.device))
-
-    def _agreement(self, folded: GroupsResult) -> Agreement:
-        pairs = list(zip(self._standard.steps, self._following.steps, strict=True))
-        agreement: Agreement = {
-            "entropy_diff": [after["entropy"] - before["entropy"] for before, after in pairs],
-            "kl_steps": self._kl,
-            "kl": statistics.fmean(self._kl),
-            "top1": statistics.fmean(a["top"][0]["id"] == b["top"][0]["id"] for a, b in pairs),
-            "first_divergence": measures.first_divergence(self._standard.ids, self._grouped.ids),
-        }
-        if self._parting:
-            agreement["parting"] = self._parting
-        ratio = folded["compression"]["ratio"]
-        if scale := verdicts.scale(folded["model"], ratio, agreement["kl"]):
-            agreement["scale"] = scale
-        return agreement

@@ -8,11 +8,11 @@ from torch import Tensor
 
 from wordfold.compare.folding import Request
 from wordfold.compare.reuse import LONGEST_PREFIX, Reuse, prefix_ids
-from wordfold.decoding.chooser import Row
-from wordfold.decoding.measures import Distribution
+from wordfold.decoding.place import Place
 from wordfold.engine.jobs import Routine, chunks, pause
 from wordfold.grouping.relations import growing_mean_attention
 from wordfold.model.cache import Cache
+from wordfold.model.distribution import Distribution, distributions
 from wordfold.model.inputs import Input
 from wordfold.model.model import Model
 from wordfold.model.network import Network
@@ -26,7 +26,7 @@ class Reading:
     """An answer may be written on in its cache: the prompt's part stays as it is."""
 
     given: Input
-    row: Row  # as it is before the answer's first step
+    start: Place  # of the answer
     seconds: float
     states: dict[int, Tensor]  # at each depth that was asked for, [rows, width]
 
@@ -68,16 +68,12 @@ def read(
     for chunk in chunks(cache, given):
         output = yield replace(chunk, see_states=note if depths else None)
         seconds += output.seconds
-    return Reading(given, row_after(cache, given, output.hidden), seconds, states)
+    first = next(predicted_from(cache.network, [output.hidden]))
+    start = Place(cache, cache.length, int(given.positions[-1]) + 1, output.hidden, first)
+    return Reading(given, start, seconds, states)
 
 
-def row_after(cache: Cache, given: Input, hidden: Tensor) -> Row:
-    """`hidden` [width] is the state of the last position of `given`."""
-    first = next(distributions(cache.network, [hidden]))
-    return Row(cache, int(given.positions[-1]) + 1, hidden, first)
-
-
-def distributions(network: Network, hidden: list[Tensor]) -> Iterator[Distribution]:
+def predicted_from(network: Network, hidden: list[Tensor]) -> Iterator[Distribution]:
     for start in range(0, len(hidden), _STEPS_AT_ONCE):
         states = torch.stack(hidden[start : start + _STEPS_AT_ONCE])  # [steps, width]
-        yield from map(Distribution, network.logits(states.to(network.device)).cpu())
+        yield from distributions(network.logits(states.to(network.device)))

@@ -9,7 +9,7 @@ from copy import copy
 from cachetools import LRUCache
 
 from wordfold.compare.folding import Request
-from wordfold.decoding.lane import Answer
+from wordfold.decoding.answer import Answer
 from wordfold.model.cache import Cache
 from wordfold.schema.methods import DECODERS
 from wordfold.schema.settings import GROUPING
@@ -33,6 +33,9 @@ class Reuse:
         self.answers: LRUCache[Hashable, Answer] = LRUCache(
             _KEPT_ANSWER_STEPS, getsizeof=lambda answer: len(answer.steps)
         )
+        self.grouped_answers: LRUCache[Hashable, list[int]] = LRUCache(
+            _KEPT_ANSWER_STEPS, getsizeof=len
+        )  # the latest beside each standard one, to draft from
         self._public: set[Ids] = set()
         self._owner: Hashable = "the only user"
 
@@ -62,6 +65,11 @@ class Reuse:
         unused = {*GROUPING, "seed", "expected"}.difference(decoder.uses)
         used = tuple(value for name, value in vars(request.settings).items() if name not in unused)
         return prompt, decoder.run, used
+
+    def grouped_answer_key(self, request: Request) -> Hashable:
+        """Never everyone's, since the groups may be the visitor's own."""
+        key = self.answer_key(request)
+        return None if key is None or self._owner is None else (self._owner, key)
 
     def _key(self, ids: Ids) -> Hashable:
         owner = _EVERYONE if ids in self._public else self._owner

@@ -10,10 +10,10 @@ from wordfold.compare.evidence import is_masked
 from wordfold.compare.folding import Folding, Request
 from wordfold.compare.reading import first_attention
 from wordfold.compare.reuse import Reuse
-from wordfold.decoding.measures import BITS_PER_NAT
 from wordfold.engine.jobs import Routine, chunks
 from wordfold.grouping.groups import Group
 from wordfold.model.cache import Cache
+from wordfold.model.entropy import BITS_PER_NAT
 from wordfold.model.network import Network
 from wordfold.schema.result import GroupsResult
 

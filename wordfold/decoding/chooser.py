@@ -1,31 +1,21 @@
 """Asks a request's decoder for each token, and runs the trials that it wants."""
 
 import operator
-from collections.abc import Callable, Collection, Generator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from wordfold.base.errors import Refusal, quote
-from wordfold.decoding.measures import Distribution, attention_entropy_diff
 from wordfold.decoding.turn import Trials, Turn
-from wordfold.model.cache import Cache
-from wordfold.model.passes import Output, Step
+from wordfold.engine.jobs import Routine
+from wordfold.model.distribution import Distribution
+from wordfold.model.passes import Step
 from wordfold.model.tokenizer import Tokenizer
 from wordfold.schema.methods import DECODERS
 from wordfold.schema.settings import Settings
-
-
-@dataclass(eq=False)
-class Row:
-    """A cache, and what it predicts next."""
-
-    cache: Cache
-    position: int
-    hidden: Tensor  # [width]
-    next: Distribution
 
 
 @dataclass(frozen=True)
@@ -53,22 +43,18 @@ class Chooser:
         self._generator = torch.Generator().manual_seed(settings.seed)
 
     def choose(
-        self,
-        predicted: Distribution,
-        written: Sequence[int],
-        place: Callable[[], tuple[Cache, int]],
-    ) -> Generator[list[Step], list[Output], Choice]:
-        """`place` gives the cache and the position at which tokens are tried, if any are."""
+        self, predicted: Distribution, written: Sequence[int], here: Step
+    ) -> Routine[Choice]:
+        """`here` is a step without tokens, at the place where any would be tried."""
         answer = self._decode(self._turn(predicted, written))
         vocabulary = len(predicted.logits)
         if not isinstance(answer, Trials):
             return Choice(self._token_id(answer, vocabulary))
         ids = [self._token_id(id_, vocabulary) for id_ in answer.ids]
-        cache, position = place()
-        outputs = yield [Step(cache, id_, position, trial=True) for id_ in ids]
+        tried = yield [replace(here, tokens=[id_], trial=True) for id_ in ids]
         trials = [
-            Trial(id_, answer.value(scores), attention_entropy_diff(scores), answer.eligible(id_))
-            for id_, scores in zip(ids, map(own_scores, outputs), strict=True)
+            Trial(id_, answer.value(read.scores), read.attention_entropy_diff, answer.eligible(id_))
+            for id_, [read] in zip(ids, tried, strict=True)
         ]
         winner = min((trial for trial in trials if trial.eligible), key=lambda trial: trial.value)
         return Choice(winner.id, trials, answer.score)
@@ -95,12 +81,6 @@ class Chooser:
                 f"it must give a token id from 0 to {vocabulary - 1:,}."
             )
         return id_
-
-
-def own_scores(output: Output) -> Tensor:
-    """The attention scores of a step's one token, [heads, keys]."""
-    assert output.scores is not None
-    return output.scores[:, 0]
 
 
 def _penalised(logits: Tensor, seen: Collection[int], penalty: float) -> Tensor:

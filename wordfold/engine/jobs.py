@@ -12,7 +12,7 @@ from wordfold.schema.result import SoFar
 
 T = TypeVar("T")
 Work = Chunk | list[Step] | None  # None: only a turn for the job's own code
-Routine = Generator[Work, Any, T]  # is sent an Output for a chunk, and a list of them for steps
+Routine = Generator[Work, Any, T]  # is sent an Output for a chunk, and Predictions for steps
 
 # The most positions in one chunk. Late ones cost a CPU more, since they attend to more.
 _GPU_CHUNK, _CPU_CHUNK, _LATE_CPU_CHUNK = 1024, 128, 64
@@ -50,7 +50,7 @@ def chunk_of(given: Input, start: int, caches: dict[Cache, int]) -> Chunk:
 
 def piece_of(left: int, cache: Cache) -> int:
     """How many of the positions that are left to read next."""
-    return math.ceil(left / math.ceil(left / _longest_chunk(cache)))
+    return math.ceil(left / math.ceil(left / longest_chunk(cache)))
 
 
 def pause() -> Work:
@@ -58,7 +58,7 @@ def pause() -> Work:
     return None
 
 
-def _longest_chunk(cache: Cache) -> int:
+def longest_chunk(cache: Cache) -> int:
     if cache.network.device != "cpu":
         return _GPU_CHUNK
     return _CPU_CHUNK if cache.length < _LATE_POSITION else _LATE_CPU_CHUNK

@@ -10,11 +10,13 @@ import torch
 
 from wordfold.base.errors import WordfoldError
 from wordfold.engine.ticket import Ticket
+from wordfold.engine.trimming import trimmed
 from wordfold.model.network import Network
-from wordfold.model.passes import Chunk, Output, Step, read_chunk, take_steps
+from wordfold.model.passes import Chunk, Output, Step, read_chunk
+from wordfold.model.stepping import Prediction, take_steps
 
 log = logging.getLogger("wordfold")
-Outcome = Output | list[Output] | WordfoldError | None
+Outcome = Output | list[list[Prediction]] | WordfoldError | None
 
 
 def run_pass(
@@ -55,20 +57,18 @@ def _read(ticket: Ticket[Any], chunk: Chunk, threads: int, give_way: Callable[[]
 def _step(asked: list[list[Step]], give_way: Callable[[], None]) -> list[Outcome]:
     """`asked` holds each job's steps."""
     every_step = [step for steps in asked for step in steps]
-    lengths = {step.cache: step.cache.length for step in every_step}
     batches: dict[Network, list[Step]] = defaultdict(list)  # a checkpoint is a second network
     for step in every_step:
         batches[step.cache.network].append(step)
-    outputs: dict[Step, Output] = {}
+    outputs: dict[Step, list[Prediction]] = {}
     try:
         for batch in batches.values():
-            outputs.update(zip(batch, take_steps(batch, give_way), strict=True))
+            predictions = take_steps(trimmed(batch), give_way)
+            outputs.update(zip(batch, predictions, strict=True))
         return [[outputs[step] for step in steps] for steps in asked]
     except Exception as error:
         if len(asked) == 1:
             return [explained(error)]
-    for cache, length in lengths.items():
-        cache.length = length
     # Tried one by one, only the job at fault fails.
     return [_step([steps], give_way)[0] for steps in asked]
 

@@ -7,11 +7,13 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import torch
 
 _OMP_PAUSE_SOFT = 1  # from omp.h
+_Worker = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
 def limit_threads() -> None:
@@ -34,9 +36,31 @@ def release_threads() -> None:
 
     While a process has more workers than cores, even idle ones, all sleep between operations.
     """
-    if sys.platform == "linux":
+    if openmp := _openmp():
         with suppress(AttributeError):
-            ctypes.CDLL(None).omp_pause_resource_all(_OMP_PAUSE_SOFT)
+            openmp.omp_pause_resource_all(_OMP_PAUSE_SOFT)
+
+
+def on_torchs_threads(share: Callable[[int, int], None]) -> None:
+    """Calls `share(thread, threads)` on each. It must spend its time outside Python's lock.
+
+    torch's workers spin between operations, so threads of our own would have to fight them.
+    """
+    openmp = _openmp()
+    if not openmp or torch.get_num_threads() == 1:
+        share(0, 1)
+        return
+    errors = []
+
+    def run(_: int) -> None:
+        try:
+            share(openmp.omp_get_thread_num(), openmp.omp_get_num_threads())
+        except BaseException as error:  # ctypes would only print it
+            errors.append(error)
+
+    openmp.GOMP_parallel(_Worker(run), None, torch.get_num_threads(), 0)
+    if errors:
+        raise errors[0]
 
 
 def on_each_core(work: Callable[[], None], wanted: Callable[[], bool]) -> None:
@@ -57,3 +81,10 @@ def on_each_core(work: Callable[[], None], wanted: Callable[[], bool]) -> None:
     repeat()
     helper.join()
     torch.set_num_threads(threads)
+
+
+@cache
+def _openmp() -> ctypes.CDLL | None:
+    """The runtime that torch has loaded, on Linux."""
+    loaded = ctypes.CDLL(None) if sys.platform == "linux" else None
+    return loaded if hasattr(loaded, "GOMP_parallel") else None

@@ -1,7 +1,7 @@
 """The matrix products that a model can run on, each from and to float32, and its attention."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 Linear = Callable[[Tensor], Tensor]  # [rows, inputs] -> [rows, outputs]
+_GPU_ROWS_PER_PASS = 64
 _USUAL_ROWS = 32  # a hint, by which oneDNN lays the weights out
 
 
@@ -20,6 +21,7 @@ class Kernel:
     weight_bytes: int
     device: str = "cpu"
     cache_dtype: torch.dtype = torch.float32
+    rows_per_pass: int = 7  # that cost as much again as a pass of one row does; an estimate
 
 
 def plain(device: str = "cpu", dtype: torch.dtype = torch.float32) -> Kernel:
@@ -28,7 +30,8 @@ def plain(device: str = "cpu", dtype: torch.dtype = torch.float32) -> Kernel:
         bias = None if bias is None else bias.to(dtype).to(device)
         return lambda x: F.linear(x.to(dtype), weight, bias).float()
 
-    return Kernel(str(dtype).removeprefix("torch."), pack, dtype.itemsize, device, dtype)
+    kernel = Kernel(str(dtype).removeprefix("torch."), pack, dtype.itemsize, device, dtype)
+    return kernel if device == "cpu" else replace(kernel, rows_per_pass=_GPU_ROWS_PER_PASS)
 
 
 def fused_attention(q: Tensor, k: Tensor, v: Tensor, **options: Any) -> Tensor:
@@ -54,4 +57,6 @@ def pack_onednn(weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Line
 
 # Stores float16 and computes in float32, so rows never disturb each other.
 FBGEMM = Kernel("float16, packed for FBGEMM", _pack_fbgemm, 2)
-ONEDNN = Kernel("bfloat16, packed for oneDNN", partial(pack_onednn, dtype=torch.bfloat16), 2)
+ONEDNN = Kernel(
+    "bfloat16, packed for oneDNN", partial(pack_onednn, dtype=torch.bfloat16), 2, rows_per_pass=14
+)

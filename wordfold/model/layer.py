@@ -54,7 +54,8 @@ class Layer:
         qkv = {"self_attn.q_proj": q, "self_attn.k_proj": kv, "self_attn.v_proj": kv}
         self.qkv = fused(qkv, width, arch.biases.qkv)
         self.out = fused({"self_attn.o_proj": width}, q, arch.biases.out)
-        self.gate_up = fused({"mlp.gate_proj": mlp, "mlp.up_proj": mlp}, width, arch.biases.mlp)
+        # The gate and what it scales, in one product.
+        self.up = fused({"mlp.gate_proj": mlp, "mlp.up_proj": mlp}, width, arch.biases.mlp)
         self.down = fused({"mlp.down_proj": width}, mlp, arch.biases.mlp)
         self.input_norm = self.read_norm(arch, weights, f"{prefix}input_layernorm", kernel)
         self.mlp_norm = self.read_norm(arch, weights, f"{prefix}post_attention_layernorm", kernel)
@@ -105,5 +106,5 @@ class Layer:
     def finish(self, x: Tensor, attended: Tensor) -> Tensor:
         """Add the attention's output and the MLP's to the residual stream."""
         x = x + self.out(attended)  # attended is [positions, heads * head_dim]
-        gate, up = self.gate_up(self.mlp_norm(x)).chunk(2, -1)  # each [positions, mlp_width]
+        gate, up = self.up(self.mlp_norm(x)).chunk(2, -1)  # each [positions, mlp_width]
         return x + self.down(F.silu(gate) * up)

@@ -1,7 +1,7 @@
-"""The two kinds of forward pass: a chunk of one prompt, or one step of many unequal rows."""
+"""What a forward pass may be asked for, a chunk of a prompt or steps, and how a chunk is read."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -28,21 +28,36 @@ class Chunk:
     see_states: Callable[[int, Tensor], None] | None = None  # a depth's [positions, width]
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Step:
-    """One token for one row. A trial leaves the cache as it was, so several may share it."""
+    """Tokens of an answer, to be read after a cache's first `start` positions. The rest is lost.
+
+    A trial leaves the cache as it was, so several may share it.
+    """
 
     cache: Cache
-    token: int
-    position: int
+    start: int
+    position: int  # the first token's number, which groups put ahead of `start`
+    tokens: Sequence[int]
+    chances: Sequence[float] = ()  # the last tokens are drafts: each one's chance of being kept
     trial: bool = False
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.tokens)
+
+    @property
+    def known(self) -> int:
+        return len(self.tokens) - len(self.chances)
+
+    @property
+    def expected_tokens(self) -> float:
+        return self.known + sum(self.chances)
 
 
 @dataclass
 class Output:
-    hidden: Tensor  # [width], of the last position
-    logits: Tensor | None  # [vocabulary]; a step's only: most chunks need none
-    scores: Tensor | None  # a step's attention before softmax, [heads, 1, keys]
+    hidden: Tensor  # [width], of a chunk's last position
     seconds: float
 
 
@@ -100,58 +115,4 @@ def read_chunk(chunk: Chunk, in_each_layer: Callable[[], None] = lambda: None) -
     hidden = hidden[-1].cpu().clone()  # waits for a GPU, so that the time is true
     for cache, count in chunk.caches.items():
         cache.length += count
-    return Output(hidden, None, None, time.perf_counter() - start)
-
-
-def take_steps(steps: list[Step], in_each_layer: Callable[[], None] = lambda: None) -> list[Output]:
-    """Rows share every matrix product; each attends to its own cache, so none is padded."""
-    start = time.perf_counter()
-    network = steps[0].cache.network
-    arch, dtype = network.arch, network.kernel.cache_dtype
-    rows = [_views(step.cache) for step in steps]
-    measured_layer = arch.layers // 2  # attention entropy is the middle layer's
-    scores: list[Tensor] = []  # each [heads, 1, keys]
-
-    def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        in_each_layer()
-        # The heads that share a key head pass as that many queries, which reads the cache once.
-        # So each row's are [1, kv_heads, heads / kv_heads, head_dim].
-        queries = q.to(dtype).reshape(len(q), 1, arch.kv_heads, -1, arch.head_dim).unbind()
-        fresh = torch.stack([k, v], 1).unbind()  # each [2, kv_heads, head_dim]
-        out = []
-        for query, new, (slots, keys, values) in zip(queries, fresh, rows, strict=True):
-            slots[layer].copy_(new)
-            out.append(fused_attention(query, keys[layer], values[layer]))
-            if layer == measured_layer:
-                scores.append(attention_scores(query.reshape(1, arch.heads, -1), keys[layer][0]))
-        return torch.cat(out).reshape(len(q), -1)
-
-    positions = torch.tensor([step.position for step in steps])
-    vectors = network.embed([step.token for step in steps])
-    hidden = network.forward(vectors, positions, attend, _step_corrections(steps))
-    logits = network.logits(hidden).cpu()  # [rows, vocabulary]
-    for step in steps:
-        if not step.trial:
-            step.cache.length += 1
-    seconds = time.perf_counter() - start
-    parts = zip(hidden.cpu(), logits, scores, strict=True)
-    # Cloned, so that a kept answer doesn't keep the whole batch's states alive.
-    return [Output(h.clone(), row, seen.cpu(), seconds) for h, row, seen in parts]
-
-
-def _step_corrections(steps: list[Step]) -> Corrections | None:
-    """Rows with merged groups behind them are corrected; the others in the batch are untouched."""
-    correctors = [step.cache.step_corrector for step in steps]
-    if not any(correctors):
-        return None
-    [corrector] = set(filter(None, correctors))  # a loaded network has one adapter
-    reading = [corrector is not None for corrector in correctors]
-    return corrector(torch.tensor(reading, device=steps[0].cache.network.device))
-
-
-def _views(cache: Cache) -> tuple[tuple[Tensor, ...], ...]:
-    """Each layer's free slot, keys and values. Slicing once a step beats slicing in every layer."""
-    seen = cache.store[:, :, :, : cache.length + 1]
-    slots = seen[:, :, :, -1]  # [layers, 2, kv_heads, head_dim]
-    keys, values = seen[:, :1], seen[:, 1:]  # each [layers, 1, kv_heads, length + 1, head_dim]
-    return slots.unbind(), keys.unbind(), values.unbind()
+    return Output(hidden, time.perf_counter() - start)

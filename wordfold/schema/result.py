@@ -262,6 +262,14 @@ class Inside(TypedDict):
     attention_apart: Annotated[list[float], _list_of(limits.NEW_TOKENS)]
 
 
+class Decoding(TypedDict):
+    """The passes that the answers took, the guessed tokens read in them, and the right ones."""
+
+    passes: Count
+    drafts: Count
+    drafts_kept: Count
+
+
 class Timings(TypedDict):
     """`reused` names times not measured anew. The page sets `shared` if other work ran too."""
 
@@ -277,6 +285,7 @@ class Timings(TypedDict):
     reused: NotRequired[Annotated[list[str], _list_of()]]
     shared: NotRequired[bool]
     shared_prefix_positions: NotRequired[Count]
+    decoding: NotRequired[Decoding]
 
 
 class _Groups(TypedDict):

@@ -1,4 +1,4 @@
-"""llama.cpp's decoding speed on the same weights at Q8_0, if it is installed."""
+"""llama.cpp's speed on the same weights at Q8_0, if it is installed."""
 
 import importlib.util
 import json
@@ -55,12 +55,16 @@ def write_gguf(folder: Path, arch: Architecture, path: Path) -> None:
     writer.close()
 
 
-def tokens_per_second(path: Path, sequences: int, context: int, steps: int, threads: int) -> float:
+def seconds(
+    path: Path, sequences: int, context: int, steps: int, threads: int
+) -> tuple[float, float]:
+    """Of reading, and of writing."""
     flags = {"-m": path, "-npl": sequences, "-npp": context, "-ntg": steps, "-t": threads}
     flags |= {"-c": 2048, "--output-format": "jsonl"}
     command = [_PROGRAM, *(str(part) for flag in flags.items() for part in flag)]
     done = subprocess.run(command, capture_output=True, text=True)
     for line in (done.stdout + done.stderr).splitlines():
         if '"speed_tg"' in line:
-            return float(json.loads(line[line.index("{") :])["speed_tg"])
+            figures = json.loads(line[line.index("{") :])
+            return float(figures["t_pp"]), float(figures["t_tg"])
     raise WordfoldError(f"{_PROGRAM} failed: {done.stderr.strip()[-200:]}")

@@ -20,6 +20,7 @@ def table(report: dict[str, Any]) -> str:
             rows.append([name, f"{_number(timed['median'])} {unit}", spread, ratio])
         for name, value in figures.get("values", {}).items():
             rows.append([name, f"{_number(value)} {unit}".strip(), "", ""])
+        rows += [[name, text, "", ""] for name, text in figures.get("counts", {}).items()]
         rows += [
             [name, f"absent: {why}", "", ""] for name, why in figures.get("absent", {}).items()
         ]

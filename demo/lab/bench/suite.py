@@ -1,151 +1,158 @@
-"""The benchmark's works. Within each, the contestants take turns, so that drift hits all alike."""
+"""The benchmark's works. Each gives the figures of one or more races."""
 
 import os
 import platform
 import statistics
-import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from demo.lab.bench import llama_peer
+import demo
+from demo.lab.bench import passes
+from demo.lab.bench.contestants import Contestants, Sets, drafts_of
 from demo.lab.bench.http_server import Server
 from demo.lab.bench.neighbours import SHORT_STEPS, SHORT_TOKENS, Neighbours
-from demo.lab.bench.transformers_peer import Pair, TransformersPeer, batched, serial
-from demo.lab.bench.workload import Prompts, never_stop
+from demo.lab.bench.plan import Plan
+from demo.lab.bench.race import Figures, Race, Runner, compared, seconds
+from demo.lab.bench.release import Release
+from demo.lab.bench.transformers_peer import batched, serial
+from demo.lab.bench.workload import Prompts, endless
 from wordfold.base.console import Progress
-from wordfold.base.errors import Refusal
 from wordfold.compare.service import Service, load_folding
-from wordfold.decoding.measures import Distribution
-from wordfold.engine.jobs import chunks
-from wordfold.model.cache import Cache
 from wordfold.model.hub import find_model
-from wordfold.model.network import Network
-from wordfold.model.passes import Step, read_chunk, take_steps
 from wordfold.schema.options import ModelOptions
-from wordfold.schema.result import Timings
+from wordfold.schema.result import ComparisonResult
 
-Figures = dict[str, Any]
-WORKS = ("one", "decode", "class", "fair", "groups", "explain", "prefill", "memory", "kl")
 _WARM_UP_TOKENS, _WARM_UP_STEPS = 20, 4
 _ONE_TOKENS, _ONE_STEPS = 200, 64  # a lone visitor's request
 _CLASS_TOKENS, _CLASS_STEPS = 60, 48  # each pupil's
+_TIMED_IN_SERIAL = 4  # of a class: serial time is a plain sum over equal prompts
+_FIRST_COMPRESSION, _REGROUPED = 1.25, 1.5
 _FEWEST_FOR_A_LONG_PROMPT = 2048  # positions
-_ARRIVALS_PER_REPEAT = 3
-_SEQUENCES = 2  # a comparison's two answers
+_ARRIVALS_PER_REPEAT = _REGROUPINGS_PER_REPEAT = 3
 _ROUNDING_PROMPTS, _ROUNDING_STEPS = 4, 32
-_BANDWIDTH_FLOATS = 200_000_000  # far more than any CPU's cache holds
+_NO_RELEASE = {"absent": {"before": "--before names no release"}}
 
 
 class Suite:
-    def __init__(self, options: ModelOptions, repeats: int, visitors: int, say: Progress) -> None:
-        self.options, self.repeats, self.visitors, self.say = options, repeats, visitors, say
+    def __init__(self, options: ModelOptions, plan: Plan, say: Progress) -> None:
+        self.options, self.plan, self.race = options, plan, Race(plan.repeats, say)
+        self.releases = {"Wordfold": Release(Path(demo.__file__).parents[1], options)}
+        if plan.before:
+            self.releases["before"] = Release(plan.before, options)
         self.service = Service(load_folding(options, say), threaded=False)
         self.model = self.service.folding.model
         self.folder = find_model(self.model.name, say, options.revision)
-        self.prompts = Prompts(self.model)
-        never_stop(self.model)
-        self._compare(self.prompts.make(_WARM_UP_TOKENS), _WARM_UP_STEPS)
+        self.prompts, self.contestants = Prompts(self.model), Contestants(self.service, self.folder)
+        self.contestants.compare(self.prompts.make(_WARM_UP_TOKENS), _WARM_UP_STEPS)
 
-    @cached_property
-    def peer(self) -> TransformersPeer:
-        return TransformersPeer(self.folder, self.model.network)
+    def work_one(self) -> list[Figures]:
+        work = f"One comparison: {_ONE_TOKENS} tokens, {_ONE_STEPS} steps"
+        return [self._comparisons(work, self._sets(1, _ONE_TOKENS), _ONE_STEPS)]
 
-    def work_one(self) -> Figures:
-        prompts = [self.prompts.make(_ONE_TOKENS) for _ in range(self.repeats)]
-        runners = {"Wordfold": lambda n: _seconds(self._compare, prompts[n], _ONE_STEPS)}
-        for style in (serial, batched):
-            dtype = self.peer.better_dtype(style, self._pairs(prompts[:1]), _ONE_STEPS)
-            runners[f"transformers {style.__name__}, {dtype}"] = partial(
-                self._peer_seconds, style, dtype, [[prompt] for prompt in prompts], _ONE_STEPS, 1
-            )
-        return self._race(f"One comparison: {_ONE_TOKENS} tokens, {_ONE_STEPS} steps", "s", runners)
-
-    def work_decode(self) -> Figures:
-        network = self.model.network
-        ids = self.model.tokenizer.plain_ids(self.prompts.make(_ONE_TOKENS))
-
-        def ours(_: int) -> float:
-            cache = _read(network, ids, _ONE_STEPS)
-            return _SEQUENCES * _ONE_STEPS / _seconds(_decode, [cache, cache.fork()], _ONE_STEPS)
-
-        runners: dict[str, Callable[[int], float]] = {"Wordfold": ours}
-        with tempfile.TemporaryDirectory() as scratch:
-            if not (absent := llama_peer.why_absent(network.arch)):
-                path, threads = Path(scratch, "q8.gguf"), torch.get_num_threads()
-                llama_peer.write_gguf(self.folder, network.arch, path)
-                runners["llama.cpp Q8_0"] = lambda _: llama_peer.tokens_per_second(
-                    path, _SEQUENCES, _ONE_TOKENS, _ONE_STEPS, threads
-                )
-            figures = self._race(f"Decoding two sequences: {_ONE_STEPS} steps", "tokens/s", runners)
-        return figures | {"absent": {"llama.cpp Q8_0": absent} if absent else {}}
-
-    def work_class(self) -> Figures:
-        classes = [
-            [self.prompts.make(_CLASS_TOKENS) for _ in range(self.visitors)]
-            for _ in range(self.repeats)
+    def work_questions(self) -> list[Figures]:
+        return [
+            self._comparisons(f"{len(sets[0])} questions from {name}, in turn", sets, None)
+            for name, sets in self.plan.questions.items()
         ]
-        # Serial time is a plain sum over equal prompts, so each repeat times a few and scales it.
-        share = min(self.visitors, 4)
+
+    def work_regroup(self) -> list[Figures]:
+        fixed = f"{_REGROUPINGS_PER_REPEAT} prompts of {_CLASS_TOKENS} tokens, {_ONE_STEPS} steps"
+        with ExitStack() as stack:
+            for release in self.releases.values():
+                stack.enter_context(release).compare("Hello", {"max_new_tokens": 2}, False)
+            natural = [
+                self._regrouping(f"{len(sets[0])} questions from {name}", sets, is_endless=False)
+                for name, sets in self.plan.questions.items()
+            ]
+            sets = self._sets(_REGROUPINGS_PER_REPEAT, _CLASS_TOKENS)
+            return [self._regrouping(fixed, sets, is_endless=True), *natural]
+
+    def work_class(self) -> list[Figures]:
+        visitors, steps = self.plan.visitors, _CLASS_STEPS
+        classes, timed = self._sets(visitors, _CLASS_TOKENS), min(visitors, _TIMED_IN_SERIAL)
+        pairs = [[self.contestants.pair(prompt, steps, steps) for prompt in c] for c in classes]
+        name, in_serial = self.contestants.theirs(serial, [own[:timed] for own in pairs])
+        scaled = f" ({timed} timed, scaled)" if timed < visitors else ""
         with Server(self.options) as server:
             server.ask_together([self.prompts.make(_WARM_UP_TOKENS)], _WARM_UP_STEPS)
-            runners = {"Wordfold": lambda n: server.ask_together(classes[n], _CLASS_STEPS)}
-            for style, size in ((serial, share), (batched, self.visitors)):
-                pilot = self._pairs(classes[0][: 1 if style is serial else None])
-                dtype = self.peer.better_dtype(style, pilot, _CLASS_STEPS)
-                scaled = f" ({size} timed, scaled)" if size < self.visitors else ""
-                some = [prompts[:size] for prompts in classes]
-                runners[f"transformers {style.__name__}, {dtype}{scaled}"] = partial(
-                    self._peer_seconds, style, dtype, some, _CLASS_STEPS, self.visitors / size
-                )
-            return self._race(
-                f"{self.visitors} at once over HTTP: {_CLASS_TOKENS} tokens, {_CLASS_STEPS} steps",
-                "s",
-                runners,
-            )
+            runners: dict[str, Runner] = {
+                "Wordfold": lambda n: server.ask_together(classes[n], steps),
+                name + scaled: lambda n: in_serial(n) * visitors / timed,
+                **dict([self.contestants.theirs(batched, pairs)]),
+            }
+            work = f"{visitors} at once over HTTP: {_CLASS_TOKENS} tokens, {steps} steps"
+            return [self.race(work, "s", runners)]
 
-    def work_fair(self) -> Figures:
-        longest, samples = self.model.network.arch.positions, _ARRIVALS_PER_REPEAT * self.repeats
-        with Server(self.options) as server:
-            server.ask_together([self.prompts.make(_WARM_UP_TOKENS)], _WARM_UP_STEPS)
-            runs, typing = Neighbours(server.url, self.prompts, longest, samples).measure(self.say)
-        work = f"A short run over HTTP: {SHORT_TOKENS} tokens, {SHORT_STEPS} steps"
-        slowest = {f"slowest groups, {name}": max(seconds) for name, seconds in typing.items()}
-        return _compared(work, "s", runs) | {"values": slowest}
+    def work_step(self) -> list[Figures]:
+        """Halfway through a lone visitor's answer, and a pupil's."""
+        sizes = {3: _ONE_TOKENS + _ONE_STEPS // 2, 32: _CLASS_TOKENS + _CLASS_STEPS // 2}
+        return [
+            passes.step_against_products(self.model.network, self._ids(tokens), rows, self.race)
+            for rows, tokens in sizes.items()
+        ]
 
-    def work_groups(self) -> Figures:
-        prompts = [self.prompts.make(_ONE_TOKENS) for _ in range(self.repeats)]
-        runners: dict[str, Callable[[int], float]] = {
-            "groups": lambda n: _seconds(lambda: self.service.groups(prompts[n]).result()),
-            "standard prefill": lambda n: self._compare(prompts[n], 1)["standard_prefill_s"],
+    def work_decode(self) -> list[Figures]:
+        network, ids = self.model.network, self._ids(_ONE_TOKENS)
+        return passes.beside_llama_cpp(network, self.folder, ids, _ONE_STEPS, self.race)
+
+    def work_prefill(self) -> list[Figures]:
+        runs = [
+            self.contestants.compare(prompt, 1, compression=2)["timings"]
+            for [prompt] in self._sets(1, 1000)
+        ]
+        samples = {
+            "grouped, with grouping": [t["grouping_s"] + t["grouped_prefill_s"] for t in runs],
+            "standard": [t["standard_prefill_s"] for t in runs],
         }
-        return self._race(f"Groups for {_ONE_TOKENS} tokens", "s", runners)
+        return [compared("Reading 1,000 tokens at 2×", "s", samples)]
 
-    def work_explain(self) -> Figures:
-        prompts = [self.prompts.make(_ONE_TOKENS) for _ in range(self.repeats)]
+    def work_start(self) -> list[Figures]:
+        def starting(release: Release) -> Runner:
+            release.groups(prompt)  # so that its files are in memory, as the other's are
+            return lambda _: seconds(release.groups, prompt)
+
+        prompt = self.prompts.make(_CLASS_TOKENS)
+        runners = {name: starting(release) for name, release in self.releases.items()}
+        figures = self.race("`wordfold groups` from a cold start", "s", runners)
+        return [figures if self.plan.before else figures | _NO_RELEASE]
+
+    def work_groups(self) -> list[Figures]:
+        prompts, compare = [p for [p] in self._sets(1, _ONE_TOKENS)], self.contestants.compare
+        runners: dict[str, Runner] = {
+            "groups": lambda n: seconds(lambda: self.service.groups(prompts[n]).result()),
+            "standard prefill": lambda n: compare(prompts[n], 1)["timings"]["standard_prefill_s"],
+        }
+        return [self.race(f"Groups for {_ONE_TOKENS} tokens", "s", runners)]
+
+    def work_explain(self) -> list[Figures]:
+        prompts = [prompt for [prompt] in self._sets(1, _ONE_TOKENS)]
         settings = {"compression": 1.5, "max_new_tokens": _ONE_STEPS}
-        runners: dict[str, Callable[[int], float]] = {
-            "comparison": lambda n: _seconds(self._compare, prompts[n], _ONE_STEPS, 1.5),
-            "explanation": lambda n: _seconds(self.service.explain(prompts[n], settings).result),
+        runners: dict[str, Runner] = {
+            "comparison": lambda n: seconds(self.service.compare(prompts[n], settings).result),
+            "explanation": lambda n: seconds(self.service.explain(prompts[n], settings).result),
         }
-        return self._race(f"Explaining: {_ONE_TOKENS} tokens, {_ONE_STEPS} steps", "s", runners)
+        with endless(self.model):
+            work = f"Explaining: {_ONE_TOKENS} tokens, {_ONE_STEPS} steps"
+            return [self.race(work, "s", runners)]
 
-    def work_prefill(self) -> Figures:
-        runs = [self._compare(self.prompts.make(1000), 1, 1.5) for _ in range(self.repeats)]
-        runners: dict[str, Callable[[int], float]] = {
-            "grouped, with grouping": lambda n: (
-                runs[n]["grouping_s"] + runs[n]["grouped_prefill_s"]
-            ),
-            "standard": lambda n: runs[n]["standard_prefill_s"],
-        }
-        return self._race("Prefill of 1,000 tokens at 1.5×", "s", runners)
+    def work_fair(self) -> list[Figures]:
+        longest = self.model.network.arch.positions
+        with Server(self.options) as server:
+            server.ask_together([self.prompts.make(_WARM_UP_TOKENS)], _WARM_UP_STEPS)
+            arrivals = _ARRIVALS_PER_REPEAT * self.plan.repeats
+            neighbours = Neighbours(server.url, self.prompts, longest, arrivals)
+            runs, typing = neighbours.measure(self.race.say)
+        work = f"A short run over HTTP: {SHORT_TOKENS} tokens, {SHORT_STEPS} steps"
+        slowest = {"slowest groups, beside any": max(map(max, typing.values()))}
+        return [compared(work, "s", runs) | {"values": slowest}]
 
-    def work_memory(self) -> Figures:
+    def work_memory(self) -> list[Figures]:
         values = {}
         with Server(self.options) as server:
             server.ask_together([self.prompts.make(_ONE_TOKENS)], _ONE_STEPS)
@@ -154,7 +161,7 @@ class Suite:
                 server.ask_together([self.prompts.make(10 * _ONE_TOKENS)], 8)
                 values["peak, ten times the prompt"] = server.peak_mb
             server.ask_together(
-                [self.prompts.make(_CLASS_TOKENS) for _ in range(self.visitors)], _CLASS_STEPS
+                [self.prompts.make(_CLASS_TOKENS) for _ in range(self.plan.visitors)], _CLASS_STEPS
             )
             values["peak, after the class too"] = server.peak_mb
             for done in range(10, 201, 10):
@@ -164,122 +171,82 @@ class Suite:
                 if done in (10, 100, 200):
                     time.sleep(2)
                     values[f"at rest, after {done} more requests"] = server.resident_mb
-        return {"work": "The server's resident memory", "unit": "MB", "values": values}
+        return [{"work": "The server's resident memory", "unit": "MB", "values": values}]
 
-    def work_kl(self) -> Figures:
+    def work_kl(self) -> list[Figures]:
         exact = load_folding(replace(self.options, precision="float32")).model.network
         divergences, identical = [], 0
         for _ in range(_ROUNDING_PROMPTS):
-            result = self.service.compare(
-                self.prompts.make(_CLASS_TOKENS),
-                {"rule": "none", "max_new_tokens": _ROUNDING_STEPS},
-            )
-            done = result.result()
-            identical += done["standard"]["token_ids"] == done["grouped"]["token_ids"]
-            ids = [token["id"] for token in done["tokens"]]
-            caches = [
-                _read(network, ids[:-1], _ROUNDING_STEPS + 1)
-                for network in (exact, self.model.network)
-            ]
-            for token in ids[-1:] + done["standard"]["token_ids"][:-1]:
-                one, other = (Distribution(_step([cache], [token])[0]) for cache in caches)
-                divergences.append(one.kl_to(other))
+            prompt = self.prompts.make(_CLASS_TOKENS)
+            done = self.contestants.compare(prompt, _ROUNDING_STEPS, rule="none")
+            ids, answer = [token["id"] for token in done["tokens"]], done["standard"]["token_ids"]
+            identical += answer == done["grouped"]["token_ids"]
+            divergences.append(passes.mean_kl(exact, self.model.network, ids, answer))
         values = {"mean KL to float32, bits": statistics.fmean(divergences)}
         values[f"identical answers under rule=none, of {_ROUNDING_PROMPTS}"] = identical
         work = f"Rounding: {_ROUNDING_PROMPTS} prompts, {_ROUNDING_STEPS} steps"
-        return {"work": work, "unit": "", "values": values}
+        return [{"work": work, "unit": "", "values": values}]
 
-    def limit(self) -> Figures:
-        network = self.model.network
-        block = torch.ones(_BANDWIDTH_FLOATS, device=network.device)
-        bandwidth = block.nbytes / min(_seconds(lambda: float(block.sum())) for _ in range(5))
-        lookups = 0 if network.arch.tied_head else network.embeddings.numel()
-        weight_bytes = (self.model.parameters - lookups) * network.kernel.weight_bytes
-        return {
-            "weight_bytes": weight_bytes,
-            "bytes_per_s": bandwidth,
-            "step_s": weight_bytes / bandwidth,
+    def _comparisons(self, work: str, sets: Sets, steps: int | None) -> Figures:
+        """The peer writes answers as long as ours, so those are made first, untimed."""
+
+        def lengths(prompt: str) -> Sequence[int]:
+            if steps:
+                return steps, steps
+            result = contestants.compare(prompt, None)
+            return len(result["standard"]["steps"]), len(result["grouped"]["steps"])
+
+        contestants, results = self.contestants, list[ComparisonResult]()
+        pairs = [[contestants.pair(prompt, *lengths(prompt)) for prompt in own] for own in sets]
+        runners = {
+            "Wordfold": contestants.ours(sets, steps, results),
+            "Wordfold without drafts": contestants.ours_without_drafts(sets, steps),
+            **dict(
+                contestants.theirs(s, pairs) for s in ([serial, batched] if steps else [serial])
+            ),
         }
+        return self.race(work, "s", runners) | {"counts": drafts_of(results)}
 
-    def _compare(self, prompt: str, steps: int, compression: float = 1.25) -> Timings:
-        settings = {"max_new_tokens": steps, "compression": compression}
-        return self.service.compare(prompt, settings).result()["timings"]
+    def _regrouping(self, what: str, sets: Sets, is_endless: bool) -> Figures:
+        def run_again(name: str, repeat: int) -> float:
+            release, total = self.releases[name], 0.0
+            for prompt in sets[repeat]:
+                for compression in (_FIRST_COMPRESSION, _REGROUPED):
+                    settings = {"compression": compression, "max_new_tokens": _ONE_STEPS}
+                    took, result = release.compare(prompt, settings, is_endless)
+                results[name].append(result)
+                total += took
+            return total
 
-    def _pairs(self, prompts: Sequence[str]) -> list[Pair]:
-        """The peers are handed their groups for free."""
-        folding, pairs = self.service.folding, []
-        for request in (folding.request(prompt, None) for prompt in prompts):
-            grouped = folding.grouped_input(request.prompt.ids, folding.fold(request)[0])
-            pairs.append(
-                (self.model.network.tokens(request.prompt.ids).vectors, grouped.vectors.cpu())
-            )
-        return pairs
+        results: dict[str, list[ComparisonResult]] = {name: [] for name in self.releases}
+        runners = {name: partial(run_again, name) for name in self.releases}
+        figures = self.race(f"Regroup and run again: {what}", "s", runners)
+        figures["counts"] = drafts_of(results["Wordfold"])
+        if not self.plan.before:
+            return figures | _NO_RELEASE
+        figures["counts"]["before's weights"] = results["before"][0]["model"]["precision"]
+        return figures
 
-    def _peer_seconds(
-        self, style: Any, dtype: str, prompts: list[list[str]], steps: int, scale: float, n: int
-    ) -> float:
-        return scale * self.peer.seconds(style, dtype, self._pairs(prompts[n]), steps)
+    def _sets(self, prompts: int, tokens: int) -> list[list[str]]:
+        make = self.prompts.make
+        return [[make(tokens) for _ in range(prompts)] for _ in range(self.plan.repeats)]
 
-    def _race(self, work: str, unit: str, runners: dict[str, Any]) -> Figures:
-        samples: dict[str, list[float]] = {name: [] for name in runners}
-        for repeat in range(self.repeats):
-            for name, runner in runners.items():
-                samples[name].append(runner(repeat))
-                self.say(f"{work}: {name}: {samples[name][-1]:.3g} {unit}")
-        return _compared(work, unit, samples)
-
-
-def _compared(work: str, unit: str, samples: dict[str, list[float]]) -> Figures:
-    """`ratio` is how many times faster the first is than each."""
-    medians = {name: statistics.median(values) for name, values in samples.items()}
-    first = next(iter(medians.values()))
-    power = 1 if unit == "s" else -1  # a rate is better when higher
-    timed = {
-        name: {"median": median, "samples": samples[name], "ratio": (median / first) ** power}
-        for name, median in medians.items()
-    }
-    return {"work": work, "unit": unit, "timed": timed}
+    def _ids(self, tokens: int) -> list[int]:
+        return self.model.tokenizer.plain_ids(self.prompts.make(tokens))
 
 
 @torch.inference_mode()
-def bench(
-    options: ModelOptions, only: list[str] | None, repeats: int, visitors: int, progress: Progress
-) -> Figures:
-    if unknown := set(only or []) - set(WORKS):
-        raise Refusal(f"--only {min(unknown)} is none of {', '.join(WORKS)}.")
-    suite = Suite(options, repeats, visitors, progress)
+def bench(options: ModelOptions, plan: Plan, progress: Progress) -> Figures:
+    suite, works = Suite(options, plan, progress), {}
     machine = {
         "cpu": platform.machine(),
         "cores": os.cpu_count(),
         "threads": torch.get_num_threads(),
+        "instructions": torch.backends.cpu.get_cpu_capability(),
     }
-    return {
-        "model": suite.service.folding.describe(),
-        "machine": machine | {"instructions": torch.backends.cpu.get_cpu_capability()},
-        "limit": suite.limit(),
-        "works": {name: getattr(suite, f"work_{name}")() for name in only or WORKS},
-    }
-
-
-def _seconds(work: Callable[..., object], *arguments: Any) -> float:
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
-
-
-def _read(network: Network, ids: list[int], room: int) -> Cache:
-    cache = Cache(network, len(ids) + room)
-    for chunk in chunks(cache, network.tokens(ids)):
-        read_chunk(chunk)
-    return cache
-
-
-def _step(caches: list[Cache], tokens: list[int]) -> list[Any]:
-    steps = [Step(cache, token, cache.length) for cache, token in zip(caches, tokens, strict=True)]
-    return [output.logits for output in take_steps(steps)]
-
-
-def _decode(caches: list[Cache], steps: int) -> None:
-    tokens = list(range(len(caches)))
-    for _ in range(steps):
-        tokens = [int(logits.argmax()) for logits in _step(caches, tokens)]
+    limit = passes.memory_limit(suite.model)
+    for name in plan.works:
+        for number, figures in enumerate(getattr(suite, f"work_{name}")(), 1):
+            works[name if number == 1 else f"{name} {number}"] = figures
+    model = suite.service.folding.describe()
+    return {"model": model, "machine": machine, "limit": limit, "works": works}

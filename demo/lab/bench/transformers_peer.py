@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,20 @@ from transformers.utils import logging
 from wordfold.model.memory import BODY
 from wordfold.model.network import Network
 
-Pair = tuple[Tensor, Tensor]  # a prompt's token vectors and its group vectors
-Style = Callable[[Any, list[Pair], int], None]
+
+@dataclass(frozen=True)
+class Task:
+    """One answer to write."""
+
+    vectors: Tensor  # of the prompt's tokens, or of its groups
+    steps: int
+
+    def eighth(self) -> "Task":
+        return Task(self.vectors[: max(1, len(self.vectors) // 8)], max(2, self.steps // 8))
+
+
+Pair = tuple[Task, Task]  # standard, and grouped
+Style = Callable[[Any, list[Pair]], None]
 _CLOSE_CALL = 1.5
 
 
@@ -27,26 +40,27 @@ def _padded(model: Any, rows: list[Tensor]) -> dict[str, Tensor]:
     return {"inputs_embeds": vectors, "attention_mask": mask}
 
 
-def _generate(model: Any, rows: list[Tensor], steps: int) -> Tensor:
+def _generate(model: Any, tasks: list[Task]) -> Tensor:
+    rows, steps = [task.vectors for task in tasks], max(task.steps for task in tasks)
     fixed = {"min_new_tokens": steps, "max_new_tokens": steps, "do_sample": False}
     return model.generate(**_padded(model, rows), **fixed, pad_token_id=0)
 
 
 def _follow(model: Any, pairs: list[Pair], answers: Tensor) -> None:
     fed = model.get_input_embeddings()(answers[:, :-1]).float().cpu()
-    rows = [torch.cat([groups, answer]) for (_, groups), answer in zip(pairs, fed, strict=True)]
+    rows = [torch.cat([task.vectors, answer]) for (_, task), answer in zip(pairs, fed, strict=True)]
     model(**_padded(model, rows), logits_to_keep=answers.shape[1], use_cache=False).logits[0].cpu()
 
 
-def serial(model: Any, pairs: list[Pair], steps: int) -> None:
-    for tokens, groups in pairs:
-        answer = _generate(model, [tokens], steps)
-        _generate(model, [groups], steps)
-        _follow(model, [(tokens, groups)], answer)
+def serial(model: Any, pairs: list[Pair]) -> None:
+    for standard, grouped in pairs:
+        answer = _generate(model, [standard])
+        _generate(model, [grouped])
+        _follow(model, [(standard, grouped)], answer)
 
 
-def batched(model: Any, pairs: list[Pair], steps: int) -> None:
-    answers = _generate(model, [row for pair in pairs for row in pair], steps)
+def batched(model: Any, pairs: list[Pair]) -> None:
+    answers = _generate(model, [task for pair in pairs for task in pair])
     _follow(model, pairs, answers[::2])
 
 
@@ -62,20 +76,20 @@ class TransformersPeer:
         }
 
     @torch.inference_mode()
-    def seconds(self, style: Style, dtype: str, pairs: list[Pair], steps: int) -> float:
+    def seconds(self, style: Style, dtype: str, pairs: list[Pair]) -> float:
         start = time.perf_counter()
-        style(self.models[dtype], pairs, steps)
+        style(self.models[dtype], pairs)
         return time.perf_counter() - start
 
-    def better_dtype(self, style: Style, pairs: list[Pair], steps: int) -> str:
+    def better_dtype(self, style: Style, pairs: list[Pair]) -> str:
         """By a pilot at an eighth of the size, since the slower can be far slower.
 
         Short prompts favour bfloat16, so a close call is made again on whole prompts.
         """
-        small = [(a[: len(a) // 8], b[: len(b) // 8]) for a, b in pairs[:8]]
+        small = [(a.eighth(), b.eighth()) for a, b in pairs[:8]]
         for dtype in self.models:
-            self.seconds(style, dtype, [(small[0][0][:2], small[0][1][:2])], 2)
-        took = {dtype: self.seconds(style, dtype, small, steps // 8) for dtype in self.models}
+            self.seconds(style, dtype, [(a.eighth(), b.eighth()) for a, b in small[:1]])
+        took = {dtype: self.seconds(style, dtype, small) for dtype in self.models}
         if max(took.values()) < _CLOSE_CALL * min(took.values()):
-            took = {dtype: self.seconds(style, dtype, pairs[:4], steps) for dtype in self.models}
+            took = {dtype: self.seconds(style, dtype, pairs[:4]) for dtype in self.models}
         return min(took, key=took.__getitem__)

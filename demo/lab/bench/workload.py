@@ -1,6 +1,8 @@
-"""Prompts of exact lengths, and a model that never stops early, so that all do equal work."""
+"""Prompts of exact lengths and a model that never stops early, so that all do equal work."""
 
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from wordfold.model.model import Model
@@ -39,3 +41,24 @@ class Prompts:
 def never_stop(model: Model) -> None:
     model.network.arch = replace(model.network.arch, end_ids=frozenset())
     model.tokenizer.end_id = None
+
+
+@contextmanager
+def endless(model: Model) -> Iterator[None]:
+    arch, end_id = model.network.arch, model.tokenizer.end_id
+    never_stop(model)
+    try:
+        yield
+    finally:
+        model.network.arch, model.tokenizer.end_id = arch, end_id
+
+
+@contextmanager
+def without_drafts(model: Model) -> Iterator[None]:
+    """Where a pass is said to cost nothing, no draft is worth reading."""
+    kernel = model.network.kernel
+    model.network.kernel = replace(kernel, rows_per_pass=0)
+    try:
+        yield
+    finally:
+        model.network.kernel = kernel

@@ -34,7 +34,7 @@ class Explaining(Job[ComparisonResult]):
         folding, request, comparison = self._folding, self._request, self._comparison
         result = yield from comparison.run()
         groups, readings, answer = comparison.groups, comparison.readings, comparison.standard
-        splitter = Splitter(folding, request, groups, readings[-1].row.cache, answer)
+        splitter = Splitter(folding, request, groups, readings[-1].start.cache, answer)
         if not splitter.merged:
             result["explanation"] = Inquiry(result, splitter, []).findings()
             return result

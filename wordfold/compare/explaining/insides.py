@@ -105,7 +105,7 @@ class Inspector:
 def _answer_attention(reading: Reading, with_answer: Input) -> Routine[Tensor]:
     """[steps, the prompt's rows]: where the row that predicts each step looks, on average."""
     rows = len(reading.given)
-    cache = reading.row.cache.fork(length=rows - 1)
+    cache = reading.start.cache.fork(length=rows - 1)
     attention = torch.zeros(len(with_answer) - cache.length, rows)
 
     def note(_: int, scores: Callable[[], Tensor]) -> None:

@@ -7,7 +7,6 @@ the standard answer in one go, so it takes no steps.
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -15,15 +14,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from wordfold.compare.folding import Folding, Request, joined_tokens
+from wordfold.decoding.answer import Answer
 from wordfold.decoding.chooser import Chooser
-from wordfold.decoding.lane import Answer
-from wordfold.decoding.measures import BITS_PER_NAT, Distribution
 from wordfold.engine.jobs import Routine, chunk_of, pause, piece_of
 from wordfold.grouping.groups import Group
 from wordfold.merging.merge import Layout
 from wordfold.model.cache import Cache
+from wordfold.model.distribution import distributions
+from wordfold.model.entropy import BITS_PER_NAT
 from wordfold.model.inputs import Input
-from wordfold.model.passes import Chunk
+from wordfold.model.passes import Chunk, Step
 
 Split = frozenset[int]  # the places of the groups that are taken apart
 _STEPS_AT_ONCE = 32
@@ -153,14 +153,10 @@ class Splitter:
         self, chooser: Chooser, cache: Cache, logits: Tensor, start: int
     ) -> Routine[bool]:
         ids = self._answer.ids
-
-        def place_of(step: int) -> tuple[Cache, int]:
+        for step, predicted in enumerate(distributions(logits), start):
             unwritten = len(ids) - 1 - step
-            return cache.fork(length=cache.length - unwritten), len(self._ids) - unwritten
-
-        for step, row in enumerate(logits, start):
-            place = partial(place_of, step)
-            choice = yield from chooser.choose(Distribution(row), ids[:step], place)
+            here = Step(cache, cache.length - unwritten, len(self._ids) - unwritten, [])
+            choice = yield from chooser.choose(predicted, ids[:step], here)
             if choice.token != ids[step]:
                 return False
         return True

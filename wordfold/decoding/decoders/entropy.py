@@ -1,5 +1,5 @@
-from wordfold.decoding.measures import attention_entropy_diff
 from wordfold.decoding.turn import Trials, Turn
+from wordfold.model.entropy import attention_entropy_diffs
 from wordfold.schema.methods import register_decoder
 
 _PROBABILITY_FLOOR = 0.1  # of the likeliest token's
@@ -18,4 +18,5 @@ def entropy(turn: Turn) -> int | Trials:
     def is_likely(id_: int) -> bool:
         return float((turn.logits[id_] - turn.logits[turn.best]).exp()) >= _PROBABILITY_FLOOR
 
-    return Trials(turn.likeliest(turn.settings.candidates), attention_entropy_diff, is_likely)
+    likeliest = turn.likeliest(turn.settings.candidates)
+    return Trials(likeliest, lambda scores: float(attention_entropy_diffs(scores)), is_likely)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from wordfold.decoding.measures import entropy_bits
 from wordfold.decoding.turn import Trials, Turn
+from wordfold.model.entropy import entropy_bits
 from wordfold.schema.methods import register_decoder
 
 if TYPE_CHECKING:

@@ -1,0 +1,64 @@
+"""Who does a comparison's work, each as a runner that is timed on numbered sets of prompts."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from demo.lab.bench.race import Runner
+from demo.lab.bench.transformers_peer import Pair, Style, Task, TransformersPeer
+from demo.lab.bench.workload import endless, without_drafts
+from wordfold.compare.service import Service
+from wordfold.schema.result import ComparisonResult
+
+Sets = Sequence[Sequence[str]]  # the prompts of each repeat
+
+
+class Contestants:
+    def __init__(self, service: Service, folder: Path) -> None:
+        self.service, self.model, self._folder = service, service.folding.model, folder
+
+    def compare(self, prompt: str, steps: int | None, **settings: Any) -> ComparisonResult:
+        """Of exactly `steps` steps, or else as long as the model makes it. Nothing is reused."""
+        stranger = self.service.for_visitor(None, is_one_person=False)
+        with endless(self.model) if steps else nullcontext():
+            length = {"max_new_tokens": steps} if steps else {}
+            return stranger.compare(prompt, length | settings).result()
+
+    def ours(self, sets: Sets, steps: int | None, kept: list[ComparisonResult]) -> Runner:
+        def run(repeat: int) -> float:
+            results = [self.compare(prompt, steps) for prompt in sets[repeat]]
+            kept.extend(results)
+            return sum(result["timings"]["total_s"] for result in results)
+
+        return run
+
+    def ours_without_drafts(self, sets: Sets, steps: int | None) -> Runner:
+        return without_drafts(self.model)(self.ours(sets, steps, []))
+
+    def theirs(self, style: Style, pairs: Sequence[list[Pair]]) -> tuple[str, Runner]:
+        """With its name."""
+        dtype = self._peer.better_dtype(style, pairs[0])
+        name = f"transformers {style.__name__}, {dtype}"
+        return name, lambda repeat: self._peer.seconds(style, dtype, pairs[repeat])
+
+    def pair(self, prompt: str, standard_steps: int, grouped_steps: int) -> Pair:
+        """The peer is handed its groups for free."""
+        folding = self.service.folding
+        request = folding.request(prompt, None)
+        tokens = self.model.network.tokens(request.prompt.ids)
+        groups = folding.grouped_input(request.prompt.ids, folding.groups(request))
+        return Task(tokens.vectors, standard_steps), Task(groups.vectors.cpu(), grouped_steps)
+
+    @cached_property
+    def _peer(self) -> TransformersPeer:
+        return TransformersPeer(self._folder, self.model.network)
+
+
+def drafts_of(results: Sequence[ComparisonResult]) -> dict[str, str]:
+    counts = [result["timings"]["decoding"] for result in results]
+    kept, read = sum(c["drafts_kept"] for c in counts), sum(c["drafts"] for c in counts)
+    steps = sum(max(len(r["standard"]["steps"]), len(r["grouped"]["steps"])) for r in results)
+    passes = sum(c["passes"] for c in counts)
+    return {"drafts accepted": f"{kept:,} of {read:,}", "passes": f"{passes:,} for {steps:,} steps"}

@@ -1,0 +1,66 @@
+"""Both ways of attending for a batch of steps, against the definition in float64."""
+
+from types import SimpleNamespace
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wordfold.model import cores
+from wordfold.model.cache import Cache
+from wordfold.model.padded import PaddedAttention
+from wordfold.model.passes import Step
+from wordfold.model.ragged import RaggedAttention
+from wordfold.model.stepping import take_steps
+
+HEADS, KV_HEADS, HEAD_DIM = 6, 2, 12
+STEPS = st.tuples(st.integers(0, 300), st.integers(1, 9), st.booleans())  # start, tokens, trial
+
+
+def by_definition(q, keys, values):
+    keys, values = (x.double().repeat_interleave(HEADS // KV_HEADS, 0) for x in (keys, values))
+    scores = torch.einsum("hd,hkd->hk", q.double(), keys) / HEAD_DIM**0.5
+    return scores.float(), torch.einsum("hk,hkd->hd", scores.softmax(-1), values).float()
+
+
+@pytest.mark.parametrize("kind", [RaggedAttention, PaddedAttention])
+@settings(max_examples=25)
+@given(st.lists(STEPS, min_size=1, max_size=5))
+def test_outputs_scores_and_what_the_caches_keep(kind, asked):
+    torch.manual_seed(0)
+    steps = []
+    for start, count, trial in asked:
+        store = torch.randn(1, 2, KV_HEADS, start + count + 2, HEAD_DIM)
+        store[:, :, :, start:] = torch.nan  # memory that was never written may hold anything
+        steps.append(Step(SimpleNamespace(store=store), start, start, [0] * count, trial=trial))
+    counts = [len(step.tokens) for step in steps]
+    q, k, v = (4 * torch.randn(sum(counts), n, HEAD_DIM) for n in (HEADS, KV_HEADS, KV_HEADS))
+    wanted = [step.cache.store.clone() for step in steps]
+    scores = torch.full((len(q), HEADS, max(step.end for step in steps)), -torch.inf)
+    out = kind(steps)(0, q, k, v, scores).view_as(q)
+
+    for step, before, tokens in zip(steps, wanted, torch.arange(len(q)).split(counts), strict=True):
+        after = before.clone()
+        after[0, :, :, step.start : step.end] = torch.stack([k, v])[:, tokens].transpose(1, 2)
+        assert torch.allclose(step.cache.store, before if step.trial else after, equal_nan=True)
+        for seen, token in enumerate(tokens, step.start + 1):
+            own_scores, mixed = by_definition(q[token], *after[0, :, :, :seen])
+            assert torch.allclose(out[token], mixed, atol=1e-4)
+            assert torch.allclose(scores[token, :, -seen:], own_scores, atol=1e-4)
+            assert (scores[token, :, :-seen] == -torch.inf).all()
+
+
+@pytest.mark.parametrize(("start", "tokens"), [(1, [5]), (0, [5, 5, 5])])
+def test_a_step_outside_its_cache_is_an_error(start, tokens, tiny_folding):
+    with pytest.raises(ValueError, match="outside"):
+        take_steps([Step(Cache(tiny_folding.model.network, 2), start, 0, tokens)])
+
+
+def test_an_error_on_one_of_torchs_threads_is_raised():
+    def fail_on_the_last(thread, threads):
+        if thread == threads - 1:
+            raise MemoryError
+
+    with pytest.raises(MemoryError):
+        cores.on_torchs_threads(fail_on_the_last)

@@ -1,0 +1,39 @@
+"""How the loops are compiled, and an exponential that vectorises.
+
+numba keeps a file's machine code until that file changes, so after a change here, touch the others.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Integers = NDArray[np.int64]
+F = TypeVar("F", bound=Callable[..., Any])
+
+_LOG2_E = np.float32(1 / math.log(2))
+_LOWEST_POWER = np.float32(-126)  # of two, in float32
+_EXPONENT_BIAS, _MANTISSA_BITS = np.int32(127), np.int32(23)
+# Taylor's series of 2^x, highest term first. From -1/2 to 1/2 it is as exact as float32.
+_SERIES = tuple(np.float32(math.log(2) ** n / math.factorial(n)) for n in range(7, -1, -1))
+
+
+def compiled(function: F) -> F:
+    """Sums may be taken in any order, which lets them vectorise."""
+    options = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(function, fastmath=True, **options))
+
+
+@compiled
+def exp(x: np.float32) -> np.float32:
+    """For x ≤ 0. The C library's would be called once for each number."""
+    power = max(x * _LOG2_E, _LOWEST_POWER)
+    whole = np.rint(power)
+    series = np.float32(0)
+    for term in _SERIES:
+        series = series * (power - whole) + term
+    return series * np.int32((np.int32(whole) + _EXPONENT_BIAS) << _MANTISSA_BITS).view(np.float32)
