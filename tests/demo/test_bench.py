@@ -1,7 +1,5 @@
 """The benchmark runs and names its peers."""
 
-from pathlib import Path
-
 import pytest
 
 
@@ -10,8 +8,7 @@ def test_bench_prints_ratios_drafts_and_the_limit(cli, tiny_folder, tmp_path):
     (tmp_path / "asked.txt").write_text("the old fox\n")
     works = ("one", "questions", "regroup", "step", "decode", "class", "groups", "explain", "kl")
     flags = ("--model", tiny_folder, "--repeats", 1, "--visitors", 2, "--only", *works)
-    peers = ("--questions", tmp_path / "asked.txt", "--before", Path(__file__).parents[2])
-    status, out, _ = cli("bench", *flags, *peers)
+    status, out, _ = cli("bench", *flags, "--questions", tmp_path / "asked.txt")
     assert status == 0
     for expected in (
         "transformers serial",
@@ -19,7 +16,7 @@ def test_bench_prints_ratios_drafts_and_the_limit(cli, tiny_folder, tmp_path):
         "llama.cpp Q8_0",
         "questions from asked.txt",
         "drafts accepted",
-        "| before |",
+        "--before names no release",
         "products alone",
         "explanation",
         "Limit: ",

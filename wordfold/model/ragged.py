@@ -33,9 +33,9 @@ class RaggedAttention:
         self, layer: int, q: Tensor, k: Tensor, v: Tensor, scores: Tensor | None
     ) -> Tensor:
         out = np.empty(q.shape, np.float32)
-        arrays = [np.ascontiguousarray(x.numpy()) for x in (q, k, v)]
+        queries, keys, values = (np.ascontiguousarray(x.numpy()) for x in (q, k, v))
         seen = _NO_SCORES if scores is None else scores.numpy()
-        share = partial(self._kernel, self._stores, self._spans, layer, *arrays, out, seen)
+        share = partial(self._kernel, self._stores, self._spans, layer, queries, keys, values, out, seen)
         if self._is_large:
             cores.on_torchs_threads(share)
         else:

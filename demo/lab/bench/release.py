@@ -36,13 +36,9 @@ class Release:
 
     def __enter__(self) -> "Release":
         """Loads the model, for `compare`."""
-        model, device, precision = (
-            self._options.model,
-            self._options.device,
-            self._options.precision,
-        )
-        command = [sys.executable, "-P", "-c", _COMPARING, model, device, precision]
-        pipe = subprocess.PIPE
+        chosen, pipe = self._options, subprocess.PIPE
+        arguments = [chosen.model, chosen.device, chosen.precision]
+        command = [sys.executable, "-P", "-c", _COMPARING, *arguments]
         self._child = subprocess.Popen(command, env=self._environment, stdin=pipe, stdout=pipe)
         return self
 

@@ -198,12 +198,11 @@ class Suite:
 
         contestants, results = self.contestants, list[ComparisonResult]()
         pairs = [[contestants.pair(prompt, *lengths(prompt)) for prompt in own] for own in sets]
+        styles = [serial, batched] if steps else [serial]
         runners = {
             "Wordfold": contestants.ours(sets, steps, results),
             "Wordfold without drafts": contestants.ours_without_drafts(sets, steps),
-            **dict(
-                contestants.theirs(s, pairs) for s in ([serial, batched] if steps else [serial])
-            ),
+            **dict(contestants.theirs(style, pairs) for style in styles),
         }
         return self.race(work, "s", runners) | {"counts": drafts_of(results)}
 

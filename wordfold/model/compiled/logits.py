@@ -21,7 +21,7 @@ def describe(logits: Floats, top: Integers, facts: NDArray[np.float64]) -> None:
         values, count = logits[row], logits.shape[1]
         low = _rank(values, top[row])
         high = values[top[row, 0]]
-        gaps = squares = weights = weighted_gaps = 0.0
+        gaps = squares = weights = weighted_gaps = np.float64(0)
         for start in range(0, count, _BLOCK):
             sums = _sums(values[start : start + _BLOCK], high)
             gaps, squares = gaps + sums[0], squares + sums[1]
@@ -35,7 +35,7 @@ def describe(logits: Floats, top: Integers, facts: NDArray[np.float64]) -> None:
 @compiled
 def expected_difference(logits: Floats, other: Floats, highest: np.float32) -> float:
     """The mean of `logits` - `other`, under the softmax of `logits`."""
-    weights = differences = 0.0
+    weights = differences = np.float64(0)
     for start in range(0, len(logits), _BLOCK):
         ours, theirs = logits[start : start + _BLOCK], other[start : start + _BLOCK]
         block_weights = block_differences = np.float32(0)
@@ -44,7 +44,7 @@ def expected_difference(logits: Floats, other: Floats, highest: np.float32) -> f
             block_weights += weight
             block_differences += weight * (ours[i] - theirs[i])
         weights, differences = weights + block_weights, differences + block_differences
-    return differences / weights
+    return float(differences / weights)
 
 
 @compiled
