@@ -1,9 +1,11 @@
 """What each subcommand does. torch is imported late, so that a refusal comes at once."""
 
+import gc
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from functools import wraps
 from pathlib import Path
@@ -20,6 +22,7 @@ from wordfold.base.untrusted import decode_text
 from wordfold.files.journal import as_line
 from wordfold.files.prompts import Choices, read_file
 from wordfold.files.summary import is_summary, summarise, summary_csv
+from wordfold.model import helper
 from wordfold.schema.conversation import Conversation
 from wordfold.schema.options import ModelOptions
 from wordfold.schema.settings import FIELDS, Settings, check_number
@@ -68,7 +71,19 @@ def _tell(news: str) -> None:
     print(harmless(news), file=sys.stderr)
 
 
-def _service(args: Namespace) -> "Service":
+@contextmanager
+def _starting(model: str) -> Iterator[None]:
+    """For a command of one request, most of whose time would go to imports."""
+    gc.disable()  # imports make many objects and little garbage
+    try:
+        with helper.running(model):
+            yield
+    finally:
+        gc.freeze()  # or Python would walk them all, last of all on its way out
+        gc.enable()
+
+
+def _service(args: Namespace, for_groups_only: bool = False) -> "Service":
     from wordfold.compare.service import Service, load_folding
 
     progress = ProgressLine()
@@ -78,7 +93,7 @@ def _service(args: Namespace) -> "Service":
         if sys.stderr.isatty() or not message.startswith("Loading"):
             progress(message)
 
-    return Service(load_folding(_options(args), news))
+    return Service(load_folding(_options(args), news, for_groups_only))
 
 
 def _prompt(args: Namespace) -> Conversation:
@@ -122,19 +137,26 @@ def serve(args: Namespace) -> None:
 
 def run(args: Namespace) -> None:
     prompt, settings = _prompt(args), _settings(args)
-    result = _service(args).compare(prompt, settings).result()
-    _show(args, result, lambda result: terminal.describe_comparison(result, args.verbose))
+    with _starting(args.model):
+        ticket = _service(args).compare(prompt, settings)
+    _show(args, ticket.result(), lambda result: terminal.describe_comparison(result, args.verbose))
 
 
 def explain(args: Namespace) -> None:
     prompt, settings = _prompt(args), _settings(args)
-    result = _service(args).explain(prompt, settings).result()
-    _show(args, result, lambda result: terminal.describe_explanation(result, args.verbose))
+    with _starting(args.model):
+        ticket = _service(args).explain(prompt, settings)
+    _show(args, ticket.result(), lambda result: terminal.describe_explanation(result, args.verbose))
 
 
 def groups(args: Namespace) -> None:
     prompt, settings = _prompt(args), _settings(args)
-    _show(args, _service(args).groups(prompt, settings).result(), terminal.describe_groups)
+    for_groups_only = settings.get("merge") != "drop"  # dropping reads the prompt to the last layer
+    if for_groups_only and not args.json:
+        args.precision = "float32"  # no kernel is used or named, so none need be timed
+    with _starting(args.model):
+        ticket = _service(args, for_groups_only).groups(prompt, settings)
+    _show(args, ticket.result(), terminal.describe_groups)
 
 
 @_alone_on_its_out

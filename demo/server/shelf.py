@@ -14,7 +14,7 @@ from wordfold.base.console import Progress
 from wordfold.base.errors import Refusal, WordfoldError, first_line, quote
 from wordfold.compare.service import Service, load_folding
 from wordfold.merging.store import adapter_folder, read_card
-from wordfold.model import hardware
+from wordfold.model import hardware, helper
 from wordfold.model.folders import chosen_run
 from wordfold.model.hub import find_architecture, find_model
 from wordfold.model.model import estimated_bytes
@@ -60,7 +60,7 @@ class Shelf:
 
     def open(self) -> None:
         """Checks every config and adapter, and loads the first. A failure is left in `first`."""
-        with self._settling(self.first):
+        with self._settling(self.first), helper.running(self.first.name):
             if len(self.offered) > 1:
                 for name, options in self.offered.items():
                     self._bytes[name] = _weigh(options)
@@ -94,7 +94,7 @@ class Shelf:
 
     def _bring(self, stay: Stay) -> None:
         self.first.settled.wait()  # until then, nothing has been weighed
-        with self._settling(stay):
+        with self._settling(stay), helper.running(stay.name):
             self._load(stay)
         if stay.failure:
             self._progress(str(stay.failure))
@@ -125,6 +125,7 @@ class Shelf:
         with self._loading:
             self._make_room(stay)
             folding = load_folding(options, report)
+            helper.stop()  # so that what fills in a chat template is imported here, and now
             tokenizer = folding.model.tokenizer
             self.traits[stay.name] = Traits(
                 chat=tokenizer.has_template, takes_system=tokenizer.takes_system_message()

@@ -9,7 +9,7 @@ import torch
 
 from wordfold.base.errors import Refusal
 from wordfold.merging import store
-from wordfold.model.hub import PINNED_REVISIONS
+from wordfold.schema.options import PINNED_REVISIONS
 
 
 def test_an_adapter_is_checked_before_use(tiny_adapter, tiny_folder, tmp_path, cli):

@@ -11,7 +11,7 @@ import pytest
 import tiny
 from huggingface_hub import constants, file_download
 
-from wordfold.model.hub import PINNED_REVISIONS
+from wordfold.schema.options import PINNED_REVISIONS
 
 OLD = "b" * 40
 

@@ -117,11 +117,13 @@ def _checked_window(given: object, tokens: int) -> Window:
     return Window(top, left, side)
 
 
-def load_folding(options: ModelOptions, progress: Progress = lambda _: None) -> Folding:
+def load_folding(
+    options: ModelOptions, progress: Progress = lambda _: None, for_groups_only: bool = False
+) -> Folding:
     if options.checkpoint and options.adapter not in (None, "none"):
         raise Refusal("--adapter can't be used with --checkpoint: it would change its input.")
     kernel = hardware.choose_kernel(options.device, options.precision)
-    model = load_model(options, kernel, progress)
+    model = load_model(options, kernel, progress, for_groups_only)
     if options.checkpoint:
         checkpoint = Checkpoint(options.checkpoint, model)
         progress(f"Using the checkpoint {checkpoint.folder}")

@@ -5,9 +5,10 @@ import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 from wordfold.base.errors import Refusal, first_line
+from wordfold.model import helper
+from wordfold.model.transformers_calls import Templating, apply_template
 
 Span = tuple[int, int]  # of characters
 Turns = tuple[tuple[str, str], ...]  # (role, content)
@@ -29,13 +30,13 @@ class Chat:
 
     def __init__(
         self,
-        source: Any,
+        templating: Templating,
         template: str | None,
         thinking: bool,
         controls_in: Callable[[str], list[Span]],
     ) -> None:
-        """`source` is transformers' tokenizer; without a `template`, its own is used."""
-        self._source, self._template, self._thinking = source, template, thinking
+        """Without a `template`, the model's own is used."""
+        self._templating, self._template, self._thinking = templating, template, thinking
         self._controls_in, self._mark = controls_in, uuid.uuid4().hex
         self._frame = cache(self._frame_of)
 
@@ -64,17 +65,13 @@ class Chat:
 
     def _apply(self, earlier: Turns, prompt: str) -> str:
         turns = (*earlier, ("user", prompt))
+        messages = [{"role": role, "content": content} for role, content in turns]
         try:
-            text = self._source.apply_chat_template(
-                [{"role": role, "content": content} for role, content in turns],
-                chat_template=self._template,
-                tokenize=False,
-                add_generation_prompt=True,
-                enable_thinking=self._thinking,
+            return helper.call(
+                apply_template, self._templating, self._template, messages, self._thinking
             )
         except Exception as error:
             raise Refusal(f"The chat template refuses this prompt: {first_line(error)}") from error
-        return str(text)
 
     def _frame_of(self, earlier: Turns) -> tuple[Turns, str, str, list[str]]:
         """The marked turns, the text before and after the prompt, and the controls by number.

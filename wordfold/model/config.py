@@ -3,13 +3,14 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-from transformers import AutoConfig
-
 from wordfold.base.errors import Refusal, first_line, quote
+from wordfold.model import helper
 from wordfold.model.architecture import Architecture, MemorySizes
 from wordfold.model.family import FAMILIES
+from wordfold.model.transformers_calls import complete_config
 
 _WITH_MEMORY, _MEMORY_CONFIG = "llama_mac", "mac_module_config"
 _USUAL_MEMORY = {"num_persistent": 16, "memory_size": 1024}
@@ -26,7 +27,7 @@ def read_config(folder: Path, name: str) -> Architecture:
             f"and Wordfold runs {', '.join(sorted([*FAMILIES, _WITH_MEMORY]))}."
         )
     try:
-        config = AutoConfig.for_model(**stated)
+        config = SimpleNamespace(**helper.call(complete_config, stated))
     except Exception as error:
         raise Refusal(f"The config of {name} is not valid: {first_line(error)}") from error
     family = FAMILIES[config.model_type].run

@@ -8,14 +8,10 @@ from wordfold.model.architecture import Architecture
 from wordfold.model.config import read_config
 from wordfold.model.folders import is_whole, refuse_other_formats
 from wordfold.model.repository import Repository, is_meant_as_a_path
+from wordfold.schema.options import PINNED_REVISIONS
 
 _SMALL_FILES = ["*.json", "*.jinja", "merges.txt", "tokenizer.model"]
 _SAFETENSORS, _PICKLES = "model*.safetensors", "pytorch_model*.bin"
-# The shipped adapters fit these weights and no others, whatever their authors publish later.
-PINNED_REVISIONS = {
-    "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
-    "HuggingFaceTB/SmolLM2-360M-Instruct": "a10cc1512eabd3dde888204e902eca88bddb4951",
-}
 
 
 def find_model(name: str, progress: Progress, revision: str | None = None) -> Path:

@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 
 from wordfold.model.architecture import Architecture, Biases
 
@@ -48,6 +47,10 @@ def _rope(config: Any, head_dim: int) -> tuple[torch.Tensor, float]:
     """The angle per position, [head_dim / 2], and the factor on its cosine and sine."""
     kind = config.rope_parameters.get("rope_type", "default")
     if kind != "default":
-        return ROPE_INIT_FUNCTIONS[kind](config)
+        # These take seconds to import, and most models do without them.
+        from transformers import AutoConfig
+        from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
+
+        return ROPE_INIT_FUNCTIONS[kind](AutoConfig.for_model(**vars(config)))
     exponents = torch.arange(0, head_dim, 2).float() / head_dim
     return 1.0 / config.rope_parameters["rope_theta"] ** exponents, 1.0

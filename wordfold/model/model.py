@@ -50,8 +50,12 @@ def end_ids(network: Network, tokenizer: Tokenizer) -> frozenset[int]:
 
 
 def load_model(
-    options: ModelOptions, kernel: kernels.Kernel, progress: Progress = lambda _: None
+    options: ModelOptions,
+    kernel: kernels.Kernel,
+    progress: Progress = lambda _: None,
+    for_groups_only: bool = False,
 ) -> Model:
+    """Groups need only the embeddings and the first layer; the rest then goes unchecked."""
     if options.memory not in MEMORY_CHOICES:
         raise Refusal(f"memory must be on or off, not {quote(options.memory)}.")
     name = chosen_run(options.model, progress)
@@ -66,11 +70,13 @@ def load_model(
     is_distilled = arch.memory is not None or folder.resolve().name in EXPORTS
     lead = [Token(id_, label, "memory") for id_, label in labels]
     tokenizer = Tokenizer(folder, name, is_distilled, lead)
-    network = Network(arch, body, kernel, memory)
-    weights.refuse_unread(tensor_names(arch, body).needless)
+    network = Network(arch, body, kernel, memory, inputs_only=for_groups_only)
+    needless = tensor_names(arch, body).needless
+    if not for_groups_only:
+        weights.refuse_unread(needless)
     fingerprint = _fingerprint(network, body)
     first_layer = load_layer(arch, body, 0, kernels.plain())
-    parameters = body.parameters(arch.tied_head) + (memory.parameters if memory else 0)
+    parameters = body.parameters(arch.tied_head, needless) + (memory.parameters if memory else 0)
     del weights, body  # pickled ones are held whole
     hardware.release_free_memory()
     return Model(
@@ -95,7 +101,7 @@ def estimated_bytes(arch: Architecture, kernel: kernels.Kernel) -> int:
 def _fingerprint(network: Network, weights: Weights) -> str:
     """Of a part of the first tensor and one of the last, which is quick and tells tunings apart."""
     names = tensor_names(network.arch, weights)
-    last = weights.read_again(f"{names.layers}.{network.arch.layers - 1}.{names.last_matrix}")
+    last = weights.read_unchecked(f"{names.layers}.{network.arch.layers - 1}.{names.last_matrix}")
     sample = (network.embeddings[:_FINGERPRINTED_TOKENS], last)
     digest = hashlib.sha256(b"".join(part.float().numpy().tobytes() for part in sample))
     return digest.hexdigest()[:_FINGERPRINT_DIGITS]

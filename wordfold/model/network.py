@@ -19,8 +19,14 @@ Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
 
 class Network:
     def __init__(
-        self, arch: Architecture, weights: Weights, kernel: Kernel, memory: Memory | None = None
+        self,
+        arch: Architecture,
+        weights: Weights,
+        kernel: Kernel,
+        memory: Memory | None = None,
+        inputs_only: bool = False,
     ) -> None:
+        """With `inputs_only` there are no layers and no head, so nothing can be run."""
         self.arch, self.kernel, self.device, self.memory = arch, kernel, kernel.device, memory
         names, table = tensor_names(arch, weights), (arch.vocabulary, arch.width)
         # Looked up on the CPU, so that grouping never needs a GPU.
@@ -32,6 +38,8 @@ class Network:
         if names.learned_positions:
             shape = (arch.positions, arch.width)
             self.learned_positions = weights.read(names.learned_positions, *shape).float()
+        if inputs_only:
+            return
         has_head = "lm_head.weight" in weights or not arch.tied_head
         head = weights.read("lm_head.weight", *table) if has_head else self.embeddings
         self.head = kernel.pack(head, None)

@@ -1,4 +1,7 @@
-"""A repository on the Hugging Face Hub. Each way in which fetching it can fail is named."""
+"""A repository on the Hugging Face Hub. Each way in which fetching it can fail is named.
+
+huggingface_hub is imported late, since a model that is in the cache starts quicker without it.
+"""
 
 import errno
 import os
@@ -8,11 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi, errors, snapshot_download
-from huggingface_hub.utils import tqdm
-
 from wordfold.base.console import Progress
 from wordfold.base.errors import Refusal, first_line
+from wordfold.model import helper
+from wordfold.model.transformers_calls import cached_folder
 
 _PATIENCE_S = 30
 _NOT_OFFERED = (401, 403, 404)  # the Hub answers alike for what is absent and what is private
@@ -26,20 +28,19 @@ class Repository:
 
     def cached(self, patterns: list[str]) -> Path | None:
         """The folder may be incomplete."""
-        try:
-            found = snapshot_download(
-                self.name, revision=self.revision, allow_patterns=patterns, local_files_only=True
-            )
-        except (OSError, ValueError):
-            return None
-        return Path(found)
+        found = helper.call(cached_folder, self.name, self.revision, patterns)
+        return Path(found) if found else None
 
     def files(self) -> list[str]:
+        from huggingface_hub import HfApi
+
         with self._explained():
             info = HfApi().model_info(self.name, revision=self.revision, timeout=_PATIENCE_S)
         return [file.rfilename for file in info.siblings or ()]
 
     def download(self, patterns: list[str], progress: Progress) -> Path:
+        from huggingface_hub import snapshot_download
+
         bar = _bar(self.name, progress)
         with self._explained():
             found = snapshot_download(
@@ -55,6 +56,8 @@ class Repository:
             raise Refusal(self._explain(error)) from error
 
     def _explain(self, error: BaseException) -> str:
+        from huggingface_hub import errors
+
         kind, name = self.kind, self.name
         cause = error.__cause__ if isinstance(error.__cause__, errors.HfHubHTTPError) else error
         status = getattr(getattr(cause, "response", None), "status_code", None)
@@ -92,7 +95,9 @@ def is_meant_as_a_path(name: str) -> bool:
     return Path(name).is_absolute() or name.startswith((".", "~"))
 
 
-def _bar(name: str, progress: Progress) -> type[tqdm]:
+def _bar(name: str, progress: Progress) -> type[Any]:
+    from huggingface_hub.utils import tqdm
+
     class Bar(tqdm):
         def update(self, n: float | None = 1) -> Any:
             self.seen = getattr(self, "seen", 0) + (n or 0)

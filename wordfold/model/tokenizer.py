@@ -1,6 +1,5 @@
 """Text to tokens and back. Typed text never becomes a control token."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -8,11 +7,11 @@ from itertools import accumulate, groupby
 from pathlib import Path
 
 import tokenizers
-from transformers import AutoTokenizer, LlamaConfig
-from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from wordfold.base.errors import Refusal, first_line
+from wordfold.model import helper
 from wordfold.model.chat import Chat, Rendered, Span
+from wordfold.model.transformers_calls import read_tokenizer
 from wordfold.schema.conversation import Conversation
 from wordfold.schema.result import Role
 from wordfold.schema.settings import Settings
@@ -21,7 +20,6 @@ Chats = Callable[[str | None, bool], Chat]  # by template, and whether it thinks
 PART_OF_A_CHARACTER = "\ufffd"  # what its bytes decode to
 _LAST_COMMON_CODE = 0xFFFF  # later characters take four bytes
 _MOST_NAMED = 8
-_BYTE_OF = {letter: byte for byte, letter in bytes_to_unicode().items()}
 
 
 @dataclass(frozen=True)
@@ -53,27 +51,26 @@ class Tokenizer:
         self, folder: Path, name: str, is_distilled: bool = False, lead: Sequence[Token] = ()
     ) -> None:
         """A distilled model is always prompted raw. `lead` goes before every raw prompt."""
-        # transformers doesn't know the type in a distilled model's config, and would warn of it.
-        known = {"config": LlamaConfig()} if is_distilled else {}
         try:
-            self._source = AutoTokenizer.from_pretrained(folder, trust_remote_code=False, **known)
-            spec = json.loads(self._source.backend_tokenizer.to_str())
+            parts = helper.call(read_tokenizer, str(folder), is_distilled)
         except Exception as error:
             raise Refusal(
                 f"The tokenizer of {name} is missing or damaged ({first_line(error)[:80]}): "
                 f"delete {folder} and download the model again."
             ) from error
-        # Private copies: no truncation, no trimmed offsets, and no shared switch to flip.
-        spec |= {"post_processor": None, "truncation": None, "padding": None}
-        self._full = tokenizers.Tokenizer.from_str(json.dumps(spec))
-        self._plain = tokenizers.Tokenizer.from_str(json.dumps(spec | {"added_tokens": []}))
-        self.control_ids = frozenset(token["id"] for token in spec["added_tokens"])
-        self.end_id: int | None = self._source.eos_token_id
-        bos = self._source.bos_token_id
+        self._full = tokenizers.Tokenizer.from_str(parts["stored"])
+        self._full.post_processor = None  # which would add tokens, and trim offsets
+        self._full.no_truncation()
+        self._full.no_padding()
+        self._plain = _without_control_tokens(self._full)
+        self._byte_of = {letter: byte for byte, letter in parts["byte_letters"].items()}
+        self.control_ids = frozenset(self._full.get_added_tokens_decoder())
+        self.end_id = parts["end_id"]
         self._raw_start = list(lead)
-        if self._source("a")["input_ids"][:1] == [bos]:
-            self._raw_start.append(Token(bos, self.decode([bos]), "template"))
-        self._template = None if is_distilled else self._source.chat_template
+        if (start_id := parts["start_id"]) is not None:
+            self._raw_start.append(Token(start_id, self.decode([start_id]), "template"))
+        self._templating = parts["templating"]
+        self._template = None if is_distilled else self._templating["own_template"]
         self.has_template = bool(self._template)
         if not self.plain_ids("a"):
             raise Refusal(f"The model {name} has no tokenizer files in {folder}.")
@@ -143,9 +140,9 @@ class Tokenizer:
         if PART_OF_A_CHARACTER not in text:
             return text
         piece = self._full.id_to_token(id_) or ""
-        if any(letter not in _BYTE_OF for letter in piece):
+        if any(letter not in self._byte_of for letter in piece):
             return text
-        return bytes(_BYTE_OF[letter] for letter in piece).decode(errors="backslashreplace")
+        return bytes(self._byte_of[letter] for letter in piece).decode(errors="backslashreplace")
 
     def _render(
         self, conversation: Conversation, settings: Settings, template: str | None, chat: Chats
@@ -165,7 +162,7 @@ class Tokenizer:
         return [], chat(template, settings.thinking).render(earlier, prompt)
 
     def _chat(self, template: str | None, thinking: bool) -> Chat:
-        return Chat(self._source, template, thinking, self._controls_in)
+        return Chat(self._templating, template, thinking, self._controls_in)
 
     def _controls_in(self, text: str) -> list[Span]:
         whole = self._full.encode(text)
@@ -216,6 +213,13 @@ class Tokenizer:
     def _can_read(self, character: str) -> bool:
         read = self.decode(self.plain_ids(character))
         return bool(read) and PART_OF_A_CHARACTER not in read
+
+
+def _without_control_tokens(full: tokenizers.Tokenizer) -> tokenizers.Tokenizer:
+    """The two share one vocabulary."""
+    plain = tokenizers.Tokenizer(full.model)
+    plain.normalizer, plain.pre_tokenizer = full.normalizer, full.pre_tokenizer
+    return plain
 
 
 def _changes(conversation: Conversation, settings: Settings, rendered: Rendered) -> Iterator[str]:

@@ -14,7 +14,8 @@ from wordfold.base.errors import Refusal
 class Weights:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.shapes: dict[str, tuple[int, ...]] = {}  # of the tensors read so far
+        self._shapes: dict[str, tuple[int, ...]] = {}
+        self._read: set[str] = set()
         self._prefix = ""
         self._file_of: dict[str, Path] = {}
         self._unpickled: dict[str, torch.Tensor] = {}
@@ -22,7 +23,9 @@ class Weights:
         if not files:
             raise Refusal(f"{folder} holds neither model.safetensors nor pytorch_model.bin.")
         for path in files:
-            self._file_of |= dict.fromkeys(self._names_in(path), path)
+            shapes = self._shapes_in(path)
+            self._shapes |= shapes
+            self._file_of |= dict.fromkeys(shapes, path)
 
     @staticmethod
     def files_in(folder: Path) -> list[Path]:
@@ -62,28 +65,32 @@ class Weights:
                 f"The tensor {name} in {self.folder} has shape {list(tensor.shape)}; "
                 f"the config implies {list(shape)}."
             )
-        self.shapes[name] = shape
+        self._read.add(name)
         return tensor
 
-    def read_again(self, name: str) -> torch.Tensor:
-        return self.read(name, *self.shapes[self._prefix + name])
+    def read_unchecked(self, name: str) -> torch.Tensor:
+        return self.read(name, *self._shapes.get(self._prefix + name, ()))
 
     def refuse_unread(self, needless: tuple[str, ...]) -> None:
         """`needless` are the endings of names that may stay unread."""
         for name in self._file_of:
-            if name not in self.shapes and not name.endswith(needless):
+            if name not in self._read and not name.endswith(needless):
                 raise Refusal(f"Unexpected tensor {name} in {self.folder}.")
 
-    def parameters(self, tied_head: bool) -> int:
+    def parameters(self, tied_head: bool, needless: tuple[str, ...]) -> int:
         tied = f"{self._prefix}lm_head.weight" if tied_head else None
-        counted = (name for name in self.shapes if name.startswith(self._prefix) and name != tied)
-        return sum(math.prod(self.shapes[name]) for name in counted)
+        return sum(
+            math.prod(shape)
+            for name, shape in self._shapes.items()
+            if name.startswith(self._prefix) and name != tied and not name.endswith(needless)
+        )
 
-    def _names_in(self, path: Path) -> list[str]:
+    def _shapes_in(self, path: Path) -> dict[str, tuple[int, ...]]:
         if path.suffix != ".bin":
             try:
                 with safe_open(path, "pt") as file:
-                    return list(file.keys())
+                    names = file.keys()
+                    return {name: tuple(file.get_slice(name).get_shape()) for name in names}
             except (SafetensorError, OSError):
                 raise _damaged(path) from None
         try:
@@ -97,7 +104,7 @@ class Weights:
             if not isinstance(value, torch.Tensor):
                 raise Refusal(f"Unexpected entry {name} in {path}: it is not a tensor.")
         self._unpickled |= tensors
-        return list(tensors)
+        return {name: tuple(tensor.shape) for name, tensor in tensors.items()}
 
 
 def _damaged(path: Path) -> Refusal:

@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+# The shipped adapters fit these weights and no others, whatever their authors publish later.
+PINNED_REVISIONS = {
+    "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+    "HuggingFaceTB/SmolLM2-360M-Instruct": "a10cc1512eabd3dde888204e902eca88bddb4951",
+}
 MEMORY_CHOICES = ("on", "off")
 
 
