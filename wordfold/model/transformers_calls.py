@@ -106,8 +106,11 @@ def _answer_calls(name: str = "", revision: str = "") -> None:
     with suppress(Exception):  # it fails again when it is asked for
         if name and (folder := cached_folder(name, revision, ["tokenizer*"])):
             read_once(folder, False)
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
-        function, arguments = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            function, arguments = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         try:
             answer = pickle.dumps((None, functions[function](*arguments)))
         except Exception as error:
