@@ -8,6 +8,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+from demo.server.telling import Telling
 from wordfold.base.errors import Refusal, WordfoldError
 from wordfold.compare.batch import Batch
 from wordfold.compare.service import Service
@@ -15,7 +16,6 @@ from wordfold.compare.sweep import sweep_point, sweep_settings
 from wordfold.engine.ticket import Ticket
 from wordfold.files.rows import row_from
 from wordfold.files.summary import summarise
-from wordfold.schema.result import LANES
 from wordfold.schema.settings import Settings, check_number
 
 Message = dict[str, Any]
@@ -24,7 +24,7 @@ ROWS_AT_ONCE = 8
 
 
 def _follow(service: Service, ticket: Ticket[Any], streaming: bool = False) -> Stream:
-    engine, told_place, sent = service.engine, 0, None
+    engine, told_place, telling = service.engine, 0, Telling()
     shared = len(engine.running) + len(engine.waiting) > 1
     with ticket:
         # Each message costs the engine's thread some time, so a full class gets fewer.
@@ -34,15 +34,12 @@ def _follow(service: Service, ticket: Ticket[Any], streaming: bool = False) -> S
             if (place := engine.place(ticket)) != told_place:
                 news["place"] = told_place = place
             if streaming and (so_far := ticket.job.snapshot()):
-                steps = so_far.steps
-                if sent is None:
-                    news["folded"], sent = so_far.folded, dict.fromkeys(LANES, 0)
-                if any(steps[lane][sent[lane] :] for lane in LANES):
-                    news["steps"] = {lane: steps[lane][sent[lane] :] for lane in LANES}
-                    sent = {lane: len(steps[lane]) for lane in LANES}
+                news |= telling.news(so_far)
             yield news or None
         result = ticket.result()
-    yield {"result": _marked_as_shared(result) if streaming and shared else result}
+    if streaming:
+        result = telling.rest_of(_marked_as_shared(result) if shared else result)
+    yield {"result": result}
 
 
 def _marked_as_shared(result: Any) -> Any:
@@ -72,6 +69,7 @@ def compare(service: Service, asked: Message) -> Stream:
 
 
 def run(service: Service, asked: Message) -> Stream:
+    """The groups and the steps as they come, and then the rest of the result."""
     return _follow(
         service, service.compare(asked.get("prompt"), asked.get("settings")), streaming=True
     )

@@ -62,7 +62,7 @@ def _channel(backend: Backend, name: str) -> None:
     These are Gradio events, not our own routes, because ZeroGPU counts a visitor's quota on them.
     """
 
-    def relay(event: gr.EventData) -> Iterator[str]:
+    def relay(event: gr.EventData) -> Iterator[object]:
         asked = event._data if isinstance(event._data, dict) else {}
         log = _line({"call": str(asked.get("call"))[:_LONGEST_CALL_ID]})
         messages = backend.stream(name, asked, gradio_caller(), from_page=True)
@@ -71,6 +71,7 @@ def _channel(backend: Backend, name: str) -> None:
                 log += _line(message) if message else ""
                 yield log
         yield log + _line({"done": True})
+        yield gr.skip()  # Gradio ends by sending the last value again, whole
 
     channel = gr.HTML(
         "",

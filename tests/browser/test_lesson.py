@@ -28,6 +28,11 @@ def test_the_examples_and_the_lesson_work_while_the_model_loads(visit, served, m
     page = visit(color_scheme="dark")
     assert page.evaluate("document.body.classList.contains('dark')")
     expect(page.locator("#wf-loading")).to_contain_text("Loading the model")
+    first = recorded()["examples"][0]["result"]  # before anything is pressed
+    expect(visitor.prompt_box(page)).to_have_value(first["prompt"])
+    expect(page.locator("#wf-grouped")).to_have_text(first["grouped"]["text"])
+    assert "".join(visitor.chips(page)) == first["prompt"]
+    wait_for_plot(page, "heatmap", "plot.data.length")
     for example in recorded()["examples"]:
         visitor.open_example(page, example["title"])
         expect(visitor.prompt_box(page)).to_have_value(example["result"]["prompt"])

@@ -53,7 +53,7 @@ def test_each_call_drives_the_engine_in_a_forked_process(tiny_folder, spent):
     assert [*backend.stream("groups", ASKED)][-1]["result"]["groups"]
     assert "empty" in [*backend.stream("run", {"prompt": ""})][-1]["error"]
     assert "rows must" in [*backend.stream("batch", {"rows": 7})][-1]["error"] and not spent
-    assert len([*backend.stream("run", ASKED)][-1]["result"]["standard"]["steps"]) == 3
+    assert len([*backend.stream("run", ASKED)][-1]["result"]["standard"]["token_ids"]) == 3
     assert len(spent[None]) == 1
 
 

@@ -5,7 +5,7 @@ import { checkedBody } from "./server/bodies.js";
 import { channels } from "./server/channels.js";
 import { noteProgress, perform } from "./tasks.js";
 
-/** @import { LaneName, Result, Step } from "../lib/result-types.js" */
+/** @import { Finished, Folded, LaneName, Result, Step } from "../lib/result-types.js" */
 /** @import { Store } from "../lib/store.js" */
 /** @import { News } from "./server/channels.js" */
 /** @import { Limits } from "./setup.js" */
@@ -18,6 +18,8 @@ const NO_STEPS = { standard: [], grouped: [], following: [] };
  */
 export function runRequest(store, limits) {
   const { request } = store.state;
+  /** @type {Folded | undefined} */
+  let told;
 
   /** @param {Result} result */
   function show(result) {
@@ -31,6 +33,7 @@ export function runRequest(store, limits) {
 
   /** @param {News} news */
   function onNews({ loading, place, folded, steps }) {
+    told ??= folded;
     if (folded) show(withSteps(folded, NO_STEPS));
     if (steps) grow(withSteps(store.state.shown.result, steps));
     noteProgress(store, "run", folded ? { streaming: true } : { loading, place });
@@ -39,11 +42,28 @@ export function runRequest(store, limits) {
   store.set({ failure: null, stopped: false });
   return perform(store, "run", async (signal) => {
     const result = await channels.run.call(checkedBody(request, limits), signal, onNews);
-    if (!store.state.work.run?.streaming) return show(result);
-    // These came first and haven't changed: keeping them spares the groups and heatmap a redraw.
-    const { tokens, groups, relations, attention } = store.state.shown.result;
-    grow({ ...result, tokens, groups, relations, attention });
+    if (told) grow(completed(told, store.state.shown.result, result));
+    else show(result);
   });
+}
+
+/**
+ * The last message leaves out the groups and the steps that came before it.
+ * @param {Folded} folded
+ * @param {Result} soFar
+ * @param {Finished} rest
+ * @returns {Result}
+ */
+function completed(folded, soFar, rest) {
+  /** @param {LaneName} name */
+  const steps = (name) => [...(soFar[name]?.steps ?? []), ...rest[name].steps];
+  return {
+    ...folded,
+    ...rest,
+    standard: { ...rest.standard, steps: steps("standard") },
+    grouped: { ...rest.grouped, steps: steps("grouped") },
+    following: { ...rest.following, steps: steps("following") },
+  };
 }
 
 /**

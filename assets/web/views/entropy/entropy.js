@@ -139,7 +139,7 @@ function columnOf(index) {
  * @param {boolean} entropyItself
  */
 function caption(result, entropyItself) {
-  if (!isFinished(result)) return "These are the steps written so far.";
+  if (!isFinished(result)) return "These are the steps compared so far.";
   if (entropyItself) {
     const name = pieceName(result.standard.steps, mostUnsure(pairsOf(result)));
     return `Each bar is the entropy at one token of the standard answer. The tallest is at ${name}.`;

@@ -29,6 +29,8 @@ export function pairsOf({ standard, following }) {
 export function comparable(result, pointed) {
   if (!pointed) return null;
   const parted = partingStep(result);
+  // While a run streams, the answer from groups may be ahead.
+  if (!result.standard?.steps[pointed.index]) return pointed;
   const isShared = parted === null || pointed.index <= parted;
   return isShared ? { lane: "standard", index: pointed.index } : pointed;
 }

@@ -2,6 +2,7 @@
 
 import { bar, el } from "../../lib/dom.js";
 import { pieceName } from "../../lib/pieces.js";
+import { partingStep } from "../../lib/result.js";
 import { spelled } from "../../lib/whitespace.js";
 import { inBits, percent, sentences } from "../../lib/wording.js";
 
@@ -20,7 +21,7 @@ export function stepLine(result, { lane, index }) {
   const steps = result[lane]?.steps ?? [];
   if (!steps[index]) return "";
   const start = `Token ${index + 1}, ${pieceName(steps, index)}: ${bits(steps[index])}`;
-  if (lane === "grouped") return `${start}. ${PARTED}`;
+  if (lane === "grouped") return sentences(`${start}.`, partingStep(result) !== null && PARTED);
   const following = result.following?.steps[index];
   if (!following) return `${start}.`;
   const drift = result.agreement && `Drift here: ${inBits(result.agreement.kl_steps[index])}.`;
