@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from wordfold.base.errors import Refusal, quote
-from wordfold.model import cores, kernels
+from wordfold.model import cores, helper, kernels
 from wordfold.model.kernels import Kernel
 
 # A later kernel must win clearly, so that timing noise doesn't change the choice between starts.
@@ -79,6 +79,7 @@ def _choose_device(device: str) -> str:
 @cache
 def _fastest_cpu_kernel() -> Kernel:
     """Packed weights halve the memory, so plain float32 is only for CPUs that can't run them."""
+    helper.wait_until_idle()  # it would take a core from the timing
     best, best_seconds = kernels.plain(), math.inf
     for kernel in (kernels.FBGEMM, kernels.ONEDNN):
         seconds = probe(kernel)
