@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import sys
+from contextlib import suppress
 from functools import partial
 from itertools import starmap
 from pathlib import Path
@@ -189,5 +190,16 @@ def main(arguments: list[str] | None = None) -> int:
         return _INTERRUPTED
 
 
+def main_and_exit() -> NoReturn:
+    """For a process that does nothing else."""
+    status = main()
+    # Taking torch apart would add a tenth to the time of groups, which leaves nothing to tidy.
+    if sys.argv[1:2] == ["groups"] and sys.stdout:
+        with suppress(OSError):
+            sys.stdout.flush()
+            os._exit(status)
+    sys.exit(status)
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    main_and_exit()
