@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
+import tiny
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -57,10 +58,7 @@ def test_a_step_outside_its_cache_is_an_error(start, tokens, tiny_folding):
         take_steps([Step(Cache(tiny_folding.model.network, 2), start, 0, tokens)])
 
 
-def test_an_error_on_one_of_torchs_threads_is_raised():
-    def fail_on_the_last(thread, threads):
-        if thread == threads - 1:
-            raise MemoryError
-
-    with pytest.raises(MemoryError):
-        cores.on_torchs_threads(fail_on_the_last)
+def test_one_thread_does_all_where_torchs_cant_be_reached(service, monkeypatch):
+    expected = tiny.alone(service, tiny.STORY, {"max_new_tokens": 4})
+    monkeypatch.setattr(cores, "_openmp", lambda: None)
+    tiny.assert_same(tiny.alone(service, tiny.STORY, {"max_new_tokens": 4}), expected)

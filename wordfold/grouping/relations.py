@@ -6,8 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from wordfold.model.layer import Layer, Rotation, rotation_at
+from wordfold.model.layer import Layer, rotation_at
 from wordfold.model.passes import attention_scores
+from wordfold.model.rowwise import Rotation
 from wordfold.schema.result import Relation
 
 _ROWS_AT_ONCE = 128

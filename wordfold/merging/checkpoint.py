@@ -14,9 +14,9 @@ from wordfold.grouping.relations import unmasked_outputs
 from wordfold.model.config import read_config
 from wordfold.model.family import tensor_names
 from wordfold.model.inputs import Input
-from wordfold.model.layer import rms_norm
 from wordfold.model.model import Model
 from wordfold.model.network import Network
+from wordfold.model.rowwise import Rowwise
 from wordfold.model.tokenizer import Tokenizer
 from wordfold.model.weights import Weights
 from wordfold.schema.settings import Settings
@@ -78,7 +78,8 @@ class Checkpoint:
         x = torch.stack([embeddings[span].sum(0) + attended[span].mean(0) for span in spans])
         x = layer.mlp_norm(x)
         x = x + F.linear(F.silu(F.linear(x, *self._up)), *self._down)
-        return Input(rms_norm(x, self._norm, self.network.arch.norm_eps), torch.arange(len(groups)))
+        x = Rowwise().rms_norm(x, self._norm, self.network.arch.norm_eps)
+        return Input(x, torch.arange(len(groups)))
 
 
 def _is_whole(folder: Path) -> bool:

@@ -13,7 +13,6 @@ from pathlib import Path
 import torch
 
 _OMP_PAUSE_SOFT = 1  # from omp.h
-_Worker = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
 def limit_threads() -> None:
@@ -41,26 +40,15 @@ def release_threads() -> None:
             openmp.omp_pause_resource_all(_OMP_PAUSE_SOFT)
 
 
-def on_torchs_threads(share: Callable[[int, int], None]) -> None:
-    """Calls `share(thread, threads)` on each. It must spend its time outside Python's lock.
+def on_torchs_threads(c_function: Callable[[int], None], address: int) -> None:
+    """Calls it with `address` on each of them, or only here where they can't be reached.
 
     torch's workers spin between operations, so threads of our own would have to fight them.
     """
-    openmp = _openmp()
-    if not openmp or torch.get_num_threads() == 1:
-        share(0, 1)
-        return
-    errors = []
-
-    def run(_: int) -> None:
-        try:
-            share(openmp.omp_get_thread_num(), openmp.omp_get_num_threads())
-        except BaseException as error:  # ctypes would only print it
-            errors.append(error)
-
-    openmp.GOMP_parallel(_Worker(run), None, torch.get_num_threads(), 0)
-    if errors:
-        raise errors[0]
+    if openmp := _openmp():
+        openmp.GOMP_parallel(c_function, ctypes.c_void_p(address), torch.get_num_threads(), 0)
+    else:
+        c_function(address)
 
 
 def on_each_core(work: Callable[[], None], wanted: Callable[[], bool]) -> None:

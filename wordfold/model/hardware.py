@@ -17,9 +17,9 @@ from wordfold.model import cores, helper, kernels
 from wordfold.model.kernels import Kernel
 
 # A later kernel must win clearly, so that timing noise doesn't change the choice between starts.
-_CLEAR_WIN = 0.75
+_CLEAR_WIN = 0.85
 _PROBE_OUTPUTS, _PROBE_INPUTS = 4096, 1024
-_PROBE_PASSES = ((2, 64), (128, 3))  # rows, and how often a comparison has them: steps and chunks
+_PROBE_PASSES = ((6, 48), (128, 3))  # rows, and how often a comparison has them: steps and chunks
 _PROBE_TOLERANCE = 0.05  # of outputs whose size is about 1
 _PROBE_REPEATS = 5
 

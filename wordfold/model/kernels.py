@@ -9,6 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from wordfold.model.rowwise import CompiledRowwise, Rowwise
+
 Linear = Callable[[Tensor], Tensor]  # [rows, inputs] -> [rows, outputs]
 _GPU_ROWS_PER_PASS = 64
 _USUAL_ROWS = 32  # a hint, by which oneDNN lays the weights out
@@ -22,6 +24,7 @@ class Kernel:
     device: str = "cpu"
     cache_dtype: torch.dtype = torch.float32
     rows_per_pass: int = 7  # that cost as much again as a pass of one row does; an estimate
+    rowwise: Rowwise = Rowwise()
 
 
 def plain(device: str = "cpu", dtype: torch.dtype = torch.float32) -> Kernel:
@@ -56,7 +59,11 @@ def pack_onednn(weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Line
 
 
 # Stores float16 and computes in float32, so rows never disturb each other.
-FBGEMM = Kernel("float16, packed for FBGEMM", _pack_fbgemm, 2)
+FBGEMM = Kernel("float16, packed for FBGEMM", _pack_fbgemm, 2, rowwise=CompiledRowwise())
 ONEDNN = Kernel(
-    "bfloat16, packed for oneDNN", partial(pack_onednn, dtype=torch.bfloat16), 2, rows_per_pass=14
+    "bfloat16, packed for oneDNN",
+    partial(pack_onednn, dtype=torch.bfloat16),
+    2,
+    rows_per_pass=14,
+    rowwise=CompiledRowwise(),
 )

@@ -4,15 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from wordfold.model import llama_config
 from wordfold.model.architecture import Architecture, Biases, TensorNames
 from wordfold.model.kernels import Kernel, Linear
+from wordfold.model.rowwise import Rotation
 from wordfold.model.weights import Weights
 
-Rotation = tuple[Tensor, Tensor]  # cosines and signed sines, each [positions, 1, head_dim]
 Norm = Callable[[Tensor], Tensor]
 
 
@@ -21,15 +20,6 @@ def rotation_at(arch: Architecture, positions: Tensor, device: str) -> Rotation:
     angles = positions.cpu().float()[:, None, None] * arch.rope_frequencies
     cos, sin = angles.cos() * arch.rope_scale, angles.sin() * arch.rope_scale
     return torch.cat([cos, cos], -1).to(device), torch.cat([-sin, sin], -1).to(device)
-
-
-def rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
-    if not x.is_cpu:
-        return F.rms_norm(x, x.shape[-1:], weight, eps)
-    # torch has no fused form for the CPU, and this takes half the operations of its own.
-    width, length = x.shape[-1], torch.linalg.vector_norm(x, dim=-1, keepdim=True)
-    mean_square = torch.addcmul(torch.tensor(eps), length, length, value=1 / width)  # plus eps
-    return x * mean_square.rsqrt_() * weight
 
 
 class Layer:
@@ -48,7 +38,7 @@ class Layer:
                     biases.append(weights.read(f"{prefix}{name}.bias", size))
             return kernel.pack(torch.cat(matrices), torch.cat(biases) if biased else None)
 
-        self.arch = arch
+        self.arch, self.rowwise = arch, kernel.rowwise
         width, mlp = arch.width, arch.mlp_width
         q, kv = arch.heads * arch.head_dim, arch.kv_heads * arch.head_dim
         qkv = {"self_attn.q_proj": q, "self_attn.k_proj": kv, "self_attn.v_proj": kv}
@@ -81,7 +71,7 @@ class Layer:
     @staticmethod
     def read_norm(arch: Architecture, weights: Weights, name: str, kernel: Kernel) -> Norm:
         weight = weights.read(f"{name}.weight", arch.width).float().to(kernel.device)
-        return lambda x: rms_norm(x, weight, arch.norm_eps)
+        return lambda x: kernel.rowwise.rms_norm(x, weight, arch.norm_eps)
 
     def before_rotation(self, qk: Tensor) -> Tensor:
         """The queries and then the keys, [positions, heads + kv_heads, head_dim]."""
@@ -97,14 +87,9 @@ class Layer:
         if adjust:
             qkv = adjust(qkv)
         qk, v = qkv.split_with_sizes([arch.heads + arch.kv_heads, arch.kv_heads], 1)
-        qk = self.before_rotation(qk)
-        cos, sin = rotation
-        qk = torch.addcmul(qk * cos, qk.roll(arch.head_dim // 2, -1), sin)  # roll swaps the halves
-        q, k = qk.split_with_sizes([arch.heads, arch.kv_heads], 1)
-        return q, k, v
+        return *self.rowwise.rotated(self.before_rotation(qk), arch.heads, rotation), v
 
     def finish(self, x: Tensor, attended: Tensor) -> Tensor:
         """Add the attention's output and the MLP's to the residual stream."""
         x = x + self.out(attended)  # attended is [positions, heads * head_dim]
-        gate, up = self.up(self.mlp_norm(x)).chunk(2, -1)  # each [positions, mlp_width]
-        return x + self.down(F.silu(gate) * up)
+        return x + self.down(self.rowwise.gated(self.up(self.mlp_norm(x))))

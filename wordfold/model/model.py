@@ -7,7 +7,7 @@ import torch
 
 from wordfold.base.console import Progress
 from wordfold.base.errors import Refusal, quote
-from wordfold.model import hardware, kernels
+from wordfold.model import compiled, hardware, kernels
 from wordfold.model.architecture import Architecture
 from wordfold.model.config import read_config
 from wordfold.model.family import load_layer, tensor_names
@@ -74,6 +74,7 @@ def load_model(
     needless = tensor_names(arch, body).needless
     if not for_groups_only:
         weights.refuse_unread(needless)
+        compiled.load()  # now, so that the first visitor doesn't wait for it
     fingerprint = _fingerprint(network, body)
     first_layer = load_layer(arch, body, 0, kernels.plain())
     parameters = body.parameters(arch.tied_head, needless) + (memory.parameters if memory else 0)

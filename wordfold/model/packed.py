@@ -17,8 +17,9 @@ from wordfold.base import limits
 from wordfold.model.hardware import send
 from wordfold.model.inputs import Correction, Corrections, Input
 from wordfold.model.kernels import fused_attention
-from wordfold.model.layer import Layer, Rotation, rotation_at
+from wordfold.model.layer import Layer, rotation_at
 from wordfold.model.network import Attend, Network
+from wordfold.model.rowwise import Rotation
 
 T = TypeVar("T")
 Ids = list[int] | NDArray[np.int64]

@@ -1,7 +1,6 @@
 """A batch of steps' attention on a CPU: one compiled call a layer, on the caches as they lie."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import torch
@@ -10,34 +9,34 @@ from torch import Tensor
 from wordfold.model import cores
 from wordfold.model.passes import Step
 
-_NO_SCORES = np.empty((0, 0, 0), np.float32)
-_FEWEST_SHARED = 500  # of a token and a key, in pairs; less isn't worth waking a second thread
-
 
 class RaggedAttention:
     def __init__(self, steps: Sequence[Step]) -> None:
-        from wordfold.model.compiled import attention
+        from wordfold.model.compiled.attention import ORDER, STEP, attend
 
-        self._kernel = attention.attend
-        self._stores = attention.list_of(steps[0].cache.store.numpy())
-        for step in steps[1:]:
-            attention.append(self._stores, step.cache.store.numpy())
-        spans, first = [], 0
-        for step in steps:
-            spans.append((first, len(step.tokens), step.start, step.trial))
-            first += len(step.tokens)
-        self._spans = np.array(spans, np.int64)
-        self._is_large = sum(len(step.tokens) * step.end for step in steps) >= _FEWEST_SHARED
+        self._attend, self._order = attend, np.empty(1, ORDER)
+        self._steps, first = np.empty(len(steps), STEP), 0
+        self._stores = [step.cache.store for step in steps]  # alive while their addresses are used
+        for number, (step, store) in enumerate(zip(steps, self._stores, strict=True)):
+            tokens = len(step.tokens)
+            place = (store.data_ptr(), store.shape[3], step.start)
+            self._steps[number] = (*place, first, tokens, step.trial)
+            first += tokens
+        self._order_address, self._steps_address = self._order.ctypes.data, self._steps.ctypes.data
 
     def __call__(
         self, layer: int, q: Tensor, k: Tensor, v: Tensor, scores: Tensor | None
     ) -> Tensor:
-        out = np.empty(q.shape, np.float32)
-        queries, keys, values = (np.ascontiguousarray(x.numpy()) for x in (q, k, v))
-        seen = _NO_SCORES if scores is None else scores.numpy()
-        share = partial(self._kernel, self._stores, self._spans, layer, queries, keys, values, out, seen)
-        if self._is_large:
-            cores.on_torchs_threads(share)
-        else:
-            share(0, 1)
-        return torch.from_numpy(out.reshape(len(out), -1))
+        (tokens, heads, head_dim), kv_heads = q.shape, k.shape[1]
+        out = torch.empty(tokens, heads * head_dim)
+        tensors = q.contiguous(), k.contiguous(), v.contiguous(), out
+        self._order[0] = (
+            *(0, 0, layer),
+            *(tensor.data_ptr() for tensor in tensors),
+            *((0, 0) if scores is None else (scores.data_ptr(), scores.shape[2])),
+            *(self._steps_address, len(self._steps), tokens, heads, kv_heads, head_dim),
+        )
+        cores.on_torchs_threads(self._attend, self._order_address)
+        if self._order[0]["tasks_done"] < len(self._steps) * kv_heads:
+            raise MemoryError  # the one way in which it fails, and C can't raise it
+        return out

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from wordfold.model.kernels import Kernel, Linear
+from wordfold.model.rowwise import Rowwise
 
 
 class _PackedProduct(torch.autograd.Function):
@@ -27,4 +28,4 @@ def differentiable(kernel: Kernel) -> Kernel:
         product, transposed = kernel.pack(weight, bias), kernel.pack(weight.T.contiguous(), None)
         return lambda x: _PackedProduct.apply(x, product, transposed)
 
-    return replace(kernel, pack=pack) if "packed" in kernel.name else kernel
+    return replace(kernel, pack=pack, rowwise=Rowwise()) if "packed" in kernel.name else kernel

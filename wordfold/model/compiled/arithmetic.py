@@ -22,10 +22,28 @@ _EXPONENT_BIAS, _MANTISSA_BITS = np.int32(127), np.int32(23)
 _SERIES = tuple(np.float32(math.log(2) ** n / math.factorial(n)) for n in range(7, -1, -1))
 
 
+def _can_keep_machine_code() -> bool:
+    """numba keeps it beside the source, or else in the user's cache. Both may be read-only."""
+    try:
+        numba.njit(cache=True)(_can_keep_machine_code)
+    except RuntimeError:
+        return False
+    return True
+
+
+# With fastmath, sums may be taken in any order, which lets them vectorise.
+OPTIONS = {"cache": _can_keep_machine_code(), "fastmath": True, "error_model": "numpy"}
+
+
 def compiled(function: F) -> F:
-    """Sums may be taken in any order, which lets them vectorise."""
-    options = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(function, fastmath=True, **options))
+    """For other compiled code to call."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(**options, **OPTIONS)(function))
+
+
+def compiled_for(arguments: str) -> Callable[[F], F]:
+    """For Python to call, with these types only. It is compiled as its file is imported."""
+    return numba.njit(f"({arguments},)", nogil=True, no_cfunc_wrapper=True, **OPTIONS)
 
 
 @compiled

@@ -1,76 +1,82 @@
 """One layer's attention for a whole batch of steps, each on a cache of its own length.
 
-Keys are taken four at a time, so that a query is loaded once for all four.
+It is a C function, so that torch's threads can run it without Python. All that it needs is in
+one ORDER, where tensors are given by their addresses. They must be contiguous and float32.
 """
 
 import math
+from typing import Any
 
+import numba
 import numpy as np
-from numba.typed import List
 
-from wordfold.model.compiled.arithmetic import Floats, Integers, compiled, exp
+from wordfold.model.compiled.arithmetic import OPTIONS, Floats, compiled, exp
+from wordfold.model.compiled.instructions import pointer_to, prefetch, take_a_number
 
+
+def _record(*names: str) -> np.dtype[np.void]:
+    return np.dtype([(name, np.int64) for name in names])
+
+
+STEP = _record("store", "capacity", "start", "first_token", "tokens", "is_trial")
+ORDER = _record(
+    *("tasks_taken", "tasks_done", "layer"),
+    *("q", "k", "v", "out"),  # each [tokens, its heads, head_dim]
+    *("scores", "keys"),  # [tokens, heads, keys], filled from the right; 0 if they aren't wanted
+    *("steps", "step_count", "tokens", "heads", "kv_heads", "head_dim"),
+)
+_TASKS_TAKEN, _TASKS_DONE = 0, 8  # in bytes from the order's start
 _ZERO = np.float32(0)
+_LINE_BYTES, _BYTES_AHEAD = 64, 2048
 
 
 @compiled
-def list_of(store: Floats) -> list[Floats]:
-    """A list that compiled code can read. Its own methods would be compiled at every start."""
-    return List([store])
+def _attend_with_head(order: Any, step: Any, head: int) -> None:
+    """The heads that share a key head pass together, which reads their cache once."""
+    sharing, start, first = order.heads // order.kv_heads, step.start, step.first_token
+    wide = (order.tokens, order.heads, order.head_dim)
+    narrow = (order.tokens, order.kv_heads, order.head_dim)
+    store = _at(step.store, (order.layer + 1, 2, order.kv_heads, step.capacity, order.head_dim))
+    keys, values = store[order.layer, 0, head], store[order.layer, 1, head]
+    queries = _gathered(_at(order.q, wide), first, step.tokens, head * sharing, sharing)
+    new_keys = _gathered(_at(order.k, narrow), first, step.tokens, head, 1)
+    new_values = _gathered(_at(order.v, narrow), first, step.tokens, head, 1)
+
+    weights = np.empty((len(queries), start + step.tokens), np.float32)
+    _score(queries, keys[:start], weights, 0)
+    _score(queries, new_keys, weights, start)
+    scores = _at(order.scores, (order.tokens, order.heads, order.keys))
+    for query in range(len(queries)):
+        nth, own_head = divmod(query, sharing)
+        seen = start + nth + 1
+        if order.scores:
+            _copy(weights[query, :seen], scores[first + nth, head * sharing + own_head, -seen:])
+        _softmax(weights[query], seen)
+    mixed = np.zeros(queries.shape, np.float32)
+    _mix(weights, 0, values[:start], mixed)
+    _mix(weights, start, new_values, mixed)
+
+    out = _at(order.out, wide)
+    for query in range(len(queries)):
+        nth, own_head = divmod(query, sharing)
+        _copy(mixed[query], out[first + nth, head * sharing + own_head])
+    for nth in range(0 if step.is_trial else step.tokens):
+        _copy(new_keys[nth], keys[start + nth])
+        _copy(new_values[nth], values[start + nth])
 
 
 @compiled
-def append(stores: list[Floats], store: Floats) -> None:
-    stores.append(store)
+def _at(address: int, shape: tuple[int, ...]) -> Floats:
+    return numba.carray(pointer_to(address), shape, np.float32)
 
 
 @compiled
-def attend(
-    stores: list[Floats],
-    spans: Integers,
-    layer: int,
-    q: Floats,
-    k: Floats,
-    v: Floats,
-    out: Floats,
-    scores: Floats,
-    thread: int,
-    threads: int,
-) -> None:
-    """Does one thread's share. `q` and `out` are [tokens, heads, head_dim].
-
-    A step's span is its first token, its number of tokens, its start in its store, and whether
-    it is a trial. `scores` is [tokens, heads, keys], filled from the right; or it is empty.
-    """
-    kv_heads = k.shape[1]
-    sharing = q.shape[1] // kv_heads  # these heads pass together, which reads their cache once
-    for task in range(thread, len(spans) * kv_heads, threads):
-        step, head = divmod(task, kv_heads)
-        first, count, start, is_trial = spans[step]
-        keys, values = stores[step][layer, 0, head], stores[step][layer, 1, head]
-        queries = _gathered(q, first, count, head * sharing, sharing)
-        new_keys = _gathered(k, first, count, head, 1)
-        new_values = _gathered(v, first, count, head, 1)
-
-        weights = np.empty((len(queries), start + count), np.float32)
-        _score(queries, keys[:start], weights, 0)
-        _score(queries, new_keys, weights, start)
-        for query in range(len(queries)):
-            nth, own_head = divmod(query, sharing)
-            seen = start + nth + 1
-            if scores.size:
-                _copy(weights[query, :seen], scores[first + nth, head * sharing + own_head, -seen:])
-            _softmax(weights[query], seen)
-        mixed = np.zeros(queries.shape, np.float32)
-        _mix(weights, 0, values[:start], mixed)
-        _mix(weights, start, new_values, mixed)
-
-        for query in range(len(queries)):
-            nth, own_head = divmod(query, sharing)
-            _copy(mixed[query], out[first + nth, head * sharing + own_head])
-        for nth in range(0 if is_trial else count):
-            _copy(new_keys[nth], keys[start + nth])
-            _copy(new_values[nth], values[start + nth])
+def _fetch_beyond(rows: Floats, first: int) -> None:
+    """Memory is slower than the arithmetic, so what four later rows need is asked for early."""
+    row_bytes = rows.strides[0]
+    ahead = np.int64(rows.ctypes.data) + first * row_bytes + _BYTES_AHEAD
+    for offset in range(0, 4 * row_bytes, _LINE_BYTES):
+        prefetch(ahead + offset)
 
 
 @compiled
@@ -84,8 +90,10 @@ def _gathered(x: Floats, first: int, tokens: int, first_head: int, heads: int) -
 
 @compiled
 def _score(queries: Floats, keys: Floats, scores: Floats, offset: int) -> None:
+    """Keys are taken four at a time, so that a query is loaded once for all four."""
     last, scale = len(keys) - 1, np.float32(1 / math.sqrt(keys.shape[1]))
     for a in range(0, len(keys), 4):
+        _fetch_beyond(keys, a)
         b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
         for query in range(len(queries)):
             at_a = at_b = at_c = at_d = _ZERO
@@ -115,6 +123,7 @@ def _softmax(scores: Floats, seen: int) -> None:
 def _mix(weights: Floats, offset: int, values: Floats, mixed: Floats) -> None:
     in_fours = len(values) - len(values) % 4
     for at in range(0, in_fours, 4):
+        _fetch_beyond(values, at)
         for query in range(len(weights)):
             a, b = weights[query, offset + at], weights[query, offset + at + 1]
             c, d = weights[query, offset + at + 2], weights[query, offset + at + 3]
@@ -133,3 +142,17 @@ def _copy(source: Floats, target: Floats) -> None:
     """Assigning to a slice would check for overlap, and is several times slower."""
     for i in range(len(source)):
         target[i] = source[i]
+
+
+def _attend(address: int) -> None:
+    """Each thread that calls it takes tasks, a step's key head each, until none is left."""
+    order = numba.carray(pointer_to(address), 1, ORDER)[0]
+    steps = numba.carray(pointer_to(order.steps), order.step_count, STEP)
+    task = take_a_number(address + _TASKS_TAKEN)
+    while task < len(steps) * order.kv_heads:
+        _attend_with_head(order, steps[task // order.kv_heads], task % order.kv_heads)
+        take_a_number(address + _TASKS_DONE)
+        task = take_a_number(address + _TASKS_TAKEN)
+
+
+attend = numba.cfunc("void(int64)", **OPTIONS)(_attend).ctypes

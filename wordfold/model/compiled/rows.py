@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from wordfold.model.compiled.arithmetic import Floats, compiled, exp
+from wordfold.model.compiled.arithmetic import Floats, compiled_for, exp
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
-@compiled
+@compiled_for("float32[:, ::1], float32[::1], float64")
 def rms_norm(x: Floats, weight: Floats, eps: float) -> Floats:
     out = np.empty(x.shape, np.float32)
     for row in range(len(x)):
@@ -20,20 +20,23 @@ def rms_norm(x: Floats, weight: Floats, eps: float) -> Floats:
     return out
 
 
-@compiled
-def rotated(x: Floats, first_head: int, heads: int, cos: Floats, sin: Floats) -> Floats:
-    out, half = np.empty((len(x), heads, x.shape[2]), np.float32), x.shape[2] // 2
-    for row in range(len(x)):
-        for head in range(heads):
-            low, high = x[row, first_head + head, :half], x[row, first_head + head, half:]
-            out_low, out_high = out[row, head, :half], out[row, head, half:]
+@compiled_for("float32[:, :, ::1], int64, float32[:, :, ::1], float32[:, :, ::1]")
+def rotated(qk: Floats, heads: int, cos: Floats, sin: Floats) -> tuple[Floats, Floats]:
+    rows, all_heads, head_dim = qk.shape
+    q = np.empty((rows, heads, head_dim), np.float32)
+    k = np.empty((rows, all_heads - heads, head_dim), np.float32)
+    half = head_dim // 2
+    for row in range(rows):
+        for head in range(all_heads):
+            out = q[row, head] if head < heads else k[row, head - heads]
+            low, high, out_high = qk[row, head], qk[row, head, half:], out[half:]
             for i in range(half):
-                out_low[i] = low[i] * cos[row, 0, i] + high[i] * sin[row, 0, i]
+                out[i] = low[i] * cos[row, 0, i] + high[i] * sin[row, 0, i]
                 out_high[i] = high[i] * cos[row, 0, i] - low[i] * sin[row, 0, i]
-    return out
+    return q, k
 
 
-@compiled
+@compiled_for("float32[:, ::1]")
 def gated(both: Floats) -> Floats:
     width = both.shape[1] // 2
     out = np.empty((len(both), width), np.float32)

@@ -9,7 +9,8 @@ from torch import Tensor
 from wordfold.model.architecture import Architecture, Biases, TensorNames
 from wordfold.model.family import register_family
 from wordfold.model.kernels import Kernel, Linear
-from wordfold.model.layer import Layer, Norm, Rotation
+from wordfold.model.layer import Layer, Norm
+from wordfold.model.rowwise import Rotation
 from wordfold.model.weights import Weights
 
 
