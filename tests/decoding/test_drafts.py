@@ -52,13 +52,16 @@ def offered(known, chances=()):
 
 def test_the_fuller_a_batch_the_surer_a_draft_must_be():
     def read(steps):
-        return len(trimmed([offered(1, (0.9, 0.5, 0.2, 0.1))] * steps)[0].tokens) - 1
+        return len(trimmed([offered(1, (0.9, 0.5, 0.2, 0.1))] * steps, steps)[0].tokens) - 1
 
     assert [read(steps) for steps in (1, 3, 20, 90)] == [3, 2, 1, 0]
 
 
-def test_known_tokens_fill_a_chunk_and_no_more():
-    assert [len(step.tokens) for step in trimmed([offered(100)] * 3)] == [100, 30, 1]
+def test_known_tokens_fill_a_chunk_but_do_not_hold_up_anothers_answer():
+    def read(jobs):
+        return [len(step.tokens) for step in trimmed([offered(100)] * 3, jobs)]
+
+    assert read(jobs=1) == [100, 30, 1] and read(jobs=2) == [11, 1, 1]
 
 
 def one_step_a_token(service, prompt, settings):
@@ -66,7 +69,7 @@ def one_step_a_token(service, prompt, settings):
         patch.setattr(
             runner,
             "trimmed",
-            lambda steps: [
+            lambda steps, jobs: [
                 Step(s.cache, s.start, s.position, s.tokens[:1], trial=s.trial) for s in steps
             ],
         )

@@ -63,4 +63,4 @@ def test_training_lowers_the_drift_that_eval_measures(folder, tmp_path, cli):
 def test_the_benchmark_has_a_peer_for_it(folder, cli):
     flags = ["--only", "one", "decode", "--repeats", 1, "--json"]
     works = json.loads(cli("bench", "--model", folder, *flags)[1])["works"]
-    assert len(works["one"]["timed"]) == 3 and works["decode"]["absent"]
+    assert len(works["one"]["timed"]) == 4 and works["decode"]["absent"]

@@ -62,4 +62,5 @@ def test_openais_own_names_and_stored_masks_load_too(theirs, folder, tmp_path):
 def test_real_weights_give_transformers_logits_and_text():
     found = fidelity("openai-community/gpt2", [tiny.STORY], steps=12)
     assert found.identical == 1
-    assert found.largest_gap <= max(1e-4, found.own_gap)  # another CPU may round more
+    # Both gaps are rounding, of one size; which is the larger depends on the CPU.
+    assert found.largest_gap <= max(1e-4, 2 * found.own_gap)

@@ -8,7 +8,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wordfold.model import cores
+from wordfold.model import cores, stepping
 from wordfold.model.cache import Cache
 from wordfold.model.padded import PaddedAttention
 from wordfold.model.passes import Step
@@ -62,3 +62,14 @@ def test_one_thread_does_all_where_torchs_cant_be_reached(service, monkeypatch):
     expected = tiny.alone(service, tiny.STORY, {"max_new_tokens": 4})
     monkeypatch.setattr(cores, "_openmp", lambda: None)
     tiny.assert_same(tiny.alone(service, tiny.STORY, {"max_new_tokens": 4}), expected)
+
+
+def test_a_crowds_results_are_the_same_by_the_gpus_way(adapted, monkeypatch):
+    asked = [
+        (tiny.STORY * n, {"max_new_tokens": 12, "compression": 2, "decoder": decoder})
+        for n, decoder in ((1, "greedy"), (2, "entropy"), (9, "sample"))
+    ]
+    expected = [tiny.alone(adapted, *request) for request in asked]
+    monkeypatch.setattr(stepping, "RaggedAttention", PaddedAttention)
+    for ticket, result in zip([adapted.compare(*each) for each in asked], expected, strict=True):
+        tiny.assert_same(ticket.result(), result)

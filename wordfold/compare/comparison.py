@@ -1,4 +1,4 @@
-"""One comparison: the standard, grouped and following lanes, step by step, into one result."""
+"""One comparison: the groups, both readings and the three lanes, into one result."""
 
 import time
 from collections.abc import Sequence
@@ -59,10 +59,12 @@ class Comparison(Job[ComparisonResult]):
         self.groups, self._folded = yield from fold(self.folding, self.request, self.reuse)
         given = self.folding.grouped_input(ids, self.groups, self.request.settings.merge)
         grouping_s = time.perf_counter() - started
-        # With nothing merged, all three lanes are one row, and so can't differ even by rounding.
-        one_row = len(self.groups) == len(ids) and not self.folding.checkpoint
+        # With nothing merged, all three lanes share one cache, and so can't differ even by rounding.
+        is_unmerged = len(self.groups) == len(ids) and not self.folding.checkpoint
         key = self.reuse.answer_key(self.request)
-        earlier = self.reuse.answers.get(key) if key and not one_row and not self._depths else None
+        earlier = (
+            self.reuse.answers.get(key) if key and not is_unmerged and not self._depths else None
+        )
 
         prefix = yield from template_prefix(self.network, self.request, self.reuse)
         drafter = self._drafter(earlier)
@@ -73,7 +75,7 @@ class Comparison(Job[ComparisonResult]):
             tokens = self.network.tokens(ids)
             standard = yield from self._writer(prefix, tokens, self.folding.model, drafter)
             self._standard = standard.answer
-        if one_row and isinstance(standard, Writer):
+        if is_unmerged and isinstance(standard, Writer):
             grouped = standard.echo()
         else:
             start = Cache(self.reader.network, 0) if self.folding.checkpoint else prefix
@@ -95,7 +97,7 @@ class Comparison(Job[ComparisonResult]):
         written, reused = len(self._grouped.steps), ["grouping_s"] if was_surprised else []
         if earlier:
             reused.append("standard_prefill_s")
-        elif one_row:
+        elif is_unmerged:
             reused.append("grouped_prefill_s")
         else:
             written += len(self._standard.steps)

@@ -16,7 +16,7 @@ _MOST_QUICK_AT_ONCE = 2  # a visitor who asks for more is a program, not a perso
 # Costs are in the time that a CPU takes to read one position. They are estimates from SmolLM2-360M.
 _PASS_COST = 7  # of going through the weights once
 _ROW_COST = 1.5  # a step's row also needs its logits
-_MOST_ROWS = 128  # that a pass takes of one step
+_USUAL_MOST_ROWS = 16  # of one step: where jobs compete, a pass takes few of a known answer's
 _PAUSE_COST = 10
 _TWICE_AS_COSTLY_AT = 3000  # positions in the cache, for the attention to them
 
@@ -49,5 +49,7 @@ def _own_cost(work: Work) -> float:
     if isinstance(work, Chunk):
         parts: list[tuple[int, float]] = [(c.length, count) for c, count in work.caches.items()]
     else:
-        parts = [(step.start, _ROW_COST * min(step.expected_tokens, _MOST_ROWS)) for step in work]
+        parts = [
+            (step.start, _ROW_COST * min(step.expected_tokens, _USUAL_MOST_ROWS)) for step in work
+        ]
     return sum(cost * (1 + length / _TWICE_AS_COSTLY_AT) for length, cost in parts)

@@ -63,7 +63,7 @@ def _step(asked: list[list[Step]], give_way: Callable[[], None]) -> list[Outcome
     outputs: dict[Step, list[Prediction]] = {}
     try:
         for batch in batches.values():
-            predictions = take_steps(trimmed(batch), give_way)
+            predictions = take_steps(trimmed(batch, len(asked)), give_way)
             outputs.update(zip(batch, predictions, strict=True))
         return [[outputs[step] for step in steps] for steps in asked]
     except Exception as error:

@@ -7,10 +7,8 @@ from wordfold.engine.jobs import longest_chunk
 from wordfold.model.passes import Step
 
 
-def trimmed(steps: Sequence[Step]) -> list[Step]:
-    """All further tokens together take no longer than a chunk of a prompt."""
-    room, least = min(longest_chunk(step.cache) for step in steps), _least_chance(steps)
-    taken = []
+def trimmed(steps: Sequence[Step], jobs: int) -> list[Step]:
+    room, least, taken = _room(steps, jobs), _least_chance(steps), []
     for step in steps:
         worth_reading = step.known + sum(chance > least for chance in step.chances)
         count = min(worth_reading, 1 + room)
@@ -18,6 +16,14 @@ def trimmed(steps: Sequence[Step]) -> list[Step]:
         chances = step.chances[: max(0, count - step.known)]
         taken.append(replace(step, tokens=step.tokens[:count], chances=chances))
     return taken
+
+
+def _room(steps: Sequence[Step], jobs: int) -> int:
+    """A lone job's further tokens may fill a chunk. Beside others, they at most double the pass."""
+    chunk = min(longest_chunk(step.cache) for step in steps)
+    if jobs == 1:
+        return chunk
+    return min(chunk, steps[0].cache.network.kernel.rows_per_pass + len(steps))
 
 
 def _least_chance(steps: Sequence[Step]) -> float:
