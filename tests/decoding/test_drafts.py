@@ -1,5 +1,6 @@
 """Drafts save passes, and never change an answer."""
 
+import math
 from types import SimpleNamespace
 
 import pytest
@@ -139,3 +140,15 @@ def test_one_visitors_grouped_answer_is_no_draft_for_another(service):
 
     passes("the first")
     assert passes("one") == passes("another") > passes("one")
+
+
+def test_a_decoder_that_changes_its_logits_changes_no_measure(service, own_methods):
+    @register_decoder("spoiling", "bans a token after taking it")
+    def spoil(turn):
+        turn.logits[turn.best] = -math.inf
+        return turn.best
+
+    spoilt, greedy = (
+        alone(service, tiny.STORY, LONG | {"decoder": name}) for name in ("spoiling", "greedy")
+    )
+    assert spoilt["standard"] == greedy["standard"] and spoilt["agreement"] == greedy["agreement"]

@@ -213,3 +213,10 @@ def test_every_job_ends_and_the_cache_stays_bounded(requests):
         room.tick()
         sizes = [ticket.job.cache_bytes for ticket in room.scheduler.running]
         assert sum(sizes) <= max([limits.CACHE_BYTES, *sizes]) + limits.RESERVE_CACHE_BYTES
+
+
+def test_a_known_answer_that_has_a_pass_to_itself_costs_as_much_as_a_chunk():
+    reading, following = Ticket(Scripted(0, 0, 1, False)), Ticket(Scripted(0, 0, 1, False))
+    reading.work = Chunk({Empty(): 128}, None, None)
+    following.work = [Step(Empty(), 0, 0, [0] * 1000)]
+    assert cost_of([reading]) <= cost_of([following]) < 2 * cost_of([reading])

@@ -8,7 +8,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wordfold.model import cores, stepping
+from wordfold.model import cores, padded, stepping
 from wordfold.model.cache import Cache
 from wordfold.model.padded import PaddedAttention
 from wordfold.model.passes import Step
@@ -64,7 +64,9 @@ def test_one_thread_does_all_where_torchs_cant_be_reached(service, monkeypatch):
     tiny.assert_same(tiny.alone(service, tiny.STORY, {"max_new_tokens": 4}), expected)
 
 
-def test_a_crowds_results_are_the_same_by_the_gpus_way(adapted, monkeypatch):
+@pytest.mark.parametrize("copied_bytes", [1, 200_000, 10**9])  # one layer at a time, up to all
+def test_a_crowds_results_are_the_same_by_the_gpus_way(copied_bytes, adapted, monkeypatch):
+    monkeypatch.setattr(padded, "_COPIED_BYTES", copied_bytes)
     asked = [
         (tiny.STORY * n, {"max_new_tokens": 12, "compression": 2, "decoder": decoder})
         for n, decoder in ((1, "greedy"), (2, "entropy"), (9, "sample"))

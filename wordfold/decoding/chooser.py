@@ -60,7 +60,8 @@ class Chooser:
         return Choice(winner.id, trials, answer.score)
 
     def _turn(self, predicted: Distribution, written: Sequence[int]) -> Turn:
-        logits, best = predicted.logits, predicted.top[0]
+        # A copy, since a decoder may change it and the measures are still to be taken.
+        logits, best = predicted.logits.clone(), predicted.top[0]
         if self._settings.repetition_penalty != 1:
             seen = self._prompt_ids.union(written)
             logits = _penalised(logits, seen, self._settings.repetition_penalty)

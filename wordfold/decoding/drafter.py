@@ -1,6 +1,6 @@
 """Guesses an answer's next tokens: answers often quote their prompt, themselves or each other.
 
-A guess is only ever read ahead. The decoder still chooses every token, so no answer depends on it.
+A guess is only ever read ahead. The decoder still chooses every token.
 The idea is prompt lookup decoding (Apoorv Saxena, 2023).
 """
 

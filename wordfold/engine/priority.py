@@ -16,7 +16,7 @@ _MOST_QUICK_AT_ONCE = 2  # a visitor who asks for more is a program, not a perso
 # Costs are in the time that a CPU takes to read one position. They are estimates from SmolLM2-360M.
 _PASS_COST = 7  # of going through the weights once
 _ROW_COST = 1.5  # a step's row also needs its logits
-_USUAL_MOST_ROWS = 16  # of one step: where jobs compete, a pass takes few of a known answer's
+_MOST_ROWS_ALONE, _MOST_ROWS_SHARING = 128, 16  # about what a pass takes of a known answer
 _PAUSE_COST = 10
 _TWICE_AS_COSTLY_AT = 3000  # positions in the cache, for the attention to them
 
@@ -40,16 +40,17 @@ def _is_short(ticket: Ticket[Any]) -> bool:
 
 def cost_of(tickets: Tickets) -> float:
     """Of the one pass that does what they ask for next."""
-    return _PASS_COST + sum(_own_cost(ticket.work) for ticket in tickets)
+    most_rows = _MOST_ROWS_ALONE if len(tickets) == 1 else _MOST_ROWS_SHARING
+    return _PASS_COST + sum(_own_cost(ticket.work, most_rows) for ticket in tickets)
 
 
-def _own_cost(work: Work) -> float:
+def _own_cost(work: Work, most_rows: int) -> float:
     if work is None:
         return _PAUSE_COST
     if isinstance(work, Chunk):
         parts: list[tuple[int, float]] = [(c.length, count) for c, count in work.caches.items()]
     else:
         parts = [
-            (step.start, _ROW_COST * min(step.expected_tokens, _USUAL_MOST_ROWS)) for step in work
+            (step.start, _ROW_COST * min(step.expected_tokens, most_rows)) for step in work
         ]
     return sum(cost * (1 + length / _TWICE_AS_COSTLY_AT) for length, cost in parts)

@@ -28,8 +28,10 @@ class RaggedAttention:
         self, layer: int, q: Tensor, k: Tensor, v: Tensor, scores: Tensor | None
     ) -> Tensor:
         (tokens, heads, head_dim), kv_heads = q.shape, k.shape[1]
-        out = torch.empty(tokens, heads * head_dim)
+        out = torch.empty(tokens, heads * head_dim, dtype=torch.float32)
         tensors = q.contiguous(), k.contiguous(), v.contiguous(), out
+        if not q.dtype == k.dtype == v.dtype == torch.float32:
+            raise TypeError("Compiled attention reads float32 only.")
         self._order[0] = (
             *(0, 0, layer),
             *(tensor.data_ptr() for tensor in tensors),

@@ -36,7 +36,8 @@ def take_steps(
     is_compilable = device == "cpu" and network.kernel.cache_dtype == torch.float32
     attention = (RaggedAttention if is_compilable else PaddedAttention)(steps)
     keys = [count for step in steps for count in range(step.start + 1, step.end + 1)]
-    scores = torch.full((len(keys), arch.heads, max(keys)), -torch.inf, device=device)
+    shape = (len(keys), arch.heads, max(keys))
+    scores = torch.full(shape, -torch.inf, dtype=torch.float32, device=device)
 
     def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         in_each_layer()

@@ -109,7 +109,9 @@ def _answer_calls(name: str = "", revision: str = "") -> None:
     functions = globals() | {read_tokenizer.__name__: read_once}
     with suppress(Exception):  # it fails again when it is asked for
         if name and (folder := cached_folder(name, revision, ["tokenizer*"])):
-            read_once(folder, False)
+            is_whole = {"tokenizer.json", "tokenizer_config.json"} <= set(os.listdir(folder))
+            if is_whole:  # or a download that is still to come would not be seen
+                read_once(folder, False)
     while True:
         try:
             function, arguments = pickle.load(sys.stdin.buffer)

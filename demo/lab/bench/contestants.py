@@ -20,7 +20,7 @@ class Contestants:
         self.service, self.model, self._folder = service, service.folding.model, folder
 
     def compare(self, prompt: str, steps: int | None, **settings: Any) -> ComparisonResult:
-        """Of exactly `steps` steps, or else as long as the model makes it. Nothing is reused."""
+        """Of exactly `steps` steps, or else as long as the model makes it. No answer is reused."""
         stranger = self.service.for_visitor(None, is_one_person=False)
         with endless(self.model) if steps else nullcontext():
             length = {"max_new_tokens": steps} if steps else {}
