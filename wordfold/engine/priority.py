@@ -50,7 +50,5 @@ def _own_cost(work: Work, most_rows: int) -> float:
     if isinstance(work, Chunk):
         parts: list[tuple[int, float]] = [(c.length, count) for c, count in work.caches.items()]
     else:
-        parts = [
-            (step.start, _ROW_COST * min(step.expected_tokens, most_rows)) for step in work
-        ]
+        parts = [(step.start, _ROW_COST * min(step.expected_tokens, most_rows)) for step in work]
     return sum(cost * (1 + length / _TWICE_AS_COSTLY_AT) for length, cost in parts)
