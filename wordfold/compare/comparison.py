@@ -59,7 +59,7 @@ class Comparison(Job[ComparisonResult]):
         self.groups, self._folded = yield from fold(self.folding, self.request, self.reuse)
         given = self.folding.grouped_input(ids, self.groups, self.request.settings.merge)
         grouping_s = time.perf_counter() - started
-        # With nothing merged, all three lanes share one cache, and so can't differ even by rounding.
+        # With nothing merged, the lanes share one cache, and so can't differ even by rounding.
         is_unmerged = len(self.groups) == len(ids) and not self.folding.checkpoint
         key = self.reuse.answer_key(self.request)
         earlier = (
