@@ -136,8 +136,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("--out", type=Path, default=Path("runs/adapter"), help="resumes if there (%(default)s)")
     add("--steps", type=int, help="in all, rounded up to 16s (2000, unless --minutes is given)")
     add("--minutes", type=float, help="stop after about this long")
-    add("--batch-tokens", type=int, help="(1024 on a CPU; on a GPU what fits, up to 32768)")
-    add("--learning-rate", type=float, help="(0.0015 at 32768 tokens, and less for fewer)")
+    add("--batch-tokens", type=int, help="(768 on a CPU; on a GPU what fits, up to 32768)")
+    add("--learning-rate", type=float, help="(0.001 at 32768 tokens, and less for fewer)")
     add("--seed", type=int, default=0)
     add("--start", metavar="DIR", help="an adapter to train further (a new one)")
 

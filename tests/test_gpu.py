@@ -11,7 +11,7 @@ from wordfold.model.generation import Generation
 from wordfold.model.packed import PackedNetwork
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-PROMPTS = [list(range(5, 5 + length)) for length in (150, 3, 41)]
+PROMPTS = [list(range(first, first + length)) for first, length in ((5, 150), (6, 3), (7, 41))]
 
 
 @pytest.fixture(scope="module")

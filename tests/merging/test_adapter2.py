@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 
 from wordfold.merging.adapter2 import Adapter2
-from wordfold.merging.scorer import describe_tokens
 from wordfold.merging.store import save_adapter
+from wordfold.merging.token_features import describe_tokens, marks_of
 
 SIZES = [1, 2, 1, 7, 3, 1]  # the 7 overflows the slots
 PROMPT = "#" * sum(SIZES)
@@ -123,9 +123,10 @@ def test_a_prompts_scores_do_not_depend_on_its_batch(adapted):
     def scores(*prompts):
         ids, lengths = torch.cat(prompts), [len(prompt) for prompt in prompts]
         directions = adapter.directions(network.embed(ids))
-        features = describe_tokens(ids, directions, ids % 9 == 0, lengths)
+        marks = marks_of(map(adapted.folding.model.tokenizer.alone, ids.tolist()))
+        features = describe_tokens(ids, directions, marks, lengths)
         owner = torch.arange(len(prompts)).repeat_interleave(torch.tensor(lengths))
-        return adapter.scorer(directions, features, owner, len(prompts))
+        return adapter.scorer(directions, features, owner, len(prompts)).log_risks()
 
     prompts = torch.arange(5, 150), torch.tensor([9, 8]), torch.arange(200, 240)
     assert torch.allclose(scores(*prompts), torch.cat([scores(p) for p in prompts]), atol=1e-4)

@@ -10,6 +10,7 @@ import torch
 
 from wordfold.evaluation.packed import PackedComparisons
 from wordfold.training.batch import Batch
+from wordfold.training.demonstration import demonstrate
 from wordfold.training.lessons import Lesson, answered
 from wordfold.training.teacher import Teacher
 
@@ -40,9 +41,8 @@ def test_the_teacher_and_the_evaluation_see_what_a_visitor_does(folder):
     unanswered = [Lesson(np.array(p.ids), range(p.user.start, 9), np.arange(0)) for p in prompts]
     lessons = answered(model, unanswered, [job.standard.ids for job in jobs], Random(0))
     batch = Batch(Teacher(model, 512, compiled=False), lessons)
-    batch.consult_teacher()
     states = torch.stack([state for job in jobs for state in job.standard.hidden])
-    assert torch.allclose(batch.expected(), states, atol=1e-3)
+    assert torch.allclose(demonstrate(batch).states, states, atol=1e-3)
 
 
 @pytest.mark.slow

@@ -42,10 +42,11 @@ def test_a_lesson_takes_up_to_2000_tokens(teacher):
 
 def test_the_targets_predict_the_answer_and_any_quotation(teacher):
     lessons = lessons_from(teacher, [tiny.STORY] * 20)
-    assert {lesson.quotes for lesson in lessons} == {True, False}
+    assert {lesson.answer_steps for lesson in lessons} == {3}
+    assert {len(lesson.targets) > 3 for lesson in lessons} == {True, False}
     for lesson in lessons:
         assert lesson.ids[lesson.targets[:2] + 1].tolist() == [7, 8]
-        if lesson.quotes:
+        if len(lesson.targets) > 3:
             quoted = teacher.model.tokenizer.decode(lesson.ids[lesson.targets[3:] + 1].tolist())
             assert quoted and quoted in tiny.STORY
 

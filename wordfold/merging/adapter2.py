@@ -22,7 +22,8 @@ from wordfold.merging.adapter import (
     unit,
     zero_weights,
 )
-from wordfold.merging.scorer import Scorer, describe_tokens, is_question_mark
+from wordfold.merging.scorer import Scorer
+from wordfold.merging.token_features import describe_tokens, marks_of
 from wordfold.model.architecture import Architecture
 from wordfold.model.inputs import Corrections
 from wordfold.model.kernels import Kernel, Linear
@@ -31,6 +32,8 @@ from wordfold.model.tokenizer import Prompt, Tokenizer
 
 _OWN_SLOTS = 4  # a group's last tokens have a slot each
 _SLOTS = _OWN_SLOTS + 2  # then all earlier ones together, and its first token again
+# The constructor's sizes. A GPU reads enough to fill the larger, 29 MB for SmolLM2-360M.
+_CPU_SIZES, _GPU_SIZES = (384, 64, 32, 96), (640, 96, 64, 192)
 _READER_GAIN = 0.5  # the reader's code acts on many more rows, so it moves more gently
 
 
@@ -59,10 +62,10 @@ class Adapter2(Adapter):
 
     @classmethod
     def untrained(cls, network: Network) -> "Adapter2":
-        """At its largest it takes 29 MB for SmolLM2-360M; a toy model gets a toy adapter."""
+        """A toy model gets a toy adapter."""
         width = network.arch.width
-        sizes = (min(640, 2 * width), min(96, width // 2), min(64, width // 4), min(192, width))
-        adapter = cls(network.arch, *sizes)
+        usual = _GPU_SIZES if network.device.startswith("cuda") else _CPU_SIZES
+        adapter = cls(network.arch, *map(min, usual, (2 * width, width // 2, width // 4, width)))
         adapter.centre.copy_(network.embeddings.mean(0, dtype=torch.float32))
         return adapter
 
@@ -118,10 +121,10 @@ class Adapter2(Adapter):
         self, prompt: Prompt, network: Network, tokenizer: Tokenizer, shares: Tensor | None
     ) -> Tensor:
         ids = torch.tensor(prompt.ids[prompt.user.start : prompt.user.stop])
-        asks = torch.tensor([is_question_mark(tokenizer.alone(id_)) for id_ in ids.tolist()])
+        marks = marks_of(map(tokenizer.alone, ids.tolist()))
         directions = self.directions(network.embed(ids))
-        features = describe_tokens(ids, directions, asks, [len(ids)])
-        return self.scorer(directions, features, torch.zeros_like(ids), prompts=1)
+        features = describe_tokens(ids, directions, marks, [len(ids)])
+        return self.scorer(directions, features, torch.zeros_like(ids), prompts=1).log_risks()
 
 
 @dataclass

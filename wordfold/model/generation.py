@@ -10,7 +10,7 @@ from torch import Tensor
 from wordfold.model.hardware import send
 from wordfold.model.inputs import Corrections, Input
 from wordfold.model.network import Attend
-from wordfold.model.packed import PackedNetwork, flash_attention, plain_attention
+from wordfold.model.packed import PackedNetwork, Watch, flash_attention, plain_attention
 
 _STEPS_BETWEEN_SWEEPS = 4  # looking for finished rows makes the CPU wait for the GPU
 
@@ -80,8 +80,8 @@ class Generation:
             hidden = packed.forward(vectors, positions[rows] + step, attend, corrections)
         return [_through_end(row, end_ids) for row in written.tolist()]
 
-    def _keeper(self, slots: Tensor) -> Callable[[int, Tensor, Tensor], None]:
-        def keep(layer: int, k: Tensor, v: Tensor) -> None:
+    def _keeper(self, slots: Tensor) -> Watch:
+        def keep(layer: int, q: Tensor, k: Tensor, v: Tensor) -> None:
             keys, values = self._cache[layer]
             keys.index_copy_(0, slots, k)
             values.index_copy_(0, slots, v)
@@ -104,7 +104,7 @@ class Generation:
         most_keys = int(used.max())
 
         def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-            keep(layer, k, v)
+            keep(layer, q, k, v)
             keys, values = self._cache[layer]
             # The heads that share a key head pass as that many queries: the cache is read once.
             q = q.view(len(live), arch.kv_heads, sharing, -1).transpose(1, 2).contiguous()

@@ -3,7 +3,8 @@
 They run the same layers as a visitor's request does. Only the attention is arranged otherwise.
 """
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -19,10 +20,12 @@ from wordfold.model.inputs import Correction, Corrections, Input
 from wordfold.model.kernels import fused_attention
 from wordfold.model.layer import Layer, rotation_at
 from wordfold.model.network import Attend, Network
+from wordfold.model.openings import Openings, shared_openings
 from wordfold.model.rowwise import Rotation
 
 T = TypeVar("T")
 Ids = list[int] | NDArray[np.int64]
+Watch = Callable[[int, Tensor, Tensor, Tensor], None]  # a layer's queries, keys and values
 _FEWEST_COMPILED_ROWS = 16  # a single row would be compiled anew
 
 
@@ -71,36 +74,54 @@ class PackedNetwork:
         vectors = given.vectors.index_copy(0, rows, torch.stack(found).to(self.device))
         return replace(given, vectors=vectors)
 
-    def read(
-        self,
-        given: Input,
-        lengths: Sequence[int],
-        keep: Callable[[int, Tensor, Tensor], None] | None = None,
-    ) -> Tensor:
-        """The last hidden states, [rows, width]. `keep` is shown each layer's keys and values."""
+    def read(self, given: Input, lengths: Sequence[int], watch: Watch | None = None) -> Tensor:
+        """The last hidden states, [rows, width]."""
+        return _last(self.streams(given, lengths, watch))
+
+    def streams(
+        self, given: Input, lengths: Sequence[int], watch: Watch | None = None
+    ) -> Iterator[Tensor]:
+        """The hidden states after each layer."""
         edges = [0, *accumulate(lengths)]
         sent, longest = send(np.array(edges, np.int32), self.device), max(lengths)
 
         def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-            if keep:
-                keep(layer, k, v)
+            if watch:
+                watch(layer, q, k, v)
             if self.has_flash:
                 return flash_attention(q, k, v, sent, sent, longest, longest, causal=True)
             parts = zip(*(x.split(list(lengths)) for x in (q, k, v)), strict=True)
             return torch.cat([plain_attention(q, k, v, causal=True) for q, k, v in parts])
 
         corrections = given.corrections(slice(0, edges[-1]))
-        return self.forward(given.vectors, given.positions, attend, corrections)
+        # Looking for them would make a GPU wait.
+        openings = shared_openings(given, lengths) if self.device == "cpu" else None
+        return self._streams(given.vectors, given.positions, attend, corrections, openings)
 
     def forward(
         self, x: Tensor, positions: Tensor, attend: Attend, corrections: Corrections | None
     ) -> Tensor:
+        return _last(self._streams(x, positions, attend, corrections, None))
+
+    def _streams(
+        self,
+        x: Tensor,
+        positions: Tensor,
+        attend: Attend,
+        corrections: Corrections | None,
+        openings: Openings | None,
+    ) -> Iterator[Tensor]:
         x, (cos, sin) = self.placed(x, positions), self.rotation(positions)
         for index, layer in enumerate(self.network.layers):
             correction = corrections[index] if corrections else None
             x, q, k, v = self.fused(_enter, x, cos, sin, layer, correction, self.dtype)
-            x = self.fused(_leave, x, attend(index, q, k, v).flatten(1), layer)
-        return x
+            attended = attend(index, q, k, v).flatten(1)
+            if openings:
+                x, attended = (rows.index_select(0, openings.distinct) for rows in (x, attended))
+            x = self.fused(_leave, x, attended, layer)
+            if openings:
+                x = x.index_select(0, openings.sources)
+            yield x
 
     def fused(self, function: Callable[..., T], first: Tensor, *rest: Any) -> T:
         """Call `function`, compiled once for any number of rows if compiling is on."""
@@ -113,6 +134,10 @@ class PackedNetwork:
                 if isinstance(tensor, Tensor):
                     torch._dynamo.maybe_mark_dynamic(tensor, 0)
         return self._fused[function](first, *rest)
+
+
+def _last(streams: Iterator[Tensor]) -> Tensor:
+    return deque(streams, maxlen=1)[0]
 
 
 def _enter(

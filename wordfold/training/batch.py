@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from wordfold.grouping.relations import packed_shares
 from wordfold.merging.adapter2 import Adapter2
 from wordfold.merging.merge import Integers
-from wordfold.merging.scorer import describe_tokens
-from wordfold.model.hardware import send, send_tensor
+from wordfold.merging.scorer import Forecasts
+from wordfold.merging.token_features import describe_tokens
+from wordfold.model.hardware import send
 from wordfold.model.inputs import Input
 from wordfold.training.lessons import Lesson
 from wordfold.training.teacher import Teacher
@@ -31,42 +31,29 @@ class Batch:
         self.user_owner = self.owner_of(self.user)
         self.target_owner = self.owner_of(self.targets)
         self._features: Tensor | None = None
-        self._expected: Tensor | None = None
 
     def owner_of(self, places: Integers) -> Integers:
         return np.searchsorted(self.starts, places, side="right") - 1
 
-    def consult_teacher(self) -> None:
-        """Once is enough. The states are kept off the GPU: a large course has gigabytes of them."""
-        if self._expected is None:
-            packed = self.teacher.packed
-            with torch.no_grad():
-                hidden = packed.read(self._tokens(), self.lengths)
-            self._expected = hidden[send(self.targets, packed.device)].to(packed.dtype).cpu()
+    def tokens(self) -> Input:
+        return self.teacher.packed.tokens([lesson.ids for lesson in self.lessons], self.prompts)
 
-    def expected(self) -> Tensor:
-        """[targets, width]: the teacher's last hidden states."""
-        assert self._expected is not None
-        return send_tensor(self._expected, self.teacher.device).float()
-
-    def log_risks(self, adapter: Adapter2) -> Tensor:
-        """[user tokens], from the adapter's scorer as it now stands."""
+    def forecasts(self, adapter: Adapter2, shown: NDArray[np.bool_] | None = None) -> Forecasts:
+        """For the user's tokens. Of those that are not `shown`, the scorer has only features."""
         teacher, device = self.teacher, self.teacher.device
         ids = send(self.ids[self.user], device)
         directions = adapter.directions(teacher.packed.embed(ids))
         if self._features is None:
-            asks = send(teacher.asks[self.ids[self.user]], device)
             lengths = [len(lesson.user) for lesson in self.lessons]
-            self._features = describe_tokens(ids, directions, asks, lengths).half()
+            self._features = describe_tokens(ids, directions, teacher.marks[ids], lengths).half()
+        if shown is not None:
+            directions = directions * send(shown, device)[:, None]
         owner = send(self.user_owner, device)
         return adapter.scorer(directions, self._features.float(), owner, len(self.lessons))
 
     def shares(self) -> NDArray[np.float32]:
         """[user tokens]: the attention rule's scores."""
-        packed, given = self.teacher.packed, self._tokens()
+        packed, given = self.teacher.packed, self.tokens()
         layer, rotation = packed.network.layers[0], packed.rotation(given.positions)
         states = packed.placed(given.vectors, given.positions)
         return packed_shares(layer, states, rotation, self.lengths).cpu().numpy()[self.user]
-
-    def _tokens(self) -> Input:
-        return self.teacher.packed.tokens([lesson.ids for lesson in self.lessons], self.prompts)

@@ -26,10 +26,10 @@ class Course:
         self._unanswered = enumerate(shuffled[run] for run in runs)
         self._batches: list[Batch] = []
 
-    def batch(self, step: int) -> Batch:
-        while step >= len(self._batches) and (volume := next(self._unanswered, None)):
+    def batch(self, number: int) -> Batch:
+        while number >= len(self._batches) and (volume := next(self._unanswered, None)):
             self._add(*volume)
-        epoch, at = divmod(step, len(self._batches))
+        epoch, at = divmod(number, len(self._batches))
         if epoch:
             at = np.random.default_rng([self.seed, epoch]).permutation(len(self._batches))[at]
         return self._batches[at]

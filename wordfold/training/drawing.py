@@ -39,7 +39,7 @@ def draw_groups(
         is_tight, rng.choice(_LARGEST_WHEN_TIGHT, count), rng.choice(_LARGEST, count)
     )
     joins = np.where(by_words, tokens, np.maximum(1, removed * tokens)).astype(int)
-    crowding = np.where(by_scorer, rng.uniform(0.5, 1.5, count), 0)
+    crowding = np.where(by_scorer, rng.uniform(0, 1.2, count), 0)
 
     noise = rng.choice(_NOISE, count)[owner] * rng.gumbel(size=len(ids))
     scores = np.where(by_scorer[owner], np.exp(noise - log_risks), rng.random(len(ids)))

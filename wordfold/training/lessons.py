@@ -37,7 +37,7 @@ class Lesson:
     ids: Integers
     user: range
     targets: Integers  # the places whose predictions the student must match
-    quotes: bool = False
+    answer_steps: int = 0  # the first targets; the rest are a quotation's
 
 
 def longest_prompt(model: Model) -> int:
@@ -79,7 +79,7 @@ def answered(
     bridge, done = model.tokenizer.plain_ids(_BEFORE_QUOTATION), []
     for lesson, answer in zip(lessons, answers, strict=True):
         ids = np.concatenate([lesson.ids, answer])[:-1]  # the last is predicted, but never read
-        lesson = replace(lesson, ids=ids, targets=np.arange(len(lesson.ids) - 1, len(ids)))
+        lesson = Lesson(ids, lesson.user, np.arange(len(lesson.ids) - 1, len(ids)), len(answer))
         if len(lesson.user) > _SHORTEST_QUOTED and rng.random() < _QUOTING_SHARE:
             lesson = _with_quotation(lesson, bridge, rng)
         done.append(lesson)
@@ -92,4 +92,4 @@ def _with_quotation(lesson: Lesson, bridge: list[int], rng: Random) -> Lesson:
     quoted = lesson.ids[start : min(start + _QUOTED_TOKENS, user.stop)]
     ids = np.concatenate([lesson.ids, bridge, quoted])
     targets = np.append(lesson.targets, np.arange(len(ids) - len(quoted) + _LEAD_IN, len(ids)) - 1)
-    return Lesson(ids, user, targets, quotes=True)
+    return replace(lesson, ids=ids, targets=targets)

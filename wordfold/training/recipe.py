@@ -8,9 +8,10 @@ import torch
 from wordfold.model.network import Network
 
 ROUND_STEPS = 16
+VISITS = 2  # to each batch in a round, with other groups: the teacher reads it only once
 _USUAL_STEPS = 2000
-_FULL_BATCH, _CPU_BATCH = 32_768, 1024  # tokens
-_FULL_RATE = 1.5e-3  # at a full batch
+_FULL_BATCH, CPU_BATCH = 32_768, 768  # tokens
+_FULL_RATE = 1e-3  # at a full batch
 _WARM_UP_STEPS = 24
 _DECAYING_PART = 0.8  # of a run, at its end, in which the rate falls to nothing
 
@@ -61,12 +62,13 @@ class Budget:
 
 def _batch_tokens(network: Network) -> int:
     if not network.device.startswith("cuda"):
-        return _CPU_BATCH
+        return CPU_BATCH
     arch = network.arch
-    # An estimate of what the backward pass keeps, which may fill half of the card.
+    # An estimate of what a step and the round's demonstrations keep: they may fill half the card.
     per_token = arch.layers * (20 * arch.width + 4 * arch.mlp_width) + 2 * arch.vocabulary
+    per_token += ROUND_STEPS // VISITS * arch.layers * 2 * arch.kv_heads * arch.head_dim
     room = torch.cuda.get_device_properties(network.device).total_memory // 2
     tokens = _FULL_BATCH
-    while tokens > _CPU_BATCH and tokens * per_token > room:
+    while tokens > 2 * CPU_BATCH and tokens * per_token > room:
         tokens //= 2
     return tokens

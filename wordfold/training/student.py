@@ -1,33 +1,48 @@
-"""The losses: the student's against the teacher, and the scorer's against the student's blame."""
+"""The student reads a batch from groups, and is marked against the teacher's demonstration."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from wordfold.merging.merge import Layout
+from wordfold.merging.merge import Integers, Layout
 from wordfold.model.hardware import send
+from wordfold.model.inputs import Input
 from wordfold.model.network import Network
 from wordfold.training.batch import Batch
+from wordfold.training.demonstration import Demonstration
 from wordfold.training.drawing import Floats
+from wordfold.training.recipe import CPU_BATCH
 
 _STATE_WEIGHT = 2.0  # KL is silent where both are sure; the hidden states still tell them apart
-_QUOTING_BLAME = 0.25  # what a quotation needs is chance, and says little about a real answer
+# On each kind of row's values. A merged row must hold more than its last token did.
+_PLAIN_ROW, _MERGED_ROW, _TARGET_ROW = 20.0, 4.0, 6.0
 
 
-def student_loss(
-    batch: Batch, layout: Layout, hidden: Tensor, lesson_weights: Floats
-) -> tuple[Tensor, Tensor]:
-    """The loss, and the mean KL in bits. `hidden` is the student's, [rows, width]."""
-    packed, owner = batch.teacher.packed, batch.target_owner
+@dataclass(frozen=True)
+class Marks:
+    loss: Tensor
+    kl_bits: Tensor
+
+
+def attempt(
+    batch: Batch, shown: Demonstration, layout: Layout, given: Input, lesson_weights: Floats
+) -> Marks:
+    packed, owner, lengths = batch.teacher.packed, batch.target_owner, layout.lengths.tolist()
+    values: list[Tensor] = []
+    given = packed.with_retrieved(given, lengths, batch.prompts)
+    hidden = packed.read(given, lengths, lambda layer, q, k, v: values.append(v))
     saved_so_far = np.cumsum(batch.lengths - layout.lengths)  # targets come after every merge
-    rows = send(batch.targets - saved_so_far[owner], packed.device)
-    kl, apart = packed.fused(_gaps, hidden.index_select(0, rows), batch.expected(), packed.network)
+    rows = batch.targets - saved_so_far[owner]
+    states = hidden.index_select(0, send(rows, packed.device))
+    kl, apart = packed.fused(_gaps, states, shown.states, packed.network)
     weights = (lesson_weights / np.bincount(owner) ** 0.5)[owner]
     shares = send((weights / weights.sum()).astype(np.float32), packed.device)
-    return ((kl + _STATE_WEIGHT * apart) * shares).sum(), kl.detach().mean() / math.log(2)
+    loss = (kl + _STATE_WEIGHT * apart) @ shares + _value_loss(batch, shown, layout, rows, values)
+    return Marks(loss, kl.detach().mean() / math.log(2))
 
 
 def _gaps(student: Tensor, teacher: Tensor, network: Network) -> tuple[Tensor, Tensor]:
@@ -37,31 +52,20 @@ def _gaps(student: Tensor, teacher: Tensor, network: Network) -> tuple[Tensor, T
     return (expected.exp() * (expected - guess)).sum(-1), 1 - likeness
 
 
-def scorer_loss(
-    batch: Batch, layout: Layout, log_risks: Tensor, size_exponent: Tensor, blame: Tensor
+def _value_loss(
+    batch: Batch, shown: Demonstration, layout: Layout, targets: Integers, values: list[Tensor]
 ) -> Tensor:
-    """The scorer predicts each group's part of its lesson's blame, [groups].
+    """KL's gradient comes from a few tokens, and is noisy. Every row's values give a steady one.
 
-    A group's risk is the sum of its joins' risks, and grows with its size.
+    A large batch has less noise to fight, so there they count for less.
     """
-    device = batch.teacher.device
-    is_join = layout.places[:, 1:] >= 0  # every member but the first joined the one before it
-    places = np.searchsorted(batch.user, layout.places[:, :-1].clip(0))
-    joins = log_risks.index_select(0, send(places.ravel(), device)).view(places.shape)
-    log_risk = joins.masked_fill(send(~is_join, device), -torch.inf).logsumexp(1)
-    log_risk = log_risk + (0.5 + 10 * size_exponent) * send(is_join.sum(1), device).log()
-    lesson = batch.owner_of(layout.places[:, 0])
-    owner = send(lesson, device)
-
-    def lesson_total(values: Tensor) -> Tensor:
-        return (
-            values.new_zeros(len(batch.lessons)).index_add(0, owner, values).index_select(0, owner)
-        )
-
-    trust = np.array([_QUOTING_BLAME if x.quotes else 1 for x in batch.lessons], np.float32)
-    # A lesson that went wrong counts more, but not in proportion.
-    target = blame / (lesson_total(blame) + 1e-20).sqrt() * send(trust[lesson], device)
-    above_chance = (
-        log_risk - (lesson_total(log_risk.exp()) / lesson_total(torch.ones_like(blame))).log()
-    )
-    return -(target * above_chance).sum() / (target.sum() + 1e-20)
+    teacher, weights = batch.teacher, np.full(len(layout.ids), _PLAIN_ROW)
+    weights[layout.merged], weights[targets] = _MERGED_ROW, _TARGET_ROW
+    weights *= layout.reading / layout.reading.sum()
+    weights *= min(1, CPU_BATCH / teacher.batch_tokens) ** 0.5
+    last_tokens = send(np.repeat(batch.starts, layout.lengths) + layout.positions, teacher.device)
+    likeness = [
+        F.cosine_similarity(ours.float(), theirs[last_tokens].float(), dim=-1).mean(1)
+        for ours, theirs in zip(values, shown.values, strict=True)
+    ]
+    return (1 - torch.stack(likeness).mean(0)) @ send(weights.astype(np.float32), teacher.device)

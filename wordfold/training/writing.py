@@ -69,8 +69,9 @@ class Writer:
             return [make() for _ in range(max(1, round(share * count)))]
 
         rng, material = self.rng, self.material
-        progress("Writing more passages")
-        material.passages += self._passages(some(0.2, self._lead))
+        if len(material.passages) < count:
+            progress("Writing more passages")
+            material.passages += self._passages(some(0.2, self._lead))
         progress("Writing questions on the passages")
         asked = self._ask(some(0.55, material.passage))
         progress("Writing requests")
@@ -91,7 +92,7 @@ class Writer:
         return [row for row in rows if row["prompt"].strip()]
 
     def _continue(
-        self, beginnings: Sequence[str], raw: bool, steps: int, temperature: float
+        self, beginnings: Sequence[str], raw: bool, steps: int, temperature: float, until: str = ""
     ) -> list[str]:
         """The model goes on writing each text, or, under its template, the user's own turn."""
         model, settings = self.teacher.model, Settings(raw=raw)
@@ -100,7 +101,7 @@ class Writer:
         prompts = [ids[: min(user.stop, room)] for ids, user in encoded]
         heat, seed = [temperature] * len(prompts), self.rng.getrandbits(32)
         control = model.tokenizer.control_ids | model.end_ids
-        endings = self.teacher.continue_(prompts, steps, heat, seed)
+        endings = self.teacher.continue_(prompts, steps, heat, seed, until)
         return [model.tokenizer.decode([i for i in ids if i not in control]) for ids in endings]
 
     def _lead(self) -> str:
@@ -121,7 +122,9 @@ class Writer:
         excerpts = [self.material.excerpt(passage) for passage in passages]
         askers = self.rng.choices(_ASKERS, k=len(passages))
         beginnings = [_ASKING.format(e) + asker for e, asker in zip(excerpts, askers, strict=True)]
-        endings = self._continue(beginnings, raw=True, steps=_QUESTION_TOKENS, temperature=0.6)
+        endings = self._continue(
+            beginnings, raw=True, steps=_QUESTION_TOKENS, temperature=0.5, until="?\n"
+        )
         written = zip(passages, excerpts, askers, endings, strict=True)
         return [
             (passage, excerpt, found[0].strip())

@@ -1,0 +1,102 @@
+"""Fits the scorer to what each step showed. Its steps are cheap, so it goes over old ones too."""
+
+from collections import deque
+from typing import Any, TypedDict
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wordfold.merging.adapter2 import Adapter2
+from wordfold.merging.merge import Integers
+from wordfold.merging.scorer import prompt_totals
+from wordfold.merging.token_features import rarity_of
+from wordfold.model.hardware import send, send_tensor
+from wordfold.training.batch import Batch
+from wordfold.training.course import Course
+from wordfold.training.lessons import Lesson
+from wordfold.training.optimiser import Optimiser
+
+_REMEMBERED_TOKENS = 2**22
+_REVISED = 3  # earlier steps, beside each new one
+_PACE = 6  # times the adapter's learning rate
+_SHOWN = 0.7  # of the tokens; with all of them it would learn its lessons by heart
+_LONE_TOKEN = 0.3  # one that the answer has without its neighbours may be chance
+_SLIGHT_COPYING = 4.0  # a lesson that quotes less than a rare token or so counts for less
+
+
+class Findings(TypedDict):
+    """Of one step."""
+
+    batch: int  # its number in the course
+    looks: Tensor  # [user tokens]
+    places: Tensor  # [merged groups, slots], as in their layout
+    blame: Tensor  # [merged groups]: how hard the loss pulled on each one's summary
+
+
+class ScorerFit:
+    def __init__(self, course: Course, adapter: Adapter2) -> None:
+        self.course, self.adapter = course, adapter
+        self._optimiser = Optimiser(adapter.scorer.requires_grad_().parameters())
+        self._memory = deque[Findings](maxlen=_REMEMBERED_TOKENS // course.teacher.batch_tokens)
+
+    def step(self, new: Findings, rate: float, rng: np.random.Generator) -> None:
+        self._memory.append(new)
+        earlier = (self._memory[at] for at in rng.integers(len(self._memory), size=_REVISED))
+        for findings in (new, *earlier):
+            self._loss(findings, rng).backward()
+        self._optimiser.step(_PACE * rate)
+
+    def state(self) -> dict[str, Any]:
+        return {"optimiser": self._optimiser.state(), "memory": list(self._memory)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._optimiser.restore(state["optimiser"])
+        self._memory.extend(state["memory"])
+
+    def _loss(self, findings: Findings, rng: np.random.Generator) -> Tensor:
+        """Each forecast's cross-entropy, summed over the lessons."""
+        batch, device = self.course.batch(findings["batch"]), self.course.teacher.device
+        forecasts = batch.forecasts(self.adapter, rng.random(len(batch.user)) < _SHOWN)
+        looks = _join_shares(batch, findings["looks"].to(device), slight=1e-9)
+        copied = send_tensor(torch.cat([copying(lesson) for lesson in batch.lessons]), device)
+        copied = _join_shares(batch, copied, _SLIGHT_COPYING)
+        places, blame = findings["places"].numpy(), findings["blame"].to(device)
+        damage = self._damage_loss(batch, forecasts.disturbing, places, blame)
+        return damage - looks @ forecasts.consulted - copied @ forecasts.copied
+
+    def _damage_loss(
+        self, batch: Batch, by_join: Tensor, places: Integers, blame: Tensor
+    ) -> Tensor:
+        """A group's damage is the sum of its joins', and grows with its size."""
+        device, lessons = batch.teacher.device, len(batch.lessons)
+        is_join = places[:, 1:] >= 0  # every member but the first joined the one before it
+        joins = np.searchsorted(batch.user, places[:, :-1].clip(0))
+        members = by_join.index_select(0, send(joins.ravel(), device)).view(joins.shape)
+        by_group = members.masked_fill(send(~is_join, device), -torch.inf).logsumexp(1)
+        exponent = 0.5 + self.adapter.scorer.size_exponent
+        by_group = by_group + exponent * send(is_join.sum(1), device).log()
+        owner = send(batch.owner_of(places[:, 0]), device)
+        log_shares = by_group - prompt_totals(by_group.exp(), owner, lessons).log()
+        return -(blame / (prompt_totals(blame, owner, lessons) + 1e-20)) @ log_shares
+
+
+def copying(lesson: Lesson) -> Tensor:
+    """[user tokens]: how surely the answer took each from its place in the prompt."""
+    user = lesson.ids[lesson.user.start : lesson.user.stop]
+    answer = lesson.ids[lesson.targets[1 : lesson.answer_steps]]
+    same = user[:, None] == answer
+    in_pair = (same[:-1, :-1] & same[1:, 1:]).any(1)
+    in_phrase = np.append(in_pair, False) | np.append(False, in_pair)
+    # A word that occurs twice is mostly the question's own, which the answer only restates.
+    repeats = (user[:, None] == user).sum(1)
+    sureness = np.where(in_phrase, 1, _LONE_TOKEN * same.any(1)) / repeats**2
+    return rarity_of(torch.from_numpy(user)).clamp_min(0.2) * torch.from_numpy(sureness).float()
+
+
+def _join_shares(batch: Batch, by_token: Tensor, slight: float) -> Tensor:
+    """A join puts both of its tokens at stake. A lesson's shares make 1, or less if `slight`."""
+    owner = send(batch.user_owner, batch.teacher.device)
+    is_join = send(np.diff(batch.user_owner, prepend=-1) == 0, batch.teacher.device)
+    by_join = (by_token + by_token.roll(1)) * is_join
+    return by_join / (prompt_totals(by_join, owner, len(batch.lessons)) + slight)
