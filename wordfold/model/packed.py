@@ -3,8 +3,7 @@
 They run the same layers as a visitor's request does. Only the attention is arranged otherwise.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -76,12 +75,6 @@ class PackedNetwork:
 
     def read(self, given: Input, lengths: Sequence[int], watch: Watch | None = None) -> Tensor:
         """The last hidden states, [rows, width]."""
-        return _last(self.streams(given, lengths, watch))
-
-    def streams(
-        self, given: Input, lengths: Sequence[int], watch: Watch | None = None
-    ) -> Iterator[Tensor]:
-        """The hidden states after each layer."""
         edges = [0, *accumulate(lengths)]
         sent, longest = send(np.array(edges, np.int32), self.device), max(lengths)
 
@@ -96,21 +89,16 @@ class PackedNetwork:
         corrections = given.corrections(slice(0, edges[-1]))
         # Looking for them would make a GPU wait.
         openings = shared_openings(given, lengths) if self.device == "cpu" else None
-        return self._streams(given.vectors, given.positions, attend, corrections, openings)
+        return self.forward(given.vectors, given.positions, attend, corrections, openings)
 
     def forward(
-        self, x: Tensor, positions: Tensor, attend: Attend, corrections: Corrections | None
-    ) -> Tensor:
-        return _last(self._streams(x, positions, attend, corrections, None))
-
-    def _streams(
         self,
         x: Tensor,
         positions: Tensor,
         attend: Attend,
         corrections: Corrections | None,
-        openings: Openings | None,
-    ) -> Iterator[Tensor]:
+        openings: Openings | None = None,
+    ) -> Tensor:
         x, (cos, sin) = self.placed(x, positions), self.rotation(positions)
         for index, layer in enumerate(self.network.layers):
             correction = corrections[index] if corrections else None
@@ -121,7 +109,7 @@ class PackedNetwork:
             x = self.fused(_leave, x, attended, layer)
             if openings:
                 x = x.index_select(0, openings.sources)
-            yield x
+        return x
 
     def fused(self, function: Callable[..., T], first: Tensor, *rest: Any) -> T:
         """Call `function`, compiled once for any number of rows if compiling is on."""
@@ -134,10 +122,6 @@ class PackedNetwork:
                 if isinstance(tensor, Tensor):
                     torch._dynamo.maybe_mark_dynamic(tensor, 0)
         return self._fused[function](first, *rest)
-
-
-def _last(streams: Iterator[Tensor]) -> Tensor:
-    return deque(streams, maxlen=1)[0]
 
 
 def _enter(
