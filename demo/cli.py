@@ -132,6 +132,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("train", "train an adapter against the model's own answers")
     add("files", type=Path, nargs="*", metavar="FILE", help="prompts, to be used as they are")
     add("--passages", type=Path, nargs="+", default=[], metavar="FILE", help="plain text")
+    add("--references", type=Path, nargs="+", default=[], metavar="FILE", help="for the scorer")
     add("--lessons", type=int, help="to write from the passages (3 × the batch's tokens)")
     add("--out", type=Path, default=Path("runs/adapter"), help="resumes if there (%(default)s)")
     add("--steps", type=int, help="in all, rounded up to 16s (2000, unless --minutes is given)")

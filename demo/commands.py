@@ -207,7 +207,8 @@ def train(args: Namespace) -> None:
     from wordfold.training.run import Run
     from wordfold.training.sources import Sources
 
-    sources, progress = Sources(args.files, args.passages, _choices(args)), ProgressLine()
+    sources = Sources(args.files, args.passages, _choices(args), args.references)
+    progress = ProgressLine()
     kernel = differentiable(choose_kernel(args.device, args.precision))
     model = load_model(_options(args), kernel, progress)
     start = find_adapter(args.start or "none", model, progress)

@@ -140,6 +140,7 @@ OPERATIONS: dict[str, Callable[[Service, Message], Stream]] = {
 def operate(service: Service, name: str, asked: Message) -> Stream:
     """A failure is the last message, since an error may not cross from a forked worker."""
     try:
+        service = service.as_it_made(asked.get("made_by"))
         _check_same_model(service, name, asked.get("made_by"))
         yield from OPERATIONS[name](service, asked)
     except WordfoldError as error:

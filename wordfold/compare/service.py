@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from wordfold.base import limits
@@ -18,7 +19,7 @@ from wordfold.engine.jobs import Job, T
 from wordfold.engine.loop import Engine
 from wordfold.engine.ticket import Ticket
 from wordfold.merging.checkpoint import Checkpoint
-from wordfold.merging.store import find_adapter
+from wordfold.merging.store import StoredAdapter, find_adapter, find_retired
 from wordfold.model import cores, hardware
 from wordfold.model.model import load_model
 from wordfold.schema.options import ModelOptions
@@ -35,6 +36,7 @@ class Service:
         self.folding, self.reuse = folding, Reuse()
         self.engine = Engine(threaded, cores.has_two_cores(folding.model.network.device))
         self._visitor: Hashable = None
+        self._retired: dict[str, StoredAdapter] = {}  # by digest; every copy shares them
         if threaded:
             cores.release_threads()
 
@@ -42,6 +44,17 @@ class Service:
         """The same engine, with a share of its time. Only one person's own work is reused."""
         own = copy(self)
         own._visitor, own.reuse = visitor, self.reuse.of(visitor if is_one_person else None)
+        return own
+
+    def as_it_made(self, made_by: object) -> "Service":
+        """The same engine, with the adapter that a result's `model` names, if that is retired."""
+        digest = made_by.get("adapter") if isinstance(made_by, dict) else None
+        if not isinstance(digest, str) or self.folding.checkpoint:
+            return self
+        if not (adapter := self._retired.get(digest) or find_retired(digest, self.folding.model)):
+            return self
+        self._retired[digest], own = adapter, copy(self)
+        own.folding = replace(self.folding, adapter=adapter)
         return own
 
     def comparison(self, prompt: object, settings: object = None) -> Comparison:

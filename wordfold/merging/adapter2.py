@@ -22,8 +22,9 @@ from wordfold.merging.adapter import (
     unit,
     zero_weights,
 )
-from wordfold.merging.scorer import Scorer
-from wordfold.merging.token_features import describe_tokens, marks_of
+from wordfold.merging.plain_scorer import PlainScorer
+from wordfold.merging.scorer import Convolutions, Scorer
+from wordfold.merging.token_features import marks_of
 from wordfold.model.architecture import Architecture
 from wordfold.model.inputs import Corrections
 from wordfold.model.kernels import Kernel, Linear
@@ -41,7 +42,13 @@ class Adapter2(Adapter):
     format = 2
 
     def __init__(
-        self, arch: Architecture, summary: int, merged_rank: int, reader_rank: int, scorer: int
+        self,
+        arch: Architecture,
+        summary: int,
+        merged_rank: int,
+        reader_rank: int,
+        scorer: int,
+        forecasts: int = Scorer.forecasts,
     ) -> None:
         super().__init__()
         self.merged_rank, self.reader_rank = merged_rank, reader_rank
@@ -58,7 +65,8 @@ class Adapter2(Adapter):
         self.from_hidden = random_weights(layers, rank, width, inputs=width)
         self.to_hidden = zero_weights(layers, rank, width)
         self.to_qkv = zero_weights(layers, rank, (arch.heads + 2 * arch.kv_heads) * arch.head_dim)
-        self.scorer = Scorer(width, scorer)
+        kind = PlainScorer if forecasts == PlainScorer.forecasts else Scorer
+        self.scorer: Convolutions = kind(width, scorer)
 
     @classmethod
     def untrained(cls, network: Network) -> "Adapter2":
@@ -71,7 +79,8 @@ class Adapter2(Adapter):
 
     def sizes(self) -> dict[str, int]:
         ranks = {"merged_rank": self.merged_rank, "reader_rank": self.reader_rank}
-        return {"summary": len(self.summarise), **ranks, "scorer": self.scorer.width}
+        scorer = {"scorer": self.scorer.width, "forecasts": self.scorer.forecasts}
+        return {"summary": len(self.summarise), **ranks, **scorer}
 
     def directions(self, embeddings: Tensor) -> Tensor:
         """Embeddings share a large common part, which would drown what tells tokens apart."""
@@ -122,9 +131,7 @@ class Adapter2(Adapter):
     ) -> Tensor:
         ids = torch.tensor(prompt.ids[prompt.user.start : prompt.user.stop])
         marks = marks_of(map(tokenizer.alone, ids.tolist()))
-        directions = self.directions(network.embed(ids))
-        features = describe_tokens(ids, directions, marks, [len(ids)])
-        return self.scorer(directions, features, torch.zeros_like(ids), prompts=1).log_risks()
+        return self.scorer.log_risks(ids, self.directions(network.embed(ids)), marks)
 
 
 @dataclass

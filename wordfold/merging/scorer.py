@@ -4,14 +4,14 @@ Prompts are packed end to end, so every tensor's first axis is all of their toke
 """
 
 import math
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from wordfold.merging.adapter import random_weights, unit, zero_weights
-from wordfold.merging.token_features import FEATURES
+from wordfold.merging.token_features import FEATURES, describe_tokens
 
 _REACHES = (1, 2, 4, 8, 16, 32, 1, 1)  # how far each block looks to either side
 _GIST_AFTER = 5  # this block, every token hears what stands out most in the whole prompt
@@ -32,26 +32,29 @@ class Forecasts(NamedTuple):
         return needed + _DISTURBING * self.disturbing
 
 
-class Scorer(nn.Module):
-    """Convolutions, so it serves any length."""
+class Convolutions(nn.Module):
+    """A scorer's body, which serves any length."""
 
-    def __init__(self, model_width: int, width: int) -> None:
+    forecasts: ClassVar[int]
+
+    def __init__(self, model_width: int, width: int, features: int, token_gain: float) -> None:
         super().__init__()
-        self.width, blocks = width, len(_REACHES)
+        self.width, self._token_gain, blocks = width, token_gain, len(_REACHES)
         self.from_token = random_weights(width, model_width, inputs=model_width)
-        self.from_features = random_weights(width, FEATURES, inputs=FEATURES)
+        self.from_features = random_weights(width, features, inputs=features)
         self.mix = random_weights(blocks, width, 3 * width, inputs=3 * width)
         self.mix_bias = zero_weights(blocks, width)
         self.back = zero_weights(blocks, width, width)
         self.from_gist = zero_weights(width, width)
-        self.out = zero_weights(len(Forecasts._fields), width)
         self.size_exponent = zero_weights(1)  # training's only: how blame grows with a group
 
-    def forward(
-        self, directions: Tensor, features: Tensor, owner: Tensor, prompts: int
-    ) -> Forecasts:
+    def log_risks(self, ids: Tensor, directions: Tensor, marks: Tensor) -> Tensor:
+        """Of one prompt."""
+        raise NotImplementedError
+
+    def states(self, directions: Tensor, features: Tensor, owner: Tensor, prompts: int) -> Tensor:
         """`owner` numbers each token's prompt."""
-        x = F.linear(directions, self.from_token) * _TOKEN_GAIN * directions.shape[1] ** 0.5
+        x = F.linear(directions, self.from_token) * self._token_gain * directions.shape[1] ** 0.5
         x = x + F.linear(features, self.from_features)
         blocks = zip(_REACHES, self.mix, self.mix_bias, self.back, strict=True)
         for block, (reach, mix, bias, back) in enumerate(blocks):
@@ -62,7 +65,25 @@ class Scorer(nn.Module):
                 gist = x.new_zeros(prompts, self.width)
                 gist = gist.scatter_reduce(0, owner[:, None].expand_as(x), unit(x), "amax")
                 x = x + F.linear(unit(gist), self.from_gist).index_select(0, owner)
-        logits = F.linear(unit(x), self.out).clamp(-_LOGIT_LIMIT, _LOGIT_LIMIT)
+        return unit(x)
+
+
+class Scorer(Convolutions):
+    forecasts = len(Forecasts._fields)
+
+    def __init__(self, model_width: int, width: int) -> None:
+        super().__init__(model_width, width, FEATURES, _TOKEN_GAIN)
+        self.out = zero_weights(self.forecasts, width)
+
+    def log_risks(self, ids: Tensor, directions: Tensor, marks: Tensor) -> Tensor:
+        features = describe_tokens(ids, directions, marks, [len(ids)])
+        return self(directions, features, torch.zeros_like(ids), prompts=1).log_risks()
+
+    def forward(
+        self, directions: Tensor, features: Tensor, owner: Tensor, prompts: int
+    ) -> Forecasts:
+        states = self.states(directions, features, owner, prompts)
+        logits = F.linear(states, self.out).clamp(-_LOGIT_LIMIT, _LOGIT_LIMIT)
         return Forecasts(*(logits - prompt_totals(logits.exp(), owner, prompts).log()).unbind(1))
 
 

@@ -22,16 +22,18 @@ from wordfold.base.untrusted import decode_text, parse_json
 from wordfold.merging.adapter import Adapter
 from wordfold.merging.adapter1 import Adapter1
 from wordfold.merging.adapter2 import Adapter2
+from wordfold.merging.plain_scorer import PlainScorer
 from wordfold.model.folders import PEFT_CONFIG
 from wordfold.model.model import Model
 from wordfold.model.repository import Repository, is_meant_as_a_path
 
 CARD, WEIGHTS = "adapter.json", "adapter.safetensors"
 SHIPPED = ASSETS / "adapters"
+RETIRED = SHIPPED / "format-1"  # kept for the results that they made
 # Each format's class, and the sizes that its card must give.
 _FORMATS: dict[int, tuple[Callable[..., Adapter], tuple[str, ...]]] = {
     1: (Adapter1, ("rank",)),
-    2: (Adapter2, ("summary", "merged_rank", "reader_rank", "scorer")),
+    2: (Adapter2, ("summary", "merged_rank", "reader_rank", "scorer", "forecasts")),
 }
 _LARGEST_SIZE = 1024
 _FEWEST_AS_INT8 = 400_000  # numbers in a tensor; smaller ones are not worth the rounding
@@ -76,6 +78,15 @@ def find_adapter(
     return None
 
 
+def find_retired(digest: str, model: Model) -> StoredAdapter | None:
+    """The adapter that once shipped for this model, if `digest` names it."""
+    for path in RETIRED.glob(f"*/{CARD}"):
+        card = read_card(path.parent)
+        if (_digest(card), card["base_fingerprint"]) == (digest, model.fingerprint):
+            return _load(path.parent, model)
+    return None
+
+
 def adapter_folder(choice: str, progress: Progress) -> Path:
     if _is_a_hub_name(choice):
         return _fetch(Repository("adapter", choice), progress)
@@ -86,6 +97,8 @@ def read_card(folder: Path) -> dict[str, Any]:
     what = f"The adapter {folder}"
     card = parse_json(decode_text(read_bytes(folder / CARD, limits.RESULT_BYTES), what), what)
     check_format(card, ADAPTER_FORMAT, what)
+    if card["format"] == Adapter2.format:
+        card.setdefault("forecasts", PlainScorer.forecasts)
     kinds: dict[str, type] = {"base_model": str, "base_fingerprint": str, "sha256": str}
     kinds |= dict.fromkeys(_FORMATS[card["format"]][1], int)
     for key, kind in kinds.items():
@@ -160,4 +173,8 @@ def _load(folder: Path, model: Model) -> StoredAdapter:
     except Exception as error:
         raise Refusal(f"The adapter {folder} is damaged: {first_line(error)}") from error
     adapter.serve_on(model.network.kernel)
-    return StoredAdapter(folder, card["sha256"][:16], adapter)
+    return StoredAdapter(folder, _digest(card), adapter)
+
+
+def _digest(card: dict[str, Any]) -> str:
+    return str(card["sha256"][:16])

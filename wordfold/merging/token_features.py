@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-_MARKS: dict[str, Callable[[str], bool]] = {
+MARKS: dict[str, Callable[[str], bool]] = {
     "asks": lambda text: "?" in text or "？" in text,
     "may end a sentence": lambda text: any(sign in text for sign in ".!?"),
     "ends a sentence": lambda text: any(sign in text for sign in "\n。？！"),
@@ -20,7 +20,7 @@ _MARKS: dict[str, Callable[[str], bool]] = {
     "digit": lambda text: text.strip()[:1].isdigit(),
 }
 _NEARBY = ((4, 0), (-1, 5), (12, 0), (-1, 13), (25, 25))  # tokens back and ahead
-FEATURES = len(_MARKS) + len(_NEARBY) + 17
+FEATURES = len(MARKS) + len(_NEARBY) + 17
 _NEAR = 6  # tokens this close don't count as repeats
 _FAR = 128  # past this distance from an end, places are all alike
 _UNLIKE, _ALIKE = 0.25, 0.75  # cosines between the directions of two tokens
@@ -29,7 +29,7 @@ _COMMON = 5.5  # the log of an id: tokenizers number tokens roughly from common 
 
 def marks_of(texts: Iterable[str]) -> Tensor:
     """[tokens, marks]: what each token's own text shows."""
-    return torch.tensor([[has(text) for has in _MARKS.values()] for text in texts])
+    return torch.tensor([[has(text) for has in MARKS.values()] for text in texts])
 
 
 def rarity_of(ids: Tensor) -> Tensor:
@@ -46,7 +46,7 @@ def describe_tokens(
 
 
 def _describe(ids: Tensor, directions: Tensor, marks: Tensor) -> Tensor:
-    marked = dict(zip(_MARKS, marks.unbind(1), strict=True))
+    marked = dict(zip(MARKS, marks.unbind(1), strict=True))
     sentences = _sentence_numbers(marked)
     in_question = _question(sentences, marked["asks"])
     likeness = ((directions @ directions.T - _UNLIKE) / (_ALIKE - _UNLIKE)).clamp(0, 1)

@@ -46,7 +46,12 @@ def longest_prompt(model: Model) -> int:
 
 
 def tokenise(model: Model, rows: Sequence[Row], rng: Random) -> list[Lesson]:
-    """The rows that fit, not yet answered. Those without settings vary their system turn."""
+    """The rows that fit, not yet answered."""
+    return [lesson for lesson in tokenise_each(model, rows, rng) if lesson]
+
+
+def tokenise_each(model: Model, rows: Sequence[Row], rng: Random) -> list[Lesson | None]:
+    """None for a row that doesn't fit. Those without settings vary their system turn."""
     has_system_turn = model.tokenizer.takes_system_message()
     usual = [Settings(system=text if has_system_turn else "") for text in _SYSTEM_MESSAGES]
 
@@ -59,9 +64,10 @@ def tokenise(model: Model, rows: Sequence[Row], rng: Random) -> list[Lesson]:
     for start in range(0, len(rows), _TOKENISED_AT_ONCE):
         requests = [request(row) for row in rows[start : start + _TOKENISED_AT_ONCE]]
         lessons += [
-            Lesson(np.array(ids), user, np.arange(0))
-            for ids, user in model.tokenizer.encode_many(requests)
+            Lesson(np.array(ids), user, np.array([len(ids) - 1]))
             if 1 < len(user) <= LONGEST_PROMPT and len(ids) <= longest
+            else None
+            for ids, user in model.tokenizer.encode_many(requests)
         ]
     return lessons
 

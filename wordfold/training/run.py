@@ -51,7 +51,8 @@ class Run:
         lessons = sources.lessons(teacher, recipe, out / "lessons.jsonl", progress)
         self._lessons = len(lessons)
         course = Course(teacher, lessons, out / "answers", recipe.seed)
-        self.trainer = Trainer(course, start.module if start else None)
+        references = sources.references(model, recipe, progress)
+        self.trainer = Trainer(course, start.module if start else None, references)
         self._earlier_seconds = 0.0  # of budgets that were run to their end
         if (out / _STATE).exists():
             self._resume()

@@ -1,6 +1,7 @@
 """Fits the scorer to what each step showed. Its steps are cheap, so it goes over old ones too."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -16,9 +17,11 @@ from wordfold.training.batch import Batch
 from wordfold.training.course import Course
 from wordfold.training.lessons import Lesson
 from wordfold.training.optimiser import Optimiser
+from wordfold.training.references import Reference
 
 _REMEMBERED_TOKENS = 2**22
 _REVISED = 3  # earlier steps, beside each new one
+_REFERENCES = 24  # in each step
 _PACE = 6  # times the adapter's learning rate
 _SHOWN = 0.7  # of the tokens; with all of them it would learn its lessons by heart
 _LONE_TOKEN = 0.3  # one that the answer has without its neighbours may be chance
@@ -35,8 +38,8 @@ class Findings(TypedDict):
 
 
 class ScorerFit:
-    def __init__(self, course: Course, adapter: Adapter2) -> None:
-        self.course, self.adapter = course, adapter
+    def __init__(self, course: Course, adapter: Adapter2, references: Sequence[Reference]) -> None:
+        self.course, self.adapter, self.references = course, adapter, references
         self._optimiser = Optimiser(adapter.scorer.requires_grad_().parameters())
         self._memory = deque[Findings](maxlen=_REMEMBERED_TOKENS // course.teacher.batch_tokens)
 
@@ -45,6 +48,8 @@ class ScorerFit:
         earlier = (self._memory[at] for at in rng.integers(len(self._memory), size=_REVISED))
         for findings in (new, *earlier):
             self._loss(findings, rng).backward()
+        if self.references:
+            self._reference_loss(rng).backward()
         self._optimiser.step(_PACE * rate)
 
     def state(self) -> dict[str, Any]:
@@ -64,6 +69,14 @@ class ScorerFit:
         places, blame = findings["places"].numpy(), findings["blame"].to(device)
         damage = self._damage_loss(batch, forecasts.disturbing, places, blame)
         return damage - looks @ forecasts.consulted - copied @ forecasts.copied
+
+    def _reference_loss(self, rng: np.random.Generator) -> Tensor:
+        drawn = [self.references[at] for at in rng.integers(len(self.references), size=_REFERENCES)]
+        batch = Batch(self.course.teacher, [reference.lesson for reference in drawn])
+        forecasts = batch.forecasts(self.adapter, rng.random(len(batch.user)) < _SHOWN)
+        in_answer = np.concatenate([reference.in_answer for reference in drawn])
+        shares = _join_shares(batch, send(in_answer, batch.teacher.device), slight=1e-9)
+        return -shares @ forecasts.copied
 
     def _damage_loss(
         self, batch: Batch, by_join: Tensor, places: Integers, blame: Tensor

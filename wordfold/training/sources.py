@@ -1,4 +1,4 @@
-"""A run's files: prompts that are used as they are, and passages to write lessons from."""
+"""A run's files: prompts to use as they are, passages to write lessons from, and references."""
 
 import hashlib
 import json
@@ -13,10 +13,12 @@ from wordfold.base.storage import write_atomically
 from wordfold.files.journal import as_line
 from wordfold.files.prompts import NO_CHOICES, Choices, read_file
 from wordfold.files.rows import Row
+from wordfold.model.model import Model
 from wordfold.schema.conversation import Conversation
 from wordfold.training.lessons import Lesson, longest_prompt, tokenise
 from wordfold.training.material import passages_in
 from wordfold.training.recipe import Recipe
+from wordfold.training.references import Reference, references_in
 from wordfold.training.teacher import Teacher
 from wordfold.training.writing import Writer
 
@@ -25,10 +27,15 @@ class Sources:
     """A file that is named twice counts twice."""
 
     def __init__(
-        self, prompts: Sequence[Path], passages: Sequence[Path], choices: Choices = NO_CHOICES
+        self,
+        prompts: Sequence[Path],
+        passages: Sequence[Path],
+        choices: Choices = NO_CHOICES,
+        references: Sequence[Path] = (),
     ) -> None:
-        self._prompts, self._passages = prompts, passages
-        readings = {path: read_file(path, choices) for path in dict.fromkeys([*prompts, *passages])}
+        self._prompts, self._passages, self._references = prompts, passages, references
+        paths = dict.fromkeys([*prompts, *passages, *references])
+        readings = {path: read_file(path, choices) for path in paths}
         self.how_read = [reading.describe() for reading in readings.values()]
         self._rows = {path: reading.good_rows() for path, reading in readings.items()}
         self._chosen = {name: value for name, value in vars(choices).items() if value is not None}
@@ -42,6 +49,11 @@ class Sources:
                 "prompts": len(rows),
                 "turns": self._prompts.count(path),
                 "turns_as_passages": self._passages.count(path),
+                **(
+                    {"turns_as_references": turns}
+                    if (turns := self._references.count(path))
+                    else {}
+                ),
                 **self._chosen,  # another column of the same file is other data
             }
             for path, rows in self._rows.items()
@@ -74,6 +86,17 @@ class Sources:
                 )
             lessons += usable
         return lessons
+
+    def references(self, model: Model, recipe: Recipe, progress: Progress) -> list[Reference]:
+        rng, references = Random(recipe.seed), []
+        for path in self._references:
+            rows = self._rows[path]
+            found = references_in(model, rows, rng)
+            if not found:
+                raise Refusal(f"{path.name} has no answer that stands word for word in its prompt.")
+            progress(f"{path.name}: {len(found):,} of its {len(rows):,} prompts hold their answer")
+            references += found
+        return references
 
     def _passages_of(self, path: Path) -> list[str]:
         found = passages_in(row.conversation.prompt for row in self._rows[path])

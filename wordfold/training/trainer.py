@@ -1,7 +1,7 @@
 """Self-distillation, a round at a time. A round depends only on the state and its own number."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +11,14 @@ from torch import Tensor
 from wordfold.merging.adapter import Adapter
 from wordfold.merging.adapter2 import Adapter2
 from wordfold.merging.merge import Layout, merged_input
+from wordfold.merging.scorer import Scorer
 from wordfold.training.batch import Batch
 from wordfold.training.course import Course
 from wordfold.training.demonstration import Demonstration, demonstrate
 from wordfold.training.drawing import Floats, draw_groups
 from wordfold.training.optimiser import Optimiser
 from wordfold.training.recipe import ROUND_STEPS, VISITS
+from wordfold.training.references import Reference
 from wordfold.training.scoring import Findings, ScorerFit
 from wordfold.training.student import attempt
 
@@ -28,15 +30,22 @@ class _Exercise(NamedTuple):
 
 
 class Trainer:
-    def __init__(self, course: Course, start: Adapter | None) -> None:
+    def __init__(
+        self, course: Course, start: Adapter | None, references: Sequence[Reference] = ()
+    ) -> None:
         """A format 1 `start` stays in its format, and keeps its risk model as it is."""
         self.course, self.packed = course, course.teacher.packed
         torch.manual_seed(course.seed)
         self.adapter = adapter = copy.deepcopy(start) or Adapter2.untrained(self.packed.network)
+        if isinstance(adapter, Adapter2) and not isinstance(adapter.scorer, Scorer):
+            # A plain scorer has no forecasts to fit.
+            adapter.scorer = Scorer(self.packed.network.arch.width, adapter.scorer.width)
         adapter.to(self.packed.device)
         merge = [p for name, p in adapter.named_parameters(recurse=False) if name != "centre"]
         self._optimiser = Optimiser(p.requires_grad_() for p in merge)
-        self._scorer_fit = ScorerFit(course, adapter) if isinstance(adapter, Adapter2) else None
+        self._scorer_fit = (
+            ScorerFit(course, adapter, references) if isinstance(adapter, Adapter2) else None
+        )
         self.losses: list[float] = []  # each step's KL, in bits
         self.tokens = 0
 
