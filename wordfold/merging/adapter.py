@@ -19,6 +19,7 @@ class Adapter(nn.Module):
 
     format: ClassVar[int]
     step_corrector: StepCorrector | None = None  # acts while the answer is written; see `serve_on`
+    product_type = torch.float32  # of the corrections' matrix products
 
     def sizes(self) -> dict[str, int]:
         """The constructor's arguments, for the card."""
@@ -42,8 +43,15 @@ class Adapter(nn.Module):
         """[user tokens]: the harm expected from joining each to the one before it."""
         raise NotImplementedError
 
+    def compute_like(self, kernel: Kernel) -> None:
+        """In bfloat16 where the model does. A correction could overflow float16."""
+        self.product_type = (
+            torch.bfloat16 if kernel.cache_dtype == torch.bfloat16 else torch.float32
+        )
+
     def serve_on(self, kernel: Kernel) -> None:
         """Freeze, and move to the model's device. The part that chooses groups stays on the CPU."""
+        self.compute_like(kernel)
         self.requires_grad_(False)
         for name, parameter in list(self.named_parameters(recurse=False)):
             setattr(self, name, nn.Parameter(parameter.to(kernel.device), requires_grad=False))

@@ -111,7 +111,7 @@ class Adapter2(Adapter):
         gates = [_gate(merged, self.merged_rank), _READER_GAIN * _gate(reading, self.reader_rank)]
         gate = torch.cat(gates, 1)
         heard = summaries.new_zeros(len(reading), summaries.shape[1]).index_copy(0, rows, summaries)
-        heard = heard.to(_product_type(heard))
+        heard = heard.to(self.product_type)
         stacks = (self.from_hidden, self.to_hidden, self.to_qkv, self.from_summary)
         layers = zip(*(stack.unbind() for stack in stacks), strict=True)
         return [_Correction(gate, heard, *weights) for weights in layers]
@@ -137,7 +137,7 @@ class Adapter2(Adapter):
 @dataclass
 class _Correction:
     gate: Tensor  # [rows, rank]: how far each part of the code acts on each row
-    summaries: Tensor  # [rows, summary], zero where nothing is merged
+    summaries: Tensor  # [rows, summary] in the products' type, zero where nothing is merged
     from_hidden: Tensor  # [rank, width]
     to_hidden: Tensor  # [rank, width]
     to_qkv: Tensor  # [rank, queries, keys and values]
@@ -149,7 +149,7 @@ class _Correction:
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         """The stream grows a hundredfold with depth, so every change is relative to its target."""
-        dtype = _product_type(x)
+        dtype = self.summaries.dtype
         code = F.linear(unit(x).to(dtype), self.from_hidden.to(dtype)).float()
         hint = F.linear(self.summaries, self.from_summary.to(dtype))
         code = code + F.pad(hint, (0, code.shape[1] - hint.shape[1]))
@@ -190,7 +190,3 @@ class _Reader:
 
 def _gate(acts: Tensor, rank: int) -> Tensor:
     return acts[:, None].float().expand(-1, rank)
-
-
-def _product_type(x: Tensor) -> torch.dtype:
-    return torch.bfloat16 if x.is_cuda else torch.float32

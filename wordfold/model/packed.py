@@ -26,6 +26,7 @@ T = TypeVar("T")
 Ids = list[int] | NDArray[np.int64]
 Watch = Callable[[int, Tensor, Tensor, Tensor], None]  # a layer's queries, keys and values
 _FEWEST_COMPILED_ROWS = 16  # a single row would be compiled anew
+_MOST_UNFUSED_ROWS = 768  # the scores that a gradient keeps grow with the square
 
 
 class PackedNetwork:
@@ -142,9 +143,22 @@ def _leave(x: Tensor, attended: Tensor, layer: Layer) -> Tensor:
 
 def plain_attention(q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Tensor:
     """One prompt's; all are [rows, heads, head_dim]."""
+    is_cpu_training = q.requires_grad and q.is_cpu and q.dtype == torch.bfloat16
+    if causal and is_cpu_training and len(q) <= _MOST_UNFUSED_ROWS:
+        return _attention_by_products(q, k, v)
     q, k, v = (part.transpose(0, 1)[None] for part in (q, k, v))
     out = fused_attention(q, k, v, is_causal=causal, enable_gqa=True)
     return out[0].transpose(0, 1)
+
+
+def _attention_by_products(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """Causal. On a CPU, the fused form's gradient takes over twice as long in bfloat16."""
+    rows, heads, head_dim = q.shape
+    kv_heads = k.shape[1]
+    later = q.new_full((rows, rows), -torch.inf).triu_(1).repeat(heads // kv_heads, 1)
+    queries = q.transpose(0, 1).reshape(kv_heads, -1, head_dim)
+    scores = torch.baddbmm(later, queries, k.permute(1, 2, 0), alpha=head_dim**-0.5)
+    return (scores.softmax(-1) @ v.transpose(0, 1)).view(heads, rows, head_dim).transpose(0, 1)
 
 
 def flash_attention(

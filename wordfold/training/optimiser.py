@@ -15,12 +15,11 @@ _WEIGHT_DECAY = 0.1
 _NARROWEST_MATRIX = 12  # thinner parameters are gains and biases
 
 
-def orthogonalise(matrices: Tensor) -> Tensor:
+def orthogonalise(matrices: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """Bring every singular value near 1, so that rare directions learn as fast as common ones."""
     tall = matrices.shape[-2] > matrices.shape[-1]
     x = matrices.mT if tall else matrices
-    x = x / (x.norm(dim=(-2, -1), keepdim=True) + 1e-12)
-    x = x.bfloat16() if x.is_cuda else x
+    x = (x / (x.norm(dim=(-2, -1), keepdim=True) + 1e-12)).to(dtype)
     for _ in range(_ITERATIONS):
         gram = x @ x.mT
         x = _A * x + (_B * gram + _C * gram @ gram) @ x
@@ -28,8 +27,8 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 class Optimiser:
-    def __init__(self, parameters: Iterable[Tensor]) -> None:
-        self.parameters = list(parameters)
+    def __init__(self, parameters: Iterable[Tensor], product_type: torch.dtype) -> None:
+        self.parameters, self._product_type = list(parameters), product_type
         self._matrices = [p for p in self.parameters if _is_matrix(p)]
         self._momenta = [torch.zeros_like(matrix) for matrix in self._matrices]
         others = [p for p in self.parameters if not _is_matrix(p)]
@@ -43,7 +42,7 @@ class Optimiser:
         for matrix, momentum in zip(self._matrices, self._momenta, strict=True):
             assert matrix.grad is not None
             momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
-            direction = orthogonalise(matrix.grad.lerp(momentum, _MOMENTUM))
+            direction = orthogonalise(matrix.grad.lerp(momentum, _MOMENTUM), self._product_type)
             matrix.mul_(1 - _WEIGHT_DECAY * rate)
             matrix.sub_(direction, alpha=rate * _ADAM_STEP * max(matrix.shape[-2:]) ** 0.5)
         self._adam.param_groups[0]["lr"] = rate

@@ -1,7 +1,6 @@
 """A training run on disk: its saved state, its progress, and the adapter that it leaves."""
 
 import gc
-import importlib.util
 import io
 import json
 import shutil
@@ -20,6 +19,7 @@ from wordfold.base.storage import write_atomically, write_json
 from wordfold.merging.store import StoredAdapter, read_card, save_adapter
 from wordfold.model.model import Model
 from wordfold.training.course import Course
+from wordfold.training.kernels import can_compile
 from wordfold.training.recipe import ROUND_STEPS, Budget, Recipe
 from wordfold.training.sources import Sources
 from wordfold.training.teacher import Teacher
@@ -28,6 +28,7 @@ from wordfold.training.trainer import Trainer
 _IDENTITY, _STATE = "run.json", "state.pt"
 _WORK_PER_SAVE = 50  # the state is saved as often as costs a fiftieth of the time
 _RECENT_STEPS = 64
+_COMPILED_WIDTH = 512  # compiling takes a minute, which a toy model never earns back
 
 
 class Run:
@@ -47,7 +48,8 @@ class Run:
         if start:
             self._facts["started_from"] = read_card(start.folder)
         torch.backends.cuda.matmul.allow_tf32 = True  # for the adapter's own float32 products
-        teacher = Teacher(model, recipe.batch_tokens, compiled=_can_compile(model.network.device))
+        compiled = can_compile(model.network.kernel) and model.network.arch.width >= _COMPILED_WIDTH
+        teacher = Teacher(model, recipe.batch_tokens, compiled)
         lessons = sources.lessons(teacher, recipe, out / "lessons.jsonl", progress)
         self._lessons = len(lessons)
         course = Course(teacher, lessons, out / "answers", recipe.seed)
@@ -151,11 +153,3 @@ class _Pace:
             left = max(0, 1 - part) * (seconds - then) / (part - part_then)
             line += f", {speed:,.0f} tokens/s, {left / 60:,.1f} minutes left"
         return line
-
-
-def _can_compile(device: str) -> bool:
-    """Fusing each layer's small operations needs Triton, and a C compiler for its launcher."""
-    has_tools = importlib.util.find_spec("triton") and (
-        shutil.which("gcc") or shutil.which("clang")
-    )
-    return device.startswith("cuda") and bool(has_tools)

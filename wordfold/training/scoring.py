@@ -40,7 +40,9 @@ class Findings(TypedDict):
 class ScorerFit:
     def __init__(self, course: Course, adapter: Adapter2, references: Sequence[Reference]) -> None:
         self.course, self.adapter, self.references = course, adapter, references
-        self._optimiser = Optimiser(adapter.scorer.requires_grad_().parameters())
+        self._optimiser = Optimiser(
+            adapter.scorer.requires_grad_().parameters(), adapter.product_type
+        )
         self._memory = deque[Findings](maxlen=_REMEMBERED_TOKENS // course.teacher.batch_tokens)
 
     def step(self, new: Findings, rate: float, rng: np.random.Generator) -> None:
