@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from wordfold.model.packed import plain_attention
 from wordfold.training.batch import Batch
 from wordfold.training.demonstration import demonstrate
 from wordfold.training.lessons import Lesson
@@ -53,3 +54,15 @@ def test_prompts_that_begin_alike_are_each_read_as_if_alone(tiny_folding, refere
     with torch.no_grad():
         expected = torch.cat([reference(torch.tensor([ids])).logits[0] for ids in prompts])
     assert torch.allclose(packed.network.logits(hidden), expected, atol=1e-3)
+
+
+def test_attention_in_bfloat16_has_the_gradients_of_torchs_own():
+    generator = torch.Generator().manual_seed(0)
+    given = [torch.randn(9, heads, 8, generator=generator) for heads in (6, 2, 2)]
+
+    def gradients(dtype):
+        parts = [part.to(dtype, copy=True).requires_grad_() for part in given]
+        plain_attention(*parts, causal=True).float().square().sum().backward()
+        return torch.cat([part.grad.float() for part in parts], 1)
+
+    assert torch.allclose(gradients(torch.bfloat16), gradients(torch.float32), 0.05, 0.1)
