@@ -12,7 +12,9 @@ def sentences_of(pieces):
 
 
 def test_an_initial_or_a_decimal_point_ends_no_sentence():
-    numbers, _ = sentences_of("By| J|.| Doe|.| It| is|3|.|5|.| Why|?".split("|"))
+    numbers, _ = sentences_of(
+        ["By", " J", ".", " Doe", ".", " It", " is", "3", ".", "5", ".", " Why", "?"]
+    )
     assert numbers.tolist() == [0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 2, 2]
 
 
