@@ -21,6 +21,7 @@ from wordfold.schema.options import DEFAULT_MODEL
 from wordfold.schema.settings import Settings
 
 ROOT = Path(__file__).parent.parent
+SHIPPED_CARDS = list(adapter_store.SHIPPED.rglob(adapter_store.CARD))
 
 
 @pytest.mark.download
@@ -49,12 +50,9 @@ def test_the_recorded_examples_are_not_stale(model, shelf, wanted):
 
 
 def test_the_shipped_evaluations_are_of_the_shipped_adapters():
-    assert shipped_evaluations()
-    for report in shipped_evaluations():
-        card = adapter_store.read_card(
-            adapter_store.SHIPPED / report["model"]["name"].split("/")[1]
-        )
-        assert card["sha256"].startswith(report["model"]["adapter"])
+    cards = [adapter_store.read_card(path.parent) for path in SHIPPED_CARDS]
+    evaluated = {(r["model"]["name"], r["model"]["adapter"]) for r in shipped_evaluations()}
+    assert evaluated == {(card["base_model"], card["sha256"][:16]) for card in cards}
 
 
 def test_the_docs_state_every_limit():
@@ -82,7 +80,8 @@ def test_it_serves_when_installed_elsewhere_and_as_a_space(tiny_folder, tmp_path
     wordfold = tmp_path / "site" / "bin" / "wordfold"
     call(wordfold, "export", "--space", "space", env=installed)
     for assets in ("site/wordfold/assets", "space/assets"):
-        assert len(list(tmp_path.glob(f"{assets}/adapters/*/adapter.safetensors"))) == 2
+        weights = list(tmp_path.glob(f"{assets}/adapters/**/adapter.safetensors"))
+        assert len(weights) == len(SHIPPED_CARDS)
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     start = partial(subprocess.Popen, cwd=tmp_path, stderr=subprocess.PIPE, text=True)

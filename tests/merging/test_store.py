@@ -48,9 +48,9 @@ def test_int8_is_off_by_half_a_step_at_most(adapted, tmp_path, monkeypatch):
 
 
 def test_the_shipped_adapters_are_small_and_whole():
-    folders = sorted(store.SHIPPED.glob("*/"))
+    folders = sorted(set(store.SHIPPED.glob("*/")) - {store.RETIRED})
     assert [folder.name for folder in folders] == ["SmolLM2-135M-Instruct", "SmolLM2-360M-Instruct"]
-    for folder in folders:
+    for folder in [*folders, *store.RETIRED.iterdir()]:
         card = store.read_card(folder)
         assert card["base_model"].endswith(folder.name) and card["data"]
         assert card["base_revision"] == PINNED_REVISIONS[card["base_model"]]

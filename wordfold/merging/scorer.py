@@ -17,7 +17,7 @@ _REACHES = (1, 2, 4, 8, 16, 32, 1, 1)  # how far each block looks to either side
 _GIST_AFTER = 5  # this block, every token hears what stands out most in the whole prompt
 _TOKEN_GAIN = 0.3  # a token's features carry over to new text better than its identity does
 _LOGIT_LIMIT = 15
-_COPYING, _DISTURBING = 0.5, 0.7  # what these forecasts count for in a risk
+_COPYING, _DISTURBING = 1.5, 1.2  # what these count for in a risk; chosen on the tune half
 
 
 class Forecasts(NamedTuple):
