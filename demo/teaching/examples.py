@@ -25,7 +25,7 @@ _LIGHTHOUSE = (
 )
 EXAMPLES: Examples = {
     "passage": ("Passage and question", _LIGHTHOUSE, {}, "Ingrid Halvorsen"),
-    "too-far": ("Where grouping fails", _LIGHTHOUSE, {"compression": 1.5}, "Ingrid Halvorsen"),
+    "too-far": ("Where grouping fails", _LIGHTHOUSE, {"compression": 3}, "Ingrid Halvorsen"),
     "rare-words": (
         "Rare words",
         "Why does a hummingbird hover near honeysuckle?",
