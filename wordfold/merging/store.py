@@ -29,7 +29,7 @@ from wordfold.model.repository import Repository, is_meant_as_a_path
 
 CARD, WEIGHTS = "adapter.json", "adapter.safetensors"
 SHIPPED = ASSETS / "adapters"
-RETIRED = SHIPPED / "format-1"  # kept for the results that they made
+RETIRED = SHIPPED / "retired"  # kept for the results that they made
 # Each format's class, and the sizes that its card must give.
 _FORMATS: dict[int, tuple[Callable[..., Adapter], tuple[str, ...]]] = {
     1: (Adapter1, ("rank",)),
@@ -79,7 +79,7 @@ def find_adapter(
 
 
 def find_retired(digest: str, model: Model) -> StoredAdapter | None:
-    """The adapter that once shipped for this model, if `digest` names it."""
+    """The adapter that `digest` names, if it once shipped for this model."""
     for path in RETIRED.glob(f"*/{CARD}"):
         card = read_card(path.parent)
         if (_digest(card), card["base_fingerprint"]) == (digest, model.fingerprint):
