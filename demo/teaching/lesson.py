@@ -181,9 +181,7 @@ def _culprit(example: Example) -> Question:
 def _mend(example: Example) -> Question:
     result, mended = example["result"], example["mended"]
     splits, merged = len(result["explanation"]["splits"]), len(result["explanation"]["groups"])
-    named = " and ".join(
-        quoted(result["groups"][i]["text"]) for i in result["explanation"]["splits"]
-    )
+    named = ", ".join(quoted(result["groups"][i]["text"]) for i in result["explanation"]["splits"])
     return {
         "mended": True,
         "teach": "Splitting every group would surely bring the standard answer back, and save "
