@@ -100,7 +100,8 @@ BASE_EXAMPLES: Examples = {
 
 def record(model: str, examples: Examples, folder: Path) -> None:
     progress = ProgressLine()
-    service = Service(load_folding(ModelOptions(model), progress), threaded=False)
+    options = ModelOptions(model, precision="float32")  # bfloat16 differs from CPU to CPU
+    service = Service(load_folding(options, progress), threaded=False)
     service.compare("Warm up.", {"max_new_tokens": 2}).result()
     for old in folder.glob("*.json"):
         old.unlink()

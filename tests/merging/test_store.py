@@ -52,6 +52,6 @@ def test_the_shipped_adapters_are_small_and_whole():
     assert [folder.name for folder in folders] == ["SmolLM2-135M-Instruct", "SmolLM2-360M-Instruct"]
     for folder in [*folders, *store.RETIRED.iterdir()]:
         card = store.read_card(folder)
-        assert card["base_model"].endswith(folder.name) and card["data"]
+        assert folder.name.startswith(card["base_model"].split("/")[1]) and card["data"]
         assert card["base_revision"] == PINNED_REVISIONS[card["base_model"]]
         assert sum(path.stat().st_size for path in folder.iterdir()) <= 30e6
