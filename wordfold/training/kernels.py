@@ -25,7 +25,7 @@ class _PackedProduct(torch.autograd.Function):
 
 def differentiable(kernel: Kernel) -> Kernel:
     """Packed products have no gradient, but a frozen matrix's is a product with its transpose."""
-    if kernel is ONEDNN and torch.cpu._is_amx_tile_supported():
+    if kernel is ONEDNN and torch.cpu._is_avx512_bf16_supported():
         return plain("cpu", torch.bfloat16)  # as quick at a batch's size, and it can be compiled
 
     def pack(weight: Tensor, bias: Tensor | None) -> Linear:
