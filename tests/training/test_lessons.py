@@ -9,6 +9,7 @@ import torch
 
 from wordfold.files.rows import row_from
 from wordfold.training.batch import Batch
+from wordfold.training.course import Course
 from wordfold.training.drawing import draw_groups
 from wordfold.training.lessons import answered, tokenise
 from wordfold.training.material import passages_in
@@ -49,6 +50,17 @@ def test_the_targets_predict_the_answer_and_any_quotation(teacher):
         if len(lesson.targets) > 3:
             quoted = teacher.model.tokenizer.decode(lesson.ids[lesson.targets[3:] + 1].tolist())
             assert quoted and quoted in tiny.STORY
+
+
+@pytest.mark.parametrize("others", [["A red hen"], ["A red hen", "The mill by the river"]])
+def test_kept_answers_are_never_given_to_other_lessons(teacher, others, tmp_path):
+    def taught(prompts, folder):
+        rows = [row_from(line, prompt) for line, prompt in enumerate(prompts, 1)]
+        course = Course(teacher, tokenise(teacher.model, rows, Random(0)), folder, seed=0)
+        return course.batch(0).ids.tolist()
+
+    taught(["Who came?", "1 2 3 4"], tmp_path / "used")
+    assert taught(others, tmp_path / "used") == taught(others, tmp_path / "new")
 
 
 def test_drawn_groups_span_every_compression_and_stay_in_the_users_text(teacher):

@@ -1,5 +1,6 @@
 """The order of a run's batches. Lessons are answered when first needed, and later revisited."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,7 +36,10 @@ class Course:
         return self._batches[at]
 
     def _add(self, number: int, lessons: list[Lesson]) -> None:
-        path, name = self.folder / f"{number}.json", f"{self.seed}/{number}"
+        # Named by their prompts, since written lessons may be edited or written anew.
+        prompts = json.dumps([lesson.ids.tolist() for lesson in lessons]).encode()
+        path = self.folder / f"{number}-{hashlib.sha256(prompts).hexdigest()[:16]}.json"
+        name = f"{self.seed}/{number}"
         if not path.exists():
             write_json(path, answers_to(self.teacher, lessons, Random(name)), indent=None)
         answers = json.loads(path.read_bytes())
