@@ -1,6 +1,5 @@
 """Runs a file's rows through the engine, writing each result in the file's order."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any, cast
 
 from wordfold.base import limits
 from wordfold.base.console import Progress
+from wordfold.base.digests import short_digest
 from wordfold.base.errors import Refusal, WordfoldError
 from wordfold.base.storage import write_atomically
 from wordfold.compare.service import Service
@@ -18,7 +18,6 @@ from wordfold.files.rows import BadRow, Row
 from wordfold.schema.result import AnsweredRow, ComparisonResult, FailedRow
 
 RowOutcome = AnsweredRow | FailedRow
-_DIGEST_DIGITS = 16
 
 
 def _labelled(outcome: Mapping[str, Any], row: Row | BadRow) -> RowOutcome:
@@ -103,6 +102,4 @@ class Batch:
         checkpoint = str(folding.checkpoint.folder.resolve()) if folding.checkpoint else None
         made_by = [folding.model.identity, checkpoint, folding.describe()["adapter"]]
         facts = [row.conversation.messages(), self.settings | row.settings, made_by]
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[
-            :_DIGEST_DIGITS
-        ]
+        return short_digest(json.dumps(facts, sort_keys=True))

@@ -1,6 +1,5 @@
 """Runs a file's prompts under each condition, and keeps each one's measures."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from wordfold.base.console import Progress
+from wordfold.base.digests import short_digest
 from wordfold.base.errors import Refusal, WordfoldError
 from wordfold.compare.comparison import Comparison
 from wordfold.compare.folding import Folding, Request
@@ -44,7 +44,7 @@ def measure(
         facts = [row.stored_line, row.conversation.messages(), row.answers, vars(condition)]
         facts += [max_new_tokens, folding.model.identity, folding.describe()["adapter"]]
         facts += _own_settings(row).items()
-        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
+        return short_digest(json.dumps(facts))
 
     def request(row: Row, condition: Condition) -> Request:
         settings = _own_settings(row) | {"max_new_tokens": max_new_tokens, "seed": row.stored_line}

@@ -1,15 +1,15 @@
 """Which prompts of a file are measured."""
 
-import hashlib
 import random
 
+from wordfold.base.digests import short_digest
 from wordfold.base.errors import Refusal
 from wordfold.files.rows import Row
 
 
 def passage_of(row: Row) -> str:
     """All before the last blank line, so that questions on one passage stay together."""
-    return hashlib.sha256(row.conversation.prompt.rsplit("\n\n", 1)[0].encode()).hexdigest()[:16]
+    return short_digest(row.conversation.prompt.rsplit("\n\n", 1)[0])
 
 
 def select(rows: list[Row], half: str | None, limit: int | None) -> list[Row]:

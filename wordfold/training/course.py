@@ -1,6 +1,5 @@
 """The order of a run's batches. Lessons are answered when first needed, and later revisited."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +7,7 @@ from random import Random
 
 import numpy as np
 
+from wordfold.base.digests import short_digest
 from wordfold.base.storage import write_json
 from wordfold.model.generation import runs_within
 from wordfold.training.batch import Batch
@@ -37,8 +37,8 @@ class Course:
 
     def _add(self, number: int, lessons: list[Lesson]) -> None:
         # Named by their prompts, since written lessons may be edited or written anew.
-        prompts = json.dumps([lesson.ids.tolist() for lesson in lessons]).encode()
-        path = self.folder / f"{number}-{hashlib.sha256(prompts).hexdigest()[:16]}.json"
+        prompts = json.dumps([lesson.ids.tolist() for lesson in lessons])
+        path = self.folder / f"{number}-{short_digest(prompts)}.json"
         name = f"{self.seed}/{number}"
         if not path.exists():
             write_json(path, answers_to(self.teacher, lessons, Random(name)), indent=None)
