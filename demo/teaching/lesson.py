@@ -162,9 +162,11 @@ def _trade_off(example: Example) -> Question:
 
 def _culprit(example: Example) -> Question:
     result = example["result"]
-    blames = [blame for blame in result["explanation"]["groups"] if blame["together"] == 1]
-    tempting = [blame for blame in blames[1:] if blame["group"] in result["explanation"]["splits"]]
-    worst, second, other = blames[0], blames[1], (tempting or blames)[-1]
+    worst, *others = [blame for blame in result["explanation"]["groups"] if blame["together"] == 1]
+    # A near tie would make the question a coin toss.
+    milder = [blame for blame in others if blame["removes"] <= worst["removes"] / 2]
+    tempting = [blame for blame in milder[1:] if blame["group"] in result["explanation"]["splits"]]
+    second, other = milder[0], (tempting or milder)[-1]
     return {
         "look": {"explained": True},
         "teach": "To find out which group broke the answer, Wordfold splits each one back into "

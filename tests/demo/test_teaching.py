@@ -67,6 +67,19 @@ def test_every_example_is_explained_and_the_lessons_mend_works():
     assert len(STEPS["The culprit"]["options"]) == 3 and STEPS["The mend"]["right"] == 0
 
 
+def test_the_culprit_is_not_offered_beside_a_near_tie():
+    harm = {"worst": 1.0, "close": 0.98, "mild": 0.4, "harmless": 0.0}
+    blames = [
+        {"group": group, "text": text, "removes": removes, "together": 1}
+        for group, (text, removes) in enumerate(harm.items())
+    ]
+    broken = BY_NAME[BROKEN]
+    result = broken["result"] | {"explanation": {"groups": blames, "splits": [0, 1]}}
+    lesson = build_lesson(list((BY_NAME | {BROKEN: broken | {"result": result}}).values()))
+    [step] = [step for step in lesson if step["view"] == "why"]
+    assert step["options"] == ["“harmless”", "“mild”", "“worst”"] and step["right"] == 2
+
+
 def test_every_step_offers_a_choice():
     assert all(len(step["options"]) > 1 for step in STEPS.values())
 
