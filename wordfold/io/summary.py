@@ -7,25 +7,29 @@ from itertools import chain
 
 from wordfold.io.prompts.columns import check_names
 from wordfold.io.prompts.rows import check_columns
-from wordfold.schema.result import AnsweredRow, FailedRow
+from wordfold.schema.result import Answer, AnsweredRow, ComparisonResult, FailedRow
 
+NOT_JUDGED = "not judged"
 _RESULT_COLUMNS = (
     *("line", "prompt", "tokens", "groups", "ratio", "merge", "kl_bits", "top1"),
     *("first_divergence", "standard", "grouped", "error"),
 )
 _MARK_COLUMNS = ("expected", "standard_right", "grouped_right", "standard_total", "grouped_total")
-COLUMNS = (*_RESULT_COLUMNS, "model", *_MARK_COLUMNS)
+COLUMNS = (*_RESULT_COLUMNS, "model", *_MARK_COLUMNS, "fold", "cache_ratio")
 _ANSWERS = ("standard", "grouped")
 _FORMULA_SIGNS = tuple("=+-@＝＋－＠")
 
 
 def summarise(result: AnsweredRow | FailedRow) -> Mapping[str, object]:
+    """Returns a result's row of the summary. A failed row is its own summary."""
     if "error" in result:
         return result
-    agreement, expected = result["agreement"], result["settings"].get("expected") or ""
+    agreement = result["agreement"]
     return {
         "line": result["line"],
         "prompt": result["prompt"],
+        "fold": result["settings"].get("fold") or "input",
+        "cache_ratio": cache_ratio(result),
         **result["compression"],
         "merge": result["model"]["merge"],
         "kl_bits": agreement["kl"],
@@ -34,21 +38,45 @@ def summarise(result: AnsweredRow | FailedRow) -> Mapping[str, object]:
         "standard": result["standard"]["text"],
         "grouped": result["grouped"]["text"],
         "model": result["model"]["name"],
-        "expected": expected if isinstance(expected, str) else " | ".join(expected),
-        "standard_right": result["standard"].get("right"),
-        "grouped_right": result["grouped"].get("right"),
+        "expected": expected_text(result),
+        "standard_right": mark_of(result["standard"]),
+        "grouped_right": mark_of(result["grouped"]),
         **({"columns": result["columns"]} if "columns" in result else {}),
     }
 
 
+def cache_ratio(result: ComparisonResult) -> float | None:
+    """Returns how many times smaller the whole prompt's cache is, under either fold."""
+    folded_bytes = result["grouped"]["cache_bytes"]
+    return result["standard"]["cache_bytes"] / folded_bytes if folded_bytes else None
+
+
+def expected_text(result: ComparisonResult) -> str:
+    """Returns the result's references as one text, which is empty if it has none."""
+    expected = result["settings"].get("expected") or ""
+    return expected if isinstance(expected, str) else " | ".join(expected)
+
+
+def mark_of(answer: Answer) -> bool | str | None:
+    """Returns True, False or "not judged", and None for an answer that has no reference."""
+    if "right" not in answer:
+        return None
+    return NOT_JUDGED if answer["right"] is None else answer["right"]
+
+
 def totals(rows: Sequence[Mapping[str, object]]) -> dict[str, str]:
-    """Such as "7 of 9" for each answer, of the rows that were judged. Empty if none was."""
-    marks = {name: [row.get(f"{name}_right") for row in rows] for name in _ANSWERS}
-    return {
-        f"{name}_total": f"{each.count(True)} of {judged}"
-        for name, each in marks.items()
-        if (judged := len(each) - each.count(None))
-    }
+    """Returns such as "7 of 9, and 2 not judged" for both answers, or nothing without marks."""
+    in_all = {}
+    for name in _ANSWERS:
+        marks = [row.get(f"{name}_right") for row in rows]
+        right = marks.count(True)
+        judged = right + marks.count(False)
+        not_judged = marks.count(NOT_JUDGED)
+        if not_judged:
+            in_all[f"{name}_total"] = f"{right} of {judged}, and {not_judged} {NOT_JUDGED}"
+        elif judged:
+            in_all[f"{name}_total"] = f"{right} of {judged}"
+    return in_all
 
 
 def summary_csv(rows: Sequence[Mapping[str, object]]) -> bytes:

@@ -218,7 +218,8 @@ class Steps(TypedDict):
 class Answer(Steps):
     """`prefill_positions` and `cache_bytes` are the prompt's. An end token is a step.
 
-    `right` is whether it contains the expected answer, if one was given.
+    `right` is whether it gives the expected answer, or null where that can't be judged. It is
+    absent if no answer was expected.
     """
 
     text: str
@@ -227,7 +228,7 @@ class Answer(Steps):
     prefill_positions: Count
     cache_bytes: Count
     score: NotRequired[float]
-    right: NotRequired[bool]
+    right: NotRequired[bool | None]
 
 
 class Rival(TypedDict):
