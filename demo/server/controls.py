@@ -131,5 +131,5 @@ def _control(name: str, value: Any, interactive: bool) -> Component:
         hint = "One on each line. Or select some text in the prompt."
         return gr.Textbox(**common, lines=2, placeholder=hint)
     if name == "expected":
-        return gr.Textbox(**common, placeholder="Optional: marks each answer right or wrong")
+        return gr.Textbox(**common, placeholder="Optional: marks the answers to this prompt")
     return gr.Textbox(**common, placeholder="None: the model's own is used")

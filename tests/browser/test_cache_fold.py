@@ -1,5 +1,8 @@
 """The cache fold on the page."""
 
+from itertools import chain, pairwise
+
+import pytest
 from playwright.sync_api import expect
 
 from browser import visitor
@@ -27,6 +30,15 @@ def test_it_runs_is_mended_and_travels_in_links_and_files(page, core):
     page.click("#wf-mend")
     expect(page.locator("#wf-headline")).to_contain_text("same answer")
     link = visitor.link(page)
+
+    visitor.choose(page, "fold", "input")
+    expect(page.locator("#wf-model")).to_contain_text("input fold")
+    expect(page.locator("#wf-changed")).not_to_contain_text("Mended cache")
+    page.reload()
+    visitor.wait_for_page(page)
+    visitor.choose(page, "fold", "cache")
+    expect(page.locator("#wf-changed")).to_contain_text("Mended cache")
+    expect(page.locator("#wf-headline")).to_contain_text("same answer")
 
     set_number(page, "cache_compression", 6)
     expect(page.locator("#wf-changed")).not_to_contain_text("Mended cache")
@@ -75,4 +87,42 @@ def test_its_sweep_has_the_controls(page):
     fold_the_cache(page, 4)
     visitor.sweep(page)
     names = visitor.plot(page, "sweep", "plot.data.map((line) => line.name)")
-    assert names == ["by the learned rule", "at random", "dropping tokens", "by SnapKV"]
+    controls = ["at random", "dropping tokens", "by SnapKV", "by Ada-KV"]
+    assert names == ["by the learned rule", *controls]
+
+
+def test_a_rule_that_evicts_is_offered_for_the_cache_alone_and_has_no_merge(page):
+    visitor.type_prompt(page, PROMPT)
+    expect(visitor.control(page, "rule").locator("input[value='ada-snapkv']")).to_be_hidden()
+    visitor.choose(page, "fold", "cache")
+    visitor.choose(page, "rule", "ada-snapkv")
+    expect(page.locator("#wf-model")).to_contain_text("cache fold · tokens dropped")
+    expect(page.locator("#wf-merge")).to_be_hidden()
+
+
+def test_pinned_runs_that_drop_tokens_name_their_fold(page):
+    visitor.type_prompt(page, PROMPT)
+    for fold in ("input", "cache"):
+        visitor.choose(page, "fold", fold)
+        visitor.choose(page, "merge", "drop")
+        visitor.run(page)
+        expect(page.locator("#wf-model")).to_contain_text(f"{fold} fold · tokens dropped")
+        visitor.more(page, "answers").get_by_role("button", name="Pin this run").click()
+    expect(page.locator("#wf-pins tbody tr")).to_contain_text(["input fold", "cache fold"])
+    wait_for_plot(page, "pins", "String(plot.data.map(({text}) => text)) === '1: input,2: cache'")
+
+
+def test_no_bar_under_a_long_heatmap_covers_another(page):
+    visitor.open_example(page, "A long text: cache")
+    result = visitor.saved(page)
+    layer, head = result["cache"]["shown"]
+    joined = 1 - len(result["cache"]["groups"][layer][head]) / len(result["tokens"])
+    wait_for_plot(page, "heatmap", "plot.layout.xaxis.range[1] > 900")
+    edges = """traces => traces.map((trace) => [...trace.querySelectorAll("path")].map((bar) => {
+        const { left, right } = bar.getBoundingClientRect();
+        return [left, right];
+    }))"""
+    traces = page.locator("#wf-heatmap-plot .trace.bars").evaluate_all(edges)
+    bars = sorted(chain.from_iterable(traces))
+    assert all(right <= left + 0.01 for (_, right), (left, _) in pairwise(bars))
+    assert len(traces[0]) / len(bars) == pytest.approx(joined, abs=0.05)

@@ -73,17 +73,6 @@ def test_a_group_is_looked_into_by_keyboard_and_in_the_offline_page(page, core, 
     expect(offline.locator("#wf-inside table")).to_have_text(page.text_content("#wf-inside table"))
 
 
-def test_an_expected_answer_marks_the_lanes_without_another_run(page):
-    visitor.open_example(page, "A name breaks")
-    box = visitor.control(page, "expected").locator("input, textarea")
-    box.fill("ingrid  halvorsen")
-    expect(page.locator(".wf-verdict")).to_have_text(["✓ right", "✗ wrong"])
-    expect(visitor.mark(page, "answers")).to_be_hidden()
-    assert visitor.saved(page)["grouped"]["right"] is False
-    box.fill("")
-    expect(page.locator(".wf-verdict")).to_have_text(["", ""])
-
-
 def test_pinned_runs_are_compared_reopened_and_saved_together(page):
     break_the_answer(page)
     for merge in ("trained", "untrained", "drop"):

@@ -95,8 +95,9 @@ def test_each_row_and_each_pin_is_judged_by_its_own_reference(page, core):
     set_number(page, "compression", 1)
     upload(page, "upload", "p.jsonl", "\n".join(map(json.dumps, rows)).encode())
     page.click("#wf-run-file")
-    marks, pins = page.locator("td.wf-row-mark"), page.locator("#wf-pins td strong")
-    expect(marks).to_have_text([RIGHT, RIGHT, WRONG, WRONG, "", "", "", ""])
+    marks = page.locator("#wf-rows .wf-verdict")
+    pins = page.locator("#wf-pins .wf-verdict")
+    expect(marks).to_have_text([RIGHT, RIGHT, WRONG, WRONG, "", ""])
     expect(page.locator("#wf-totals")).to_contain_text(
         "Right: 1 of 2 from tokens, 1 of 2 from groups. 1 row had no expected answer. "
         f"1 row did not run. Model: {core.folding.describe()['name']}."
@@ -110,7 +111,7 @@ def test_each_row_and_each_pin_is_judged_by_its_own_reference(page, core):
     expect(pins).to_have_text([WRONG])
     box.fill(f"{said}\nnor that")
     expect(pins).to_have_text([RIGHT])
-    expect(page.locator(".wf-verdict")).to_have_text([RIGHT, RIGHT])
+    expect(page.locator("#wf-both .wf-verdict")).to_have_text([RIGHT, RIGHT])
     visitor.follow(page, visitor.link(page))
     page.get_by_role("button", name="DEF", exact=True).click()
     visitor.more(page, "answers").click("#wf-pin")
@@ -121,10 +122,38 @@ def test_each_row_and_each_pin_is_judged_by_its_own_reference(page, core):
             row[lane]["right"] = not row[lane]["right"]
     upload(page, "open", "old.jsonl", "\n".join(map(json.dumps, saved)).encode())
     expect(says(page)).to_contain_text("old.jsonl")
-    expect(marks).to_have_text([RIGHT, RIGHT, WRONG, WRONG, "", "", "", ""])
+    expect(marks).to_have_text([RIGHT, RIGHT, WRONG, WRONG, "", ""])
     visitor.reopen(page, saved[0] | {"pinned": [saved[1]]})
-    expect(page.locator(".wf-verdict")).to_have_text([RIGHT, RIGHT])
+    expect(page.locator("#wf-both .wf-verdict")).to_have_text([RIGHT, RIGHT])
     expect(pins).to_have_text([WRONG])
+
+
+def test_a_table_tells_each_rows_fold_and_saving_and_outlasts_the_next_file(page):
+    set_number(page, "max_new_tokens", 2)
+    rows = [
+        {"prompt": visitor.PROMPT, "fold": fold, "compression": 3} for fold in ("input", "cache")
+    ]
+    upload(page, "upload", "first.jsonl", "\n".join(map(json.dumps, rows)).encode())
+    page.click("#wf-run-file")
+    expect(says(page)).to_have_text("Done: 2 of 2 rows of first.jsonl.")
+    first = results(page)
+    for row, result in zip(page.locator("#wf-rows tr").all(), first, strict=True):
+        fold, saving = row.locator("td").all_text_contents()[5:7]
+        ratio = result["standard"]["cache_bytes"] / result["grouped"]["cache_bytes"]
+        assert fold == result["settings"]["fold"]
+        assert float(saving.split()[1].rstrip("×")) == pytest.approx(ratio, abs=0.051)
+        row.get_by_role("button").click()
+        expect(page.locator("#wf-headline")).to_contain_text(f"{saving}, ")
+
+    upload(page, "upload", "second.txt", b"Hello")
+    page.click("#wf-run-file")
+    expect(says(page)).to_have_text("Done: 1 of 1 row of second.txt.")
+    page.reload()
+    page.get_by_role("button", name="first.jsonl").click()
+    expect(says(page)).to_have_text("Done: 2 of 2 rows of first.jsonl.")
+    assert results(page) == first
+    page.get_by_role("button", name="second.txt").click()
+    expect(page.locator("#wf-rows button")).to_have_text("Hello")
 
 
 def test_a_large_table_outlasts_a_reload_but_not_its_tab(visit, served, core):

@@ -109,6 +109,17 @@ def test_a_conversation_outlasts_a_change_of_model(page, names):
     assert result["messages"] == messages and result["settings"]["groups"] is None
 
 
+def test_a_link_to_an_example_opens_its_recording_with_a_note(page, tab):
+    example = recorded()["baseExamples"][1]
+    model = example["result"]["model"]["name"]
+    visitor.open_example(page, example["title"])
+    groups = visitor.chips(page)
+    visitor.open_anew(page, tab[1] + "#" + visitor.link(page).partition("#")[2])
+    expect(page.locator("#wf-absent")).to_contain_text(f"made with {model}, which this server")
+    expect(status(page)).to_contain_text("A recorded example.")
+    assert visitor.chips(page) == groups
+
+
 def test_a_link_names_its_model_and_loading_holds_nobody_up(page, names, monkeypatch):
     """No other test asks for the thinker, so it has yet to load."""
     release, load = threading.Event(), pool.load_folding

@@ -1,11 +1,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { linkOpened } from "../../assets/web/lib/history.js";
+import { linkOpened, opened } from "../../assets/web/lib/history.js";
 import { identical } from "../../assets/web/lib/likeness.js";
 import { requestFrom } from "../../assets/web/lib/request.js";
+import { linkedRequest } from "../../assets/web/lib/saving.js";
 import { nextMove, travelled } from "../../assets/web/lib/undo.js";
-import { BASELINE, act, openExample, openFile, resultOf, start, type } from "./page.js";
+import { recordingLinked } from "../../assets/web/teach/recorded.js";
+import { BASELINE, act, openExample, openFile, resultOf, set, start, type } from "./page.js";
 
 const byHand = (model) => resultOf("ABC", { groups: [2, 1] }, model);
 const WAYS_IN = {
@@ -23,6 +25,20 @@ for (const [way, open] of Object.entries(WAYS_IN)) {
     assert.deepEqual([offered.request.settings.groups, offered.absent], [[2, 1], null]);
   });
 }
+
+test("a link to a recording names the model that made it, and opens it with a note", () => {
+  const example = { name: "code", result: resultOf("Code", { compression: 2 }, "elsewhere") };
+  const recorded = { examples: [example] };
+  const page = opened(start(), example.result, { kind: "example", name: "code" });
+  const wanted = linkedRequest(page);
+  assert.deepEqual([page.request.model, wanted.model], ["here", "elsewhere"]);
+  assert.equal(linkedRequest(set(page, { compression: 3 })).model, "here");
+
+  const { shown, request, absent } = recordingLinked(start(), wanted, null, recorded);
+  assert.deepEqual([shown.result.model.name, absent.model], ["elsewhere", "elsewhere"]);
+  assert.ok(identical(absent.request, request) && identical(shown.request, request));
+  assert.equal(recordingLinked(start(), { ...wanted, prompt: "Mine" }, null, recorded), null);
+});
 
 test("Undo brings back no groups for a model that has gone", () => {
   const state = openExample(act(type(start(), "ABC"), "merge", { groups: [2, 1] }), "Code");

@@ -8,6 +8,7 @@ import { firstState } from "../../assets/web/lib/state.js";
 const defaults = {
   fold: "input",
   unfold: null,
+  merge: "trained",
   rule: "learned",
   compression: 1.25,
   groups: null,

@@ -5,6 +5,7 @@ import { test } from "node:test";
 
 import { halted, withoutTasks } from "../../assets/web/lib/changes.js";
 import { sweepOnShow } from "../../assets/web/lib/derived.js";
+import { followedUp } from "../../assets/web/lib/history.js";
 import { savable } from "../../assets/web/lib/saving.js";
 import { sweep } from "../../assets/web/live/additions.js";
 import { setBoundary } from "../../assets/web/live/edits.js";
@@ -76,6 +77,37 @@ test("once a prompt has run, its answers follow the slider", async (context) => 
   assert.deepEqual([stale.signal.aborted, call.name], [true, "run"]);
   await call.finish();
   assert.equal(status(), DONE);
+});
+
+for (const turn of ["a first run", "a follow-up"]) {
+  for (const positions of [[2], [2, 1.25]]) {
+    test(`the slider at ${positions} during ${turn} gives answers for it`, async (context) => {
+      const { store, next, change, run, startWriting, status } = await typed(context);
+      if (turn === "a follow-up") {
+        await run();
+        change(followedUp, "ABCD");
+      }
+      const first = await startWriting();
+      for (const compression of positions) change(set, { compression });
+      const call = await next();
+      assert.deepEqual([first.signal.aborted, call.name], [true, "run"]);
+      assert.equal(call.body.settings.compression, positions.at(-1));
+      await call.send({ result: resultOf("ABCD", call.body.settings) }, { done: true });
+      assert.deepEqual([status(), marked(store), await next()], [DONE, [], undefined]);
+    });
+  }
+}
+
+test("a run that the slider ended is not started anew after Stop or typing", async (context) => {
+  const { next, change, startWriting } = await typed(context);
+  for (const [i, interrupt] of [halted, (state) => type(state, "Other")].entries()) {
+    await startWriting();
+    change(set, { compression: 2 + i });
+    change(interrupt);
+    const call = await next();
+    assert.equal(call.name, "groups");
+    await call.finish();
+  }
 });
 
 test("a setting that changes nothing erases no answer", async (context) => {

@@ -7,6 +7,7 @@ import { followingFold } from "../../assets/web/lib/folds.js";
 import { withSettings } from "../../assets/web/lib/request.js";
 import { described } from "../../assets/web/views/pins/labels.js";
 import { headline } from "../../assets/web/views/status/headline.js";
+import { seriesOf } from "../../assets/web/views/sweep/series.js";
 import { resultOf, set, start } from "./page.js";
 
 test("the headline tells the saving of bytes, and what became of the answer", () => {
@@ -21,6 +22,7 @@ test("the headline tells the saving of bytes, and what became of the answer", ()
   assert.equal(of(390, 0), "Cache 1.03× smaller, but a different answer");
   assert.equal(of(160, 2, [true, true]), "Cache 2.5× smaller, still right, in other words");
   assert.equal(of(160, 2, [true, false]), "Cache 2.5× smaller, but the right answer is lost");
+  assert.equal(of(160, 2, [true, null]), "Cache 2.5× smaller, but a different answer");
   assert.equal(of(400, null), "Nothing folded, same answer");
 });
 
@@ -29,12 +31,37 @@ test("a fold comes back as it was left", () => {
     ...state,
     ...followingFold(state, withSettings(state.request, { fold })),
   });
-  const first = set(start(), { rule: "attention", compression: 2, groups: [3, 4] });
+  const first = set(start(), { rule: "attention", compression: 2 });
   const other = flip(first, "cache");
-  const { rule, compression, groups } = other.request.settings;
-  assert.deepEqual([rule, compression, groups], ["learned", 4, null]);
-  assert.deepEqual(flip(other, "input").request.settings.groups, [3, 4]);
-  assert.equal(flip(other, "input").request.settings.compression, 2);
+  const { rule, compression } = other.request.settings;
+  assert.deepEqual([rule, compression], ["learned", 4]);
+  assert.deepEqual(flip(other, "input").request, first.request);
+});
+
+test("pinned runs name their fold", () => {
+  const pins = ["input", "cache"].map((fold) => ({
+    ...resultOf("AB", { fold }),
+    model: { name: "here", merge: "drop" },
+  }));
+  assert.deepEqual(
+    pins.map((pin) => described(pin, pins, {})),
+    ["input fold · tokens dropped · learned rule", "cache fold · tokens dropped · learned rule"],
+  );
+});
+
+test("a sweep of the cache draws both rules that evict, each under its own name", () => {
+  const points = [
+    ["learned", "cache"],
+    ["random", "cache"],
+    ["learned", "drop"],
+    ["snapkv", "drop"],
+    ["ada-snapkv", "drop"],
+  ].map(([rule, merge]) => ({ rule, merge, ratio: 2, kl: 1 }));
+  const { drawn } = seriesOf({ view: "prompt", isOfCache: true, points });
+  assert.deepEqual(
+    drawn.slice(2).map(({ words }) => words),
+    ["dropping tokens", "by SnapKV", "by Ada-KV"],
+  );
 });
 
 test("pinned runs say how they differ, however late in their text", () => {

@@ -2,7 +2,7 @@
 
 import { groupsAreStale } from "./derived.js";
 import { withoutStaleMend } from "./folds.js";
-import { sameDecoding, sameGroups, sameSweep } from "./likeness.js";
+import { sameAnswers, sameDecoding, sameGroups, sameSweep, sameTypedTokens } from "./likeness.js";
 import { OWN_LAYER, checkedView } from "./look.js";
 import { withSettings } from "./request.js";
 import { isFinished, sameAttention, sameInput } from "./result.js";
@@ -39,6 +39,7 @@ export function withoutTasks(state, ...names) {
 
 /**
  * The visitor has changed the request. Work that can no longer be shown for it ends.
+ * A run that ends so is owed anew, unless the question or the model is another.
  * @param {State} state
  * @param {Request} edit
  * @returns {State}
@@ -49,7 +50,7 @@ export function edited(state, edit) {
   let next = { ...state, request, stopped: false, mergeRefused: false };
   if (request.settings.threshold !== state.request.settings.threshold) next.dotsAbove = null;
   if (work.run && !sameGroups(work.run.request, request, baseline)) {
-    next = withoutTasks(next, "run");
+    next = { ...withoutTasks(next, "run"), runIsOwed: true };
   }
   if (work.groups && !sameGroups(work.groups.request, request, baseline)) {
     next = withoutTasks(next, "groups");
@@ -60,6 +61,9 @@ export function edited(state, edit) {
   if (answered && groupsAreStale(next) && sameGroups(answered.request, request, baseline)) {
     next = showing(next, answered);
   }
+  const isAnswered =
+    isFinished(next.shown.result) && sameAnswers(next.shown.request, request, baseline);
+  if (isAnswered || !sameTypedTokens(state.request, request)) next.runIsOwed = false;
   // Otherwise the next groups clear it, so that it doesn't blink at every key.
   if (!groupsAreStale(next) || !failure?.from) next.failure = null;
   return next;
@@ -149,8 +153,9 @@ export function thresholdSettled(state) {
  * @returns {State}
  */
 export function halted(state) {
-  const stopped = state.stopped || Boolean(state.work.run);
-  return { ...batchStopped(withoutTasks(state, "run", "compare", "explain", "sweep")), stopped };
+  const stopped = state.stopped || state.runIsOwed || Boolean(state.work.run);
+  const idle = batchStopped(withoutTasks(state, "run", "compare", "explain", "sweep"));
+  return { ...idle, stopped, runIsOwed: false };
 }
 
 /**

@@ -20,7 +20,6 @@ export function followingFold({ request: before, baseline, otherFold }, edit) {
   const own = left && sameTypedTokens(left, edit) ? left.settings : null;
   const request = withSettings(edit, {
     compression: left?.settings.compression ?? usual.compression,
-    groups: own?.groups ?? null,
     rule: own?.rule ?? (rule === "random" || rule === "none" ? rule : usual.rule),
     merge: own?.merge ?? (merge === "untrained" ? usual.merge : merge),
   });

@@ -2,6 +2,7 @@
 
 import { forThisServer } from "./absent.js";
 import { edited, showing, thresholdSettled, withAwaitedView, withoutTasks } from "./changes.js";
+import { withoutStaleMend } from "./folds.js";
 import { identical, inEffect, sameTypedTokens } from "./likeness.js";
 import { checkedSweep, lookOf } from "./look.js";
 import { withSettings } from "./request.js";
@@ -31,7 +32,7 @@ export function restored(state, { request, views }) {
   if (!views) return edited(state, request);
   const idle = { ...withoutTasks(state, "run", "sweep", "attention"), awaitedView: null };
   const cleared = { answered: null, closeUp: null, failure: null, filesNotice: null };
-  return { ...showing(idle, views.shown), ...views, ...cleared, request };
+  return { ...showing(idle, views.shown), ...views, ...cleared, request, runIsOwed: false };
 }
 
 /**
@@ -71,9 +72,10 @@ export function remembered(state, act, after, pins) {
 /**
  * @param {State} state
  * @param {Act} act
- * @param {Request} request
+ * @param {Request} edit
  */
-export function editedUndoably(state, act, request) {
+export function editedUndoably(state, act, edit) {
+  const request = withoutStaleMend(state.request, edit, state.baseline);
   return edited(remembered(state, act, request), request);
 }
 
@@ -87,9 +89,9 @@ export function retyped(state, request) {
   const bare = withSettings(request, { groups: null });
   if (state.request.settings.groups) return editedUndoably(state, "typing", bare);
   const last = state.undo.at(-1);
-  if (last?.act !== "typing") return edited(state, bare);
+  if (last?.act !== "typing") return edited(state, request);
   const whole = withSettings(bare, { groups: last.request.settings.groups });
-  if (!sameTypedTokens(whole, last.request)) return edited(state, bare);
+  if (!sameTypedTokens(whole, last.request)) return edited(state, request);
   return edited({ ...state, undo: state.undo.slice(0, -1) }, whole);
 }
 
@@ -107,6 +109,15 @@ export function followedUp(state, prompt) {
   ];
   const bare = withSettings(request, { groups: null, expected: "" });
   return editedUndoably(state, "follow", { ...bare, earlier, prompt });
+}
+
+/**
+ * The earlier turns go, and with them the answer that was expected after them.
+ * @param {State} state
+ */
+export function earlierForgotten(state) {
+  const bare = withSettings(state.request, { expected: "" });
+  return editedUndoably(state, "forget", { ...bare, earlier: [] });
 }
 
 /** @param {State} state */
@@ -173,6 +184,7 @@ export function resumed(state, request, view) {
   const sweep = checkedSweep(view);
   return withAwaitedView({
     ...edited(withoutTasks(state, "run", "sweep"), request),
+    runIsOwed: false,
     sweep: sweep ? { ...sweep, request } : state.sweep,
     awaitedView: { request, view },
   });

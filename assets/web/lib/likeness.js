@@ -1,6 +1,6 @@
 // Which settings each thing on the page depends on, and so when two requests are as good as one.
 
-import { ignoredByModel, takesSystemMessage } from "./request.js";
+import { EVICTION_RULES, ignoredByModel, takesSystemMessage } from "./request.js";
 
 /** @import { Baseline, Request } from "./request.js" */
 
@@ -25,7 +25,8 @@ function framing(request, baseline) {
 /** @type {Dependence} */
 function grouping(request, baseline) {
   const { fold, rule, groups } = request.settings;
-  const used = rule === "snapkv" ? ["compression"] : (baseline.uses.rule[String(rule)] ?? OPTIONAL);
+  const evicts = EVICTION_RULES.has(String(rule));
+  const used = evicts ? ["compression"] : (baseline.uses.rule[String(rule)] ?? OPTIONAL);
   const read = groups ? [] : used.filter((name) => fold !== "cache" || name !== "max_group");
   return [...framing(request, baseline), ...OF_ALL_GROUPS, ...read];
 }
@@ -57,13 +58,20 @@ export function equal(one, other) {
 /**
  * @param {Request} one
  * @param {Request} other
+ */
+export function sameQuestion(one, other) {
+  return one.prompt === other.prompt && equal(one.earlier, other.earlier);
+}
+
+/**
+ * @param {Request} one
+ * @param {Request} other
  * @param {string[]} names
  */
 function alikeIn(one, other, names) {
   return (
-    one.prompt === other.prompt &&
+    sameQuestion(one, other) &&
     one.model === other.model &&
-    equal(one.earlier, other.earlier) &&
     names.every((name) => equal(one.settings[name], other.settings[name]))
   );
 }

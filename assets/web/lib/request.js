@@ -28,6 +28,12 @@
 
 /** @typedef {{prompt: string | Message[], settings: Settings, model?: string}} RequestBody */
 
+/** The cache fold's control rules, with their names. They drop tokens, whatever the merge. */
+export const EVICTION_RULES = new Map([
+  ["snapkv", "SnapKV"],
+  ["ada-snapkv", "Ada-KV"],
+]);
+
 /**
  * For a page without a model, whose request never changes.
  * @type {Baseline}

@@ -48,12 +48,14 @@ export type EvaluationRow = {
 };
 export type Evaluation = { file: string; model: Model; prompts: number; rows: EvaluationRow[] };
 
+/** Null where the answer can't be judged, and undefined where none was expected. */
+export type Mark = Schema.Answer["right"];
+
 export type Summary = {
-  ratio: number;
   kl_bits: number;
   first_divergence: number | null;
-  standard_right?: boolean | null;
-  grouped_right?: boolean | null;
+  standard_right?: boolean | string | null;
+  grouped_right?: boolean | string | null;
 };
 
 /** A row of a file of prompts, with its other cells. */

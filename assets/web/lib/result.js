@@ -6,11 +6,10 @@
 export const MOST_PINS = 4;
 // In tokens, with a short system message.
 const LONGEST_TEMPLATE = 32;
-export const MERGE_NAMES = {
+const MERGE_NAMES = {
   trained: "trained merge",
   untrained: "untrained merge",
   drop: "tokens dropped",
-  cache: "folded cache",
   checkpoint: "fine-tuned checkpoint",
 };
 
@@ -75,6 +74,21 @@ export function partingStep({ agreement, standard, grouped }) {
 /** @param {Model} model */
 export function modelName({ name, memory }) {
   return memory === undefined ? name : `${name}, memory ${memory ? "on" : "off"}`;
+}
+
+/** @param {Result} result */
+export function foldOf({ settings }) {
+  return settings.fold ?? "input";
+}
+
+/**
+ * Names the fold, and what became of each group's tokens if the fold alone doesn't say.
+ * @param {Result} result
+ */
+export function methodName(result) {
+  const { merge } = result.model;
+  const fold = `${foldOf(result)} fold`;
+  return merge === "cache" ? fold : `${fold} · ${MERGE_NAMES[merge]}`;
 }
 
 /**

@@ -61,6 +61,17 @@ function resultAndSweep(state) {
 }
 
 /**
+ * Returns the request for a link. It names the model whose groups are on show, which for an
+ * example or a saved result may not be the one that this page would ask.
+ * @param {State} state
+ */
+export function linkedRequest(state) {
+  const { request, shown } = state;
+  if (shown.origin.kind === "model" || groupsAreStale(state)) return request;
+  return { ...request, model: shown.result.model.name };
+}
+
+/**
  * For a link or a draft, which hold the request and no result.
  * @param {State} state
  */

@@ -3,6 +3,7 @@
 import { PLAIN_LOOK, checkedView } from "./look.js";
 import { NO_BASELINE, ifOffered, requestFrom, withSettings } from "./request.js";
 
+/** @import { Aside } from "./aside.js" */
 /** @import { Baseline, Request } from "./request.js" */
 /** @import { Look } from "./look.js" */
 /** @import { AnswerName, CloseUp, Evaluation, Finished, LayerAttention } from "./result-types.js" */
@@ -18,6 +19,7 @@ import { NO_BASELINE, ifOffered, requestFrom, withSettings } from "./request.js"
  * @property {Partial<Record<TaskName, Task>>} work what is under way
  * @property {Failure | null} failure
  * @property {boolean} stopped whether Stop has just ended a run
+ * @property {boolean} runIsOwed whether an edit has ended a run, which is to start anew
  */
 
 /**
@@ -68,11 +70,13 @@ import { NO_BASELINE, ifOffered, requestFrom, withSettings } from "./request.js"
  * @property {{request: Request, view: string, url: string, copied?: boolean} | null} link
  * @property {Upload | null} upload a file of prompts that has yet to run
  * @property {Batch | null} batch
+ * @property {Batch[]} otherBatches the tables that have made way for it
  */
 
 /**
  * @typedef {object} Batch
  * @property {string} name
+ * @property {number} [number] among the tab's tables
  * @property {number} total
  * @property {RowOutcome[]} outcomes
  * @property {string[]} [columns] the file's own
@@ -109,7 +113,7 @@ import { NO_BASELINE, ifOffered, requestFrom, withSettings } from "./request.js"
 
 /**
  * A request that was made for another model, as it is used here.
- * @typedef {{model?: string, request: Request, hadGroups: boolean}} Absent
+ * @typedef {{model?: string, request: Request, hadGroups: boolean, isRecorded?: boolean}} Absent
  */
 
 /**
@@ -120,6 +124,7 @@ import { NO_BASELINE, ifOffered, requestFrom, withSettings } from "./request.js"
  * @property {string[] | null} movedByThinking the settings that its switch moved, if that is known
  * @property {string | null} settingsFor the model that the settings were chosen for
  * @property {Request | null} otherFold the request as it was when the switch left that fold
+ * @property {Aside[]} aside work that doesn't fit the request as edited
  * @property {Shown | null} answered the last answers that gave way to new groups
  * @property {{request: Request, view: unknown} | null} awaitedView for groups that are yet to come
  * @property {{step: number, chosen: number | null, before: Snapshot} | null} lesson
@@ -193,16 +198,19 @@ export function firstState(result, origin, evaluations, baseline = NO_BASELINE) 
     work: {},
     failure: null,
     stopped: false,
+    runIsOwed: false,
     closeUp: null,
     pins: result.pinned ?? [],
     link: null,
     upload: null,
     batch: null,
+    otherBatches: [],
     undo: [],
     redo: [],
     movedByThinking: null,
     settingsFor: result.model.name,
     otherFold: null,
+    aside: [],
     answered: null,
     awaitedView: null,
     lesson: null,

@@ -3,7 +3,7 @@
 import { forThisServer } from "./absent.js";
 import { edited } from "./changes.js";
 import { isUntouchedExample, restored, snapshotOf } from "./history.js";
-import { equal, identical, sameAnswers, sameTypedTokens } from "./likeness.js";
+import { equal, identical, sameAnswers, sameGroups, sameTypedTokens } from "./likeness.js";
 import { groupsFit, rebased, rebasedPins, withTextOf } from "./rebasing.js";
 import { withSettings } from "./request.js";
 import { MOST_PINS } from "./result.js";
@@ -89,10 +89,11 @@ function arrived(state, { step: { act, views }, request }) {
  */
 function amendment(state, step) {
   const { request: current, baseline } = state;
-  let request = rebased(current, step.after, step.request);
+  let request = withoutMisfitMend(rebased(current, step.after, step.request), state, step);
   const isOnGroups = !equal(step.request.settings.groups, step.after.settings.groups);
   const groupsReturn =
     equal(current.settings.groups, step.after.settings.groups) &&
+    request.settings.fold === step.request.settings.fold &&
     sameTypedTokens(request, step.request);
   if (isOnGroups && !groupsReturn) {
     if (step.act !== "reset") return null;
@@ -115,7 +116,8 @@ function amendment(state, step) {
  */
 function replacement(state, step) {
   const { request: current, baseline } = state;
-  const wanted = withTextOf(rebased(current, step.after, step.request), step.request);
+  const withText = withTextOf(rebased(current, step.after, step.request), step.request);
+  const wanted = withoutMisfitMend(withText, state, step);
   const isNewText =
     !identical(withTextOf(current, step.after), current) && !isUntouchedExample(state);
   const merged = pinsAfter(state, step);
@@ -123,6 +125,17 @@ function replacement(state, step) {
   const pins = overflows && step.pins ? step.pins.before : merged;
   const swaps = step.act === "typing" || isNewText || overflows;
   return { step, ...forThisServer(wanted, baseline), pins, swaps };
+}
+
+/**
+ * A step brings a mend of the cache back only to the groups that it was made for.
+ * @param {Request} request
+ * @param {State} state
+ * @param {Undoable} step
+ */
+function withoutMisfitMend(request, { request: current, baseline }, step) {
+  const fits = [current, step.request].some((own) => sameGroups(own, request, baseline));
+  return request.settings.unfold && !fits ? withSettings(request, { unfold: null }) : request;
 }
 
 /**

@@ -1,9 +1,9 @@
 // Which expected answer a result is to be judged by, and the result with its marks.
 
-import { equal } from "./likeness.js";
+import { equal, sameQuestion } from "./likeness.js";
 import { requestFrom } from "./request.js";
 
-/** @import { Expected, Finished, Result } from "./result-types.js" */
+/** @import { Expected, Finished, Mark, Result } from "./result-types.js" */
 /** @import { State } from "./state.js" */
 
 /**
@@ -15,14 +15,31 @@ export function referencesIn(expected) {
 }
 
 /**
+ * Returns the references as they read beside a mark.
+ * @param {Expected | undefined} expected
+ */
+export function referencesText(expected) {
+  return referencesIn(expected)
+    .map((text) => `“${text.trim()}”`)
+    .join(" or ");
+}
+
+/**
+ * Returns what a result's marks were given by, or nothing if it has none.
+ * @param {Result} result
+ */
+export function expectedLine({ standard, settings }) {
+  return standard?.right === undefined ? "" : `Expected: ${referencesText(settings.expected)}.`;
+}
+
+/**
  * The page's expected answer holds for the page's question. Any other keeps its own.
  * @param {State} state
  * @param {Result} result
  * @returns {Expected}
  */
 export function expectedOf({ request, baseline }, result) {
-  const { prompt, earlier } = requestFrom(result, baseline, result.model.name);
-  const isAsked = prompt === request.prompt && equal(earlier, request.earlier);
+  const isAsked = sameQuestion(request, requestFrom(result, baseline, result.model.name));
   return (isAsked ? request : result).settings.expected ?? "";
 }
 
@@ -39,7 +56,7 @@ export function openingOf({ tokens }) {
  * @template {Finished} Run
  * @param {Run} result
  * @param {Expected} expected
- * @param {boolean[]} rights of the standard and the grouped answer; none while they are unknown
+ * @param {Mark[]} rights of the standard and the grouped answer; none while they are unknown
  * @returns {Run} the very same one if nothing changes
  */
 export function marked(result, expected, [standard, grouped]) {

@@ -2,6 +2,10 @@
 
 import { spelled } from "./whitespace.js";
 
+/** @import { Mark } from "./result-types.js" */
+
+export const NOT_JUDGED = "not judged";
+
 /** @param {string} text a token's or a group's */
 export function named(text) {
   return text ? `“${spelled(text.trim() || text)}”` : "a part of a character";
@@ -61,8 +65,9 @@ export function sentences(...parts) {
   return parts.filter(Boolean).join(" ");
 }
 
-/** @param {boolean | undefined} right whether an answer contains the expected one */
+/** @param {Mark} right */
 export function verdict(right) {
   if (right === undefined) return "";
+  if (right === null) return NOT_JUDGED;
   return right ? "✓ right" : "✗ wrong";
 }

@@ -1,15 +1,21 @@
 // Keeps the marks of the answers on show and of the pinned runs true to what is expected.
 
-import { withoutTasks } from "../lib/changes.js";
+import { expectedAside } from "../lib/aside.js";
+import { edited, withoutTasks } from "../lib/changes.js";
+import { byId, onClick, say } from "../lib/dom.js";
 import { equal } from "../lib/likeness.js";
+import { withSettings } from "../lib/request.js";
 import { isFinished } from "../lib/result.js";
-import { expectedOf, marked, openingOf, referencesIn } from "../lib/verdicts.js";
+import { expectedOf, marked, openingOf, referencesIn, referencesText } from "../lib/verdicts.js";
+import { shorten } from "../lib/wording.js";
 import { routes } from "./server/routes.js";
 import { perform } from "./tasks.js";
 
 /** @import { Answer, Expected, Finished } from "../lib/result-types.js" */
 /** @import { State } from "../lib/state.js" */
 /** @import { Store } from "../lib/store.js" */
+
+const LONGEST_ON_THE_BUTTON = 24;
 
 /**
  * What this server has judged each run by, known by its standard answer. The marks that a run
@@ -34,6 +40,24 @@ export function keepVerdictsCurrent(store) {
       const run = runsIn(store.state).find(({ standard }) => standard === answer);
       if (run) perform(store, "judge", (signal) => check(store, run, signal));
       else if (store.state.work.judge) store.set(withoutTasks(store.state, "judge"));
+    },
+  );
+}
+
+/**
+ * Offers the expected answer that typing has set aside, since that may only have mended a typo.
+ * @param {Store} store
+ */
+export function mountExpectAgain(store) {
+  onClick("expect-again", () => {
+    const { state } = store;
+    store.set(edited(state, withSettings(state.request, { expected: expectedAside(state) })));
+  });
+  store.watch(
+    (state) => ({ text: referencesText(expectedAside(state)) }),
+    ({ text }) => {
+      byId("expect-again").hidden = !text;
+      say("expect-again", `Expect ${shorten(text, LONGEST_ON_THE_BUTTON)} here too`);
     },
   );
 }
@@ -74,7 +98,8 @@ function runsIn({ shown, pins }) {
 
 /** @param {Finished} run */
 function isUnchecked({ standard, grouped, settings: { expected = "" } }) {
-  const isBlank = !referencesIn(expected).length && (standard.right ?? grouped.right) === undefined;
+  const isUnmarked = standard.right === undefined && grouped.right === undefined;
+  const isBlank = isUnmarked && !referencesIn(expected).length;
   return !isBlank && !equal(judgedBy.get(standard), expected);
 }
 

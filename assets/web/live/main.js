@@ -1,7 +1,7 @@
 // Starts the live page. Gradio's events reach it through the functions exported here.
 
 import { halted, thresholdSettled } from "../lib/changes.js";
-import { editedUndoably, followedUp } from "../lib/history.js";
+import { earlierForgotten, followedUp } from "../lib/history.js";
 import { equal } from "../lib/likeness.js";
 import { pause } from "../lib/pause.js";
 import { loadPlotly } from "../lib/plot.js";
@@ -21,7 +21,7 @@ import { hideIdleControls } from "./controls/idle.js";
 import { editUndoably, setBoundary } from "./edits.js";
 import { explain, keepInsideCurrent, mend } from "./explaining.js";
 import { mountFiles } from "./files/files.js";
-import { keepVerdictsCurrent } from "./judging.js";
+import { keepVerdictsCurrent, mountExpectAgain } from "./judging.js";
 import { keep, mountKeeping } from "./keeping.js";
 import { keepGroupsCurrent } from "./regroup.js";
 import { runRequest } from "./run.js";
@@ -29,6 +29,7 @@ import { routes } from "./server/routes.js";
 import { followLinks, makeLink, savePage } from "./sharing.js";
 import { hasDraft, keepDraft, openStorage, withDraft } from "./storage/draft.js";
 
+/** @import { Recorded } from "../teach/recorded.js" */
 /** @import { Abilities } from "../views/abilities.js" */
 /** @import { Setup } from "./setup.js" */
 
@@ -83,8 +84,7 @@ export async function start(setup) {
       store.set(followedUp(store.state, prompt));
       runRequest(store, limits);
     },
-    forgetEarlier: () =>
-      store.set(editedUndoably(store.state, "forget", { ...store.state.request, earlier: [] })),
+    forgetEarlier: () => store.set(earlierForgotten(store.state)),
     sweep: () => sweep(store, limits),
   };
   mountViews(store, {
@@ -101,6 +101,7 @@ export async function start(setup) {
   });
   if (!("groups" in fixed)) mountKeeping(store);
   mountChanged(store);
+  mountExpectAgain(store);
   hideIdleControls(store, setup);
   mountFiles(store, setup);
   keepGroupsCurrent(store, limits);
@@ -109,22 +110,27 @@ export async function start(setup) {
   keepVerdictsCurrent(store);
   keepDraft(store, storage);
   markReady({ store, controls: new Controls(store, setup, recorded), setup });
-  followLinks(store);
+  // The other examples wait until the first screen has all that it needs.
+  const everyExample = plotly.then(() => completed(recorded, setup.folder));
+  followLinks(store, everyExample);
   suitSettingsToModel(store);
   watchConnection(store);
 
-  // The other examples wait until the first screen has all that it needs.
-  await plotly;
-  if (!recorded.baseExamples?.length) Object.assign(recorded, await allRecorded(setup.folder));
+  await everyExample;
   mountTop(store, recorded, "Finish, and try your own prompt");
   suitExampleToModel(store, recorded);
 }
 
-/** @param {string} folder */
-async function allRecorded(folder) {
+/**
+ * Adds the examples that the first screen did without, and returns them all.
+ * @param {Recorded} recorded
+ * @param {string} folder
+ */
+async function completed(recorded, folder) {
+  if (recorded.baseExamples?.length) return recorded;
   for (;;) {
     const all = await routes.recorded(folder, "recorded").catch(() => null);
-    if (all) return all;
+    if (all) return Object.assign(recorded, all);
     await pause(RETRY_MS);
   }
 }

@@ -1,4 +1,4 @@
-// Asks for new groups whenever those on show no longer fit the request.
+// Asks for new groups, or for answers that are owed, whenever those on show no longer fit.
 
 import { regrouped } from "../lib/changes.js";
 import { answersFollow, needsGroups, requestFailed } from "../lib/derived.js";
@@ -37,7 +37,10 @@ export function keepGroupsCurrent(store, limits) {
     },
   );
   store.watch(
-    (state) => ({ request: state.request, due: needsGroups(state) && !state.work.groups }),
+    (state) => ({
+      request: state.request,
+      due: state.runIsOwed || (needsGroups(state) && !state.work.groups),
+    }),
     ({ due }) => {
       clearTimeout(timer);
       if (due) timer = setTimeout(() => regroup(store, limits), quietAt - performance.now());
@@ -50,7 +53,7 @@ export function keepGroupsCurrent(store, limits) {
  * @param {Limits} limits
  */
 function regroup(store, limits) {
-  if (answersFollow(store.state)) return runRequest(store, limits);
+  if (store.state.runIsOwed || answersFollow(store.state)) return runRequest(store, limits);
   const { request } = store.state;
   const isStillWanted = () =>
     needsGroups(store.state) && sameGroups(request, store.state.request, store.state.baseline);

@@ -41,7 +41,7 @@ export function runRequest(store, limits) {
     noteProgress(store, "run", { ...(folded ? { streaming: true } : { loading, place }), first });
   }
 
-  store.set({ failure: null, stopped: false });
+  store.set({ failure: null, stopped: false, runIsOwed: false });
   return perform(store, "run", async (signal) => {
     const result = await operate("run", checkedBody(request, limits), signal, onNews);
     if (isStreamed) grow(completed(store.state.shown.result, result));

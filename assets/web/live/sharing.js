@@ -5,12 +5,14 @@ import { byIdAs, download } from "../lib/dom.js";
 import { linkOpened } from "../lib/history.js";
 import { PLAIN_LOOK } from "../lib/look.js";
 import { bodyOf, ifOffered, requestFrom } from "../lib/request.js";
-import { savable, viewOfRequest } from "../lib/saving.js";
+import { linkedRequest, savable, viewOfRequest } from "../lib/saving.js";
+import { recordingLinked } from "../teach/recorded.js";
 import { addOverview } from "./attention.js";
 import { Unreachable, routes } from "./server/routes.js";
 import { messageOf } from "./tasks.js";
 
 /** @import { Store } from "../lib/store.js" */
+/** @import { Recorded } from "../teach/recorded.js" */
 
 /**
  * @param {Store} store
@@ -50,9 +52,10 @@ function unpacked(text) {
 export function makeLink(store) {
   const { request } = store.state;
   const view = JSON.stringify(viewOfRequest(store.state));
+  const body = bodyOf(linkedRequest(store.state));
   const isPlain = view === JSON.stringify(PLAIN_LOOK);
   attempt(store, async () => {
-    const link = await routes.makeLink(bodyOf(request));
+    const link = await routes.makeLink(body);
     // The request comes last, since it shows if it has been cut short.
     const fields = new URLSearchParams(isPlain ? { link } : { view: packed(view), link });
     const url = `${location.origin}${location.pathname}#${fields}`;
@@ -83,19 +86,23 @@ async function copy(url) {
 /**
  * Opens the link in the address: now, whenever it changes, and when the server is back.
  * @param {Store} store
+ * @param {Promise<Recorded>} everyExample
  */
-export function followLinks(store) {
+export function followLinks(store, everyExample) {
   const open = async () => {
     const { hash, pathname, search } = location;
     const fields = new URLSearchParams(hash.slice(1));
     if (!fields.has("link") && !fields.has("view")) return;
     const body = await routes.openLink(fields.get("link") ?? "");
+    const { baseline } = store.state;
+    const request = requestFrom(body, baseline, body.model || baseline.models[0]);
+    const recorded = ifOffered(request.model, baseline) ? null : await everyExample;
     if (location.hash !== hash) return;
     // Left in the address, it would take the place of the visitor's edits at every reload.
     history.replaceState(history.state, "", pathname + search);
-    const { baseline } = store.state;
-    const request = requestFrom(body, baseline, body.model || baseline.models[0]);
-    store.set(linkOpened(store.state, request, unpacked(fields.get("view") ?? "")));
+    const view = unpacked(fields.get("view") ?? "");
+    const recording = recorded && recordingLinked(store.state, request, view, recorded);
+    store.set(recording ?? linkOpened(store.state, request, view));
   };
   addEventListener("hashchange", () => attempt(store, open));
   store.watch(

@@ -1,9 +1,10 @@
 // What works without a model: the recorded examples, and the lesson made from them.
 
+import { forThisServer } from "../lib/absent.js";
 import { usualFor } from "../lib/folds.js";
-import { isUntouchedExample, opened } from "../lib/history.js";
-import { equal, identical } from "../lib/likeness.js";
-import { withSettings } from "../lib/request.js";
+import { isUntouchedExample, opened, resumed } from "../lib/history.js";
+import { equal, identical, sameAnswers, sameGroups } from "../lib/likeness.js";
+import { requestFrom, withSettings } from "../lib/request.js";
 import { firstState } from "../lib/state.js";
 
 /** @import { Baseline, Request } from "../lib/request.js" */
@@ -71,6 +72,29 @@ export function exampleNamed(recorded, name) {
  */
 export function exampleOpened(state, { name, result }) {
   return opened(state, result, { kind: "example", name });
+}
+
+/**
+ * Returns the page on the recording that a link was made from, with a note that this server lacks
+ * its model, or null if the link is to none.
+ * @param {State} state
+ * @param {Request} wanted
+ * @param {unknown} view
+ * @param {Recorded} recorded
+ * @returns {State | null}
+ */
+export function recordingLinked(state, wanted, view, recorded) {
+  const { baseline } = state;
+  /** @param {typeof sameGroups} same */
+  const exampleWith = (same) =>
+    allExamples(recorded).find(({ result }) =>
+      same(requestFrom(result, baseline, result.model.name), wanted, baseline),
+    );
+  const example = exampleWith(sameAnswers) ?? exampleWith(sameGroups);
+  const { request, absent } = forThisServer(wanted, baseline, state.request.model);
+  if (!example || !absent) return null;
+  const page = resumed(exampleOpened(state, example), request, view);
+  return { ...page, absent: { ...absent, isRecorded: true } };
 }
 
 /**

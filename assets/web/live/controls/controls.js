@@ -1,5 +1,6 @@
 // Gradio's controls as one more view of the request: they edit it, and are filled from it.
 
+import { withWorkThatFits } from "../../lib/aside.js";
 import { edited } from "../../lib/changes.js";
 import { followingFold } from "../../lib/folds.js";
 import { editedUndoably, retyped } from "../../lib/history.js";
@@ -17,7 +18,7 @@ import { fillField, readField } from "./fields.js";
 /** @import { Setup } from "../setup.js" */
 
 const CHANGE_THE_TOKENS = ["prompt", "raw"];
-const REPLACE_HAND_GROUPS = ["rule", "compression", "picker", "fold"];
+const REPLACE_HAND_GROUPS = ["rule", "compression", "picker"];
 
 export class Controls {
   #store;
@@ -122,8 +123,9 @@ export function withControls(before, changes, recorded) {
   if (recording) return recording;
   const own = outOfExample(before, withChanges(before.request, changes), recorded);
   const { request: edit, otherFold } = followingFold(before, own);
-  const { request, ...notes } = followingThinking(before, edit);
-  const state = { ...before, ...notes, otherFold };
+  const { request: suited, ...notes } = followingThinking(before, edit);
+  const { request, aside } = withWorkThatFits(before, suited);
+  const state = { ...before, ...notes, otherFold, aside };
   if (touches(CHANGE_THE_TOKENS)) return retyped(state, request);
   if (!before.request.settings.groups || !touches(REPLACE_HAND_GROUPS))
     return edited(state, request);

@@ -2,7 +2,7 @@
 
 import { byId } from "../../lib/dom.js";
 import { inEffect } from "../../lib/likeness.js";
-import { ignoredByModel } from "../../lib/request.js";
+import { EVICTION_RULES, ignoredByModel } from "../../lib/request.js";
 import { decoderOf } from "../../views/branches/branches.js";
 
 /** @import { Baseline, Request } from "../../lib/request.js" */
@@ -24,7 +24,7 @@ export function hideIdleControls(store, { controls, cacheRules }) {
       const isOfCache = request.settings.fold === "cache";
       /** @type {Record<string, (option: string) => boolean>} */
       const fits = {
-        rule: (rule) => (isOfCache ? cacheRules.includes(rule) : rule !== "snapkv"),
+        rule: (rule) => (isOfCache ? cacheRules.includes(rule) : !EVICTION_RULES.has(rule)),
         merge: (merge) => !isOfCache || merge !== "untrained",
         // The entropy decoders have a place of their own, under the views.
         decoder: (decoder) =>
@@ -55,7 +55,7 @@ function usedBy(request, baseline) {
     ...Object.keys(baseline.fixed),
     ...ignoredByModel(request, baseline),
     ...(groups || rule === "none" ? ["protect"] : []),
-    ...(rule === "snapkv" ? ["merge"] : []),
+    ...(EVICTION_RULES.has(String(rule)) ? ["merge"] : []),
     ...(raw ? ["thinking"] : []),
   ];
   return ["prompt", "picker", "expected", ...byHand, ...inEffect(request, baseline)]

@@ -1,8 +1,9 @@
 // A visitor's own files: a saved result to reopen, or prompts to run into a summary table.
 
-import { batchStopped, withoutTasks } from "../../lib/changes.js";
+import { batchStopped } from "../../lib/changes.js";
 import { byId, byIdAs, download, onClick, say } from "../../lib/dom.js";
 import { opened } from "../../lib/history.js";
+import { withNewTable } from "../../lib/tables.js";
 import { count, sentences } from "../../lib/wording.js";
 import { Unreachable, routes } from "../server/routes.js";
 import { messageOf, noteProgress, perform } from "../tasks.js";
@@ -14,7 +15,7 @@ import { savedRows } from "./saved-rows.js";
 import { mountSummary } from "./summary.js";
 
 /** @import { Result, RowOutcome } from "../../lib/result-types.js" */
-/** @import { Batch, Origin, State } from "../../lib/state.js" */
+/** @import { Origin, State } from "../../lib/state.js" */
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Limits, Setup } from "../setup.js" */
 
@@ -32,7 +33,7 @@ export function mountFiles(store, setup) {
     store.set(batchStopped(store.state));
     byId("resume-batch").focus(); // the button that was pressed is gone
   });
-  onClick("resume-batch", () => carryOn(store, store.state.batch));
+  onClick("resume-batch", () => carryOn(store));
   store.watch(
     ({ batch, work, offline }) => ({ due: batch?.goesOn && !work.batch && !offline }),
     ({ due }) => {
@@ -111,7 +112,7 @@ async function reopen(store, file, limits) {
   if (outcomes) {
     const columns = namesIn(outcomes.map(({ row }) => row));
     const batch = { name: file.name, total: outcomes.length, outcomes, columns };
-    store.set({ ...withoutTasks(store.state, "batch"), batch, upload: null, filesNotice: null });
+    store.set(withNewTable(store.state, batch));
     return;
   }
   open(store, await routes.openResult(file, limits.RESULT_BYTES), {
@@ -128,15 +129,13 @@ function startFile(store) {
   const { rows, unit } = upload.preview;
   const plan = { rows, settings: request.settings, model: request.model };
   const about = { name: upload.file.name, total: rows.length, columns: namesIn(rows), unit };
-  store.set({ ...batchStopped(store.state), upload: null });
-  carryOn(store, { ...about, plan, outcomes: [] });
+  store.set(withNewTable(store.state, { ...about, plan, outcomes: [] }));
+  carryOn(store);
 }
 
-/**
- * @param {Store} store
- * @param {Batch | null} batch
- */
-function carryOn(store, batch) {
+/** @param {Store} store */
+function carryOn(store) {
+  const { batch } = store.state;
   store.set({ batch: batch && { ...batch, goesOn: true }, filesNotice: null });
   byId("stop-batch").focus(); // the button that was pressed is gone
 }

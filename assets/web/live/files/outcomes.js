@@ -3,7 +3,7 @@
 import { modelName } from "../../lib/result.js";
 import { count, sentences } from "../../lib/wording.js";
 
-/** @import { AnsweredRow, BadRow, RowOutcome } from "../../lib/result-types.js" */
+/** @import { AnsweredRow, BadRow, Mark, RowOutcome } from "../../lib/result-types.js" */
 /** @import { Batch } from "../../lib/state.js" */
 /** @import { PromptRow } from "../../lib/upload-types.js" */
 
@@ -40,18 +40,28 @@ export function everyRow(batch) {
   return [...batch.outcomes, ...rowsLeft(batch).map((row) => notRun(row, NOT_REACHED))];
 }
 
+/** @param {Mark[]} marks of one lane */
+function tally(marks) {
+  const right = marks.filter((mark) => mark === true).length;
+  const judged = right + marks.filter((mark) => mark === false).length;
+  return { judged, notJudged: marks.length - judged, score: `${right} of ${judged}` };
+}
+
 /** @param {RowOutcome[]} outcomes */
 export function totalsOf(outcomes) {
   const rows = outcomes.filter(isAnswered).map(({ row }) => row);
-  const judged = rows.filter(({ standard }) => standard.right !== undefined);
-  /** @param {"standard" | "grouped"} lane */
-  const right = (lane) => `${judged.filter((row) => row[lane].right).length} of ${judged.length}`;
+  const marked = rows.filter(({ standard }) => standard.right !== undefined);
+  const standard = tally(marked.map((row) => row.standard.right));
+  const grouped = tally(marked.map((row) => row.grouped.right));
   const models = [...new Set(rows.map(({ model }) => modelName(model)))];
-  const [unjudged, unrun] = [rows.length - judged.length, outcomes.length - rows.length];
+  const unmarked = rows.length - marked.length;
+  const unrun = outcomes.length - rows.length;
   return sentences(
-    judged.length > 0 &&
-      `Right: ${right("standard")} from tokens, ${right("grouped")} from groups.`,
-    judged.length > 0 && unjudged > 0 && `${count(unjudged, "row")} had no expected answer.`,
+    standard.judged + grouped.judged > 0 &&
+      `Right: ${standard.score} from tokens, ${grouped.score} from groups.`,
+    standard.notJudged + grouped.notJudged > 0 &&
+      `Not judged: ${standard.notJudged} from tokens, ${grouped.notJudged} from groups.`,
+    marked.length > 0 && unmarked > 0 && `${count(unmarked, "row")} had no expected answer.`,
     unrun > 0 && `${count(unrun, "row")} did not run.`,
     models.length > 0 && `Model: ${models.join("; ")}.`,
   );

@@ -1,7 +1,7 @@
 // Reopens the JSON Lines that a file of prompts gave, one line to a call.
 
 import { marked } from "../../lib/verdicts.js";
-import { count } from "../../lib/wording.js";
+import { NOT_JUDGED, count } from "../../lib/wording.js";
 import { verdictsOn } from "../judging.js";
 import { routes } from "../server/routes.js";
 
@@ -46,7 +46,7 @@ export async function savedRows(file, { FILE_BYTES, RESULT_BYTES, UPLOAD_ROWS })
  */
 async function judgedAnew({ row, summary }) {
   const rights = await verdictsOn(row);
-  const [standard = null, grouped = null] = rights;
+  const [standard = null, grouped = null] = rights.map((right) => right ?? NOT_JUDGED);
   return {
     row: marked(row, row.settings.expected ?? "", rights),
     summary: { ...summary, standard_right: standard, grouped_right: grouped },

@@ -1,7 +1,12 @@
 // The table of a file's results, a row for each.
 
 import { button, byId, el, growingList, say } from "../../lib/dom.js";
-import { shorten, verdict } from "../../lib/wording.js";
+import { markedAnswer, wholeText } from "../../lib/marked-answer.js";
+import { foldOf } from "../../lib/result.js";
+import { numberOf, withTable } from "../../lib/tables.js";
+import { referencesText } from "../../lib/verdicts.js";
+import { shorten } from "../../lib/wording.js";
+import { saving } from "../../views/status/headline.js";
 import { cellsOf, headingOf, ownText } from "./columns.js";
 import { everyRow, isAnswered, rowsLeft, totalsOf } from "./outcomes.js";
 
@@ -12,8 +17,7 @@ import { everyRow, isAnswered, rowsLeft, totalsOf } from "./outcomes.js";
 /** @typedef {(result: Result, origin: Origin) => void} Open */
 
 const LONGEST_PROMPT_IN_TABLE = 90;
-const MARKS = ["From tokens", "From groups"];
-const MEASURES = ["Ratio", "KL, bits", "Answers"];
+const OUTCOME = ["From tokens", "From groups", "Fold", "Saving", "KL, bits", "Answers"];
 
 /**
  * @param {Store} store
@@ -34,7 +38,7 @@ export function mountSummary(store, open) {
       const rows = batch.goesOn ? batch.outcomes : everyRow(batch);
       drawRows(rows);
       say("totals", totalsOf(rows));
-      byId("batch").classList.toggle("wf-unjudged", !rows.some(isJudged));
+      byId("batch").classList.toggle("wf-unmarked", !rows.some(isMarked));
     },
   );
   store.watch(
@@ -42,25 +46,39 @@ export function mountSummary(store, open) {
     ({ unit, columns = [] }) => {
       byId("row-headings").replaceChildren(
         ...[headingOf(unit), "Prompt"].map((text) => el("th", {}, text)),
-        ...MARKS.map((text) => el("th", { class: "wf-row-mark" }, text)),
-        ...[...MEASURES, ...columns.map(ownText)].map((text) => el("th", {}, text)),
+        el("th", { class: "wf-row-expected" }, "Expected"),
+        ...[...OUTCOME, ...columns.map(ownText)].map((text) => el("th", {}, text)),
       );
+    },
+  );
+  store.watch(
+    ({ otherBatches, batch }) => ({ otherBatches, isRunning: Boolean(batch?.goesOn) }),
+    ({ otherBatches, isRunning }) => {
+      const offered = isRunning ? [] : otherBatches;
+      byId("other-tables").replaceChildren(...offered.map((each) => tableButton(store, each)));
     },
   );
 }
 
+/**
+ * @param {Store} store
+ * @param {Batch} batch
+ */
+function tableButton(store, batch) {
+  return button(`Show table ${numberOf(batch)}: ${batch.name}`, () => {
+    store.set(withTable(store.state, batch));
+    byId("table").focus(); // the button that was pressed is gone
+  });
+}
+
 /** @param {RowOutcome} outcome */
-function isJudged(outcome) {
+function isMarked(outcome) {
   return isAnswered(outcome) && outcome.row.standard.right !== undefined;
 }
 
-/** @param {boolean | undefined} right */
-function markCell(right) {
-  return el(
-    "td",
-    { class: right === false ? "wf-row-mark wf-failed" : "wf-row-mark" },
-    verdict(right),
-  );
+/** @param {string} references */
+function expectedCell(references) {
+  return el("td", { class: "wf-row-expected" }, wholeText(references));
 }
 
 /**
@@ -78,16 +96,8 @@ function tableRow(outcome, batch, open) {
       { dir: "auto" },
       shorten(outcome.row.prompt ?? "", LONGEST_PROMPT_IN_TABLE),
     );
-    const error = el("td", { colspan: MEASURES.length, class: "wf-failed" }, outcome.row.error);
-    return el(
-      "tr",
-      {},
-      line,
-      prompt,
-      MARKS.map(() => markCell(undefined)),
-      error,
-      own,
-    );
+    const error = el("td", { colspan: OUTCOME.length, class: "wf-failed" }, outcome.row.error);
+    return el("tr", {}, line, prompt, expectedCell(""), error, own);
   }
   const { row, summary } = outcome;
   /** @type {Origin} */
@@ -95,7 +105,8 @@ function tableRow(outcome, batch, open) {
   const parted = summary.first_divergence;
   const prompt = button(shorten(row.prompt, LONGEST_PROMPT_IN_TABLE), () => open(row, origin));
   const measures = [
-    `${summary.ratio.toFixed(2)}×`,
+    foldOf(row),
+    saving(row),
     summary.kl_bits.toFixed(3),
     parted === null ? "identical" : `part at token ${parted + 1}`,
   ];
@@ -104,7 +115,8 @@ function tableRow(outcome, batch, open) {
     {},
     line,
     el("td", {}, prompt),
-    [row.standard.right, row.grouped.right].map(markCell),
+    expectedCell(referencesText(row.settings.expected)),
+    [row.standard, row.grouped].map((answer) => el("td", {}, markedAnswer(answer))),
     measures.map((text) => el("td", {}, text)),
     own,
   );

@@ -11,6 +11,7 @@ import { atStep } from "../../teach/lesson/steps.js";
 import { allExamples } from "../../teach/recorded.js";
 import { Locker } from "./locker.js";
 
+/** @import { Aside } from "../../lib/aside.js" */
 /** @import { Request } from "../../lib/request.js" */
 /** @import { Finished, LayerAttention, RowOutcome } from "../../lib/result-types.js" */
 /** @import { Batch, Plan, Shown, State, Sweep, Undoable } from "../../lib/state.js" */
@@ -26,6 +27,7 @@ import { Locker } from "./locker.js";
  * @property {boolean} [running]
  * @property {string[] | null} [movedByThinking]
  * @property {string | null} [settingsFor]
+ * @property {Request | null} [otherFold]
  * @property {boolean} [hasMore] whether the locker holds work too
  */
 
@@ -39,6 +41,8 @@ import { Locker } from "./locker.js";
  * @property {Finished[]} pins
  * @property {Undoable[]} undo
  * @property {Undoable[]} redo
+ * @property {Aside[]} aside
+ * @property {Batch[]} otherBatches
  * @property {Omit<Batch, "outcomes" | "plan">[]} batch
  * @property {Plan[]} plan
  * @property {RowOutcome[]} outcomes
@@ -124,9 +128,10 @@ export function keepDraft(store, { locker }) {
     }),
     ({ step, running, hasMore }) => {
       const own = outOfLesson(store.state);
-      const { request, movedByThinking, settingsFor } = own;
+      const { request, movedByThinking, settingsFor, otherFold } = own;
+      const notes = { movedByThinking, settingsFor, otherFold };
       const view = viewOfRequest(own);
-      kept.draft = write({ request, view, step, running, movedByThinking, settingsFor, hasMore });
+      kept.draft = write({ request, view, step, running, hasMore, ...notes });
       tell();
     },
   );
@@ -140,9 +145,9 @@ export function keepDraft(store, { locker }) {
     tell();
   };
   store.watch(
-    ({ shown, work, sweep, layerAttention, twin, pins, undo, redo, batch }) => ({
+    ({ shown, work, sweep, layerAttention, twin, pins, undo, redo, aside, batch }) => ({
       shown: work.run?.streaming ? null : shown,
-      ...{ sweep, layerAttention, twin, pins, undo, redo, batch },
+      ...{ sweep, layerAttention, twin, pins, undo, redo, aside, batch },
     }),
     save,
   );
@@ -156,7 +161,8 @@ export function keepDraft(store, { locker }) {
  * @param {State} state
  * @returns {Large}
  */
-function largeOf({ shown, sweep, layerAttention, twin, pins, undo, redo, batch }) {
+function largeOf(state) {
+  const { shown, sweep, layerAttention, twin, pins, undo, redo, aside, batch } = state;
   /** @type {<Thing>(thing: Thing | null | undefined) => Thing[]} */
   const ifAny = (thing) => (thing ? [thing] : []);
   const { outcomes = [], plan } = batch ?? {};
@@ -168,6 +174,8 @@ function largeOf({ shown, sweep, layerAttention, twin, pins, undo, redo, batch }
     pins,
     undo,
     redo,
+    aside,
+    otherBatches: state.otherBatches,
     batch: ifAny(batch && { ...batch, outcomes: undefined, plan: undefined }),
     plan: ifAny(plan),
     outcomes,
@@ -192,6 +200,8 @@ export function withDraft(first, recorded, { lists }) {
     ...first,
     undo: undo.map(checked),
     redo: redo.map(checked),
+    aside: lists.aside ?? [],
+    otherBatches: lists.otherBatches ?? [],
     pins: lists.pins ?? take("pins") ?? [],
     batch: about ? { ...about, plan, outcomes } : take("batch"),
   };
@@ -203,6 +213,7 @@ export function withDraft(first, recorded, { lists }) {
     ...back,
     movedByThinking: draft.movedByThinking ?? null,
     settingsFor: draft.settingsFor ?? null,
+    otherFold: draft.otherFold ?? null,
     failure: message ? { message } : back.failure,
   };
   const { step } = draft;

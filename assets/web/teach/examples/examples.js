@@ -57,7 +57,7 @@ export function suitExampleToModel(store, recorded) {
     () => {
       const { state } = store;
       const [current, offered] = [currentExample(state), suitable(state, recorded)];
-      const isUntouched = current && isUntouchedExample(state);
+      const isUntouched = current && isUntouchedExample(state) && !state.absent?.isRecorded;
       if (!isUntouched || state.work.run || offered.some(({ name }) => name === current)) return;
       if (asksBaseModel(state.request, state.baseline)) store.set(exampleOpened(state, offered[0]));
     },

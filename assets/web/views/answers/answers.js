@@ -5,6 +5,7 @@ import { byId, el, growingList, markOnly, say } from "../../lib/dom.js";
 import { pieceName } from "../../lib/pieces.js";
 import { isFinished, partingStep } from "../../lib/result.js";
 import { roving } from "../../lib/roving.js";
+import { expectedLine } from "../../lib/verdicts.js";
 import { visible } from "../../lib/whitespace.js";
 import { count, sentences, verdict } from "../../lib/wording.js";
 import { mountChoices } from "./choices.js";
@@ -37,6 +38,7 @@ export function mountAnswers(store, can) {
     ({ result, cutShort }) => {
       const ending = cutShort && "The run ended before the answers did.";
       say("answers-says", answersKey(result) ?? "");
+      say("reference", expectedLine(result));
       say("answers-news", sentences(!result.standard && noAnswers, ending, warning(result)));
       byId("parting").replaceChildren(...(isFinished(result) ? parting(result) : []));
     },
@@ -64,7 +66,7 @@ function mountAnswer(store, lane) {
       drawSteps(steps);
       if (!isFinished(result) && atEnd) box.scrollTop = box.scrollHeight;
       say(`${lane}-right`, verdict(right));
-      byId(`${lane}-right`).classList.toggle("wf-missed", right === false);
+      byId(`${lane}-right`).dataset.right = String(right);
       box.dataset.stop = stop ?? "";
       markOnly(box, "wf-end", stop === "end" ? box.lastElementChild : null);
       const parted = partingStep(result);

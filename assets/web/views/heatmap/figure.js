@@ -49,9 +49,9 @@ export function extentOf(group) {
 export function heatmapFigure(scene, room) {
   const { rows, columns } = inView(scene);
   const [x, y] = [edgesOf(columns), edgesOf(rows)];
-  const strip = stripOf(scene);
-  const below = ROOM_FOR_LABELS + (strip ? STRIP : 0);
   const across = room.width - 2 * ROOM_FOR_LABELS;
+  const strip = stripOf(scene, across);
+  const below = ROOM_FOR_LABELS + (strip ? STRIP : 0);
   const down = Math.min(room.height - below, room.width - ROOM_FOR_LABELS);
   const cellSize = Math.min(across, down) / (y.high - y.low);
   /** @param {number} place */

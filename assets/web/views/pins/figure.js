@@ -1,7 +1,7 @@
 // The pinned runs as numbered points: drift against compression.
 
 import { axis, baseLayout } from "../../lib/figure.js";
-import { cacheRatio } from "../../lib/result.js";
+import { cacheRatio, foldOf } from "../../lib/result.js";
 import { colour } from "../../lib/theme.js";
 
 /** @import { Figure } from "../../lib/figure.js" */
@@ -11,6 +11,7 @@ const LOWEST_TOP_BITS = 0.1;
 const HEADROOM = 1.15;
 // So that the numbers of runs that fall on one spot can all be read.
 const SIDES = /** @type {const} */ (["top left", "top right", "middle right", "middle left"]);
+const SYMBOLS = /** @type {const} */ ({ input: "circle", cache: "square" });
 
 /**
  * @param {Finished[]} pins
@@ -21,15 +22,15 @@ export function pinsFigure(pins) {
   const ratios = pins.map((pin) => cacheRatio(pin));
   const drifts = pins.map((pin) => pin.agreement.kl);
   return {
-    data: pins.map((_, i) => ({
+    data: pins.map((pin, i) => ({
       x: [ratios[i]],
       y: [drifts[i]],
-      text: [String(i + 1)],
+      text: [`${i + 1}: ${foldOf(pin)}`],
       mode: "text+markers",
       textposition: SIDES[i],
       cliponaxis: false,
       hoverinfo: "none",
-      marker: { color: colour(`edge-${i}`), size: 12 },
+      marker: { color: colour(`edge-${i}`), size: 12, symbol: SYMBOLS[foldOf(pin)] },
     })),
     layout: baseLayout({
       height: 240,

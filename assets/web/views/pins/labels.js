@@ -1,6 +1,6 @@
 // Says how a pinned run was grouped, and whatever else tells it from the others.
 
-import { MERGE_NAMES, modelName } from "../../lib/result.js";
+import { methodName, modelName } from "../../lib/result.js";
 import { shorten } from "../../lib/wording.js";
 
 /** @import { Finished } from "../../lib/result-types.js" */
@@ -50,6 +50,6 @@ export function described(pin, pins, labels) {
     return all.every((text) => text === own) ? [] : [`${name}: ${differingPart(own, all)}`];
   });
   const grouping = groups ? "hand-made groups" : `${rule} rule`;
-  const how = [grouping, MERGE_NAMES[pin.model.merge], ...(unfold ? ["mended"] : [])];
+  const how = [methodName(pin), grouping, ...(unfold ? ["mended"] : [])];
   return [...how, ...telling].join(" · ");
 }

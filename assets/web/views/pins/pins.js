@@ -2,11 +2,12 @@
 
 import { button, byId, byIdAs, download, el, onClick, say, table } from "../../lib/dom.js";
 import { opened, remembered } from "../../lib/history.js";
+import { markedAnswer } from "../../lib/marked-answer.js";
 import { Plot } from "../../lib/plot.js";
-import { MOST_PINS, cacheRatio, isFinished, samePin } from "../../lib/result.js";
+import { MOST_PINS, cacheRatio, foldOf, isFinished, samePin } from "../../lib/result.js";
 import { savable, savableAlone } from "../../lib/saving.js";
-import { referencesIn } from "../../lib/verdicts.js";
-import { sentences, shorten, times, verdict } from "../../lib/wording.js";
+import { expectedLine } from "../../lib/verdicts.js";
+import { sentences, times } from "../../lib/wording.js";
 import { pinsFigure } from "./figure.js";
 import { described } from "./labels.js";
 
@@ -14,7 +15,6 @@ import { described } from "./labels.js";
 /** @import { State } from "../../lib/state.js" */
 /** @import { Store } from "../../lib/store.js" */
 
-const [LONGEST_ANSWER, LONGEST_PROMPT] = [70, 30];
 const HEADINGS = [
   "",
   "Run",
@@ -76,7 +76,6 @@ function row(store, pin, number) {
   };
   const others = pins.filter((each) => each !== pin);
   const unpin = () => store.set(remembered(store.state, "unpin", store.state.request, others));
-  const expected = shorten(referencesIn(pin.settings.expected).join(" or "), LONGEST_PROMPT);
   return [
     String(number),
     [
@@ -87,12 +86,7 @@ function row(store, pin, number) {
     times(cacheRatio(pin)),
     pin.agreement.kl.toFixed(3),
     parted === null ? "none" : `token ${parted + 1}`,
-    [
-      el("strong", {}, verdict(pin.grouped.right)),
-      " ",
-      el("bdi", {}, shorten(pin.grouped.text, LONGEST_ANSWER)),
-      pin.grouped.right !== undefined && el("div", { class: "wf-aside" }, `Expected: ${expected}`),
-    ],
+    [...markedAnswer(pin.grouped), el("div", { class: "wf-aside" }, expectedLine(pin))],
   ];
 }
 
@@ -103,6 +97,8 @@ export function pinsKey(pins) {
   );
   return sentences(
     "Further right saves more, and lower loses less.",
+    new Set(pins.map(foldOf)).size > 1 &&
+      "Compare savings within one fold: the cache fold has read the prompt before it folds, so it can save more and still lose less.",
     baselines.size > 1 &&
       "These runs differ in their prompt or their standard answer, so not all of the gap between them is due to grouping.",
   );

@@ -5,6 +5,7 @@ import { headName, layerOnShow } from "../../lib/heads.js";
 import { pictureOf } from "../../lib/plot.js";
 import { isFinished } from "../../lib/result.js";
 import { inset, slide } from "../../lib/svg.js";
+import { expectedLine } from "../../lib/verdicts.js";
 import { sentences } from "../../lib/wording.js";
 import { answersKey } from "../answers/answers.js";
 import { colourKey } from "../answers/colouring.js";
@@ -93,7 +94,7 @@ export const FIGURES = {
   answers: ofAnswers((result, { tokenColours }) => [
     headline(result),
     answersPicture(result, tokenColours, WIDTH),
-    sentences(answersKey(result), colourKey(result, tokenColours)),
+    sentences(expectedLine(result), answersKey(result), colourKey(result, tokenColours)),
   ]),
   entropy: ofAnswers((result, { entropyItself }) => [
     entropyItself ? "How unsure the model is" : "How folding changed the model's certainty",

@@ -11,17 +11,22 @@ import { times } from "../../lib/wording.js";
 
 /** @param {Result} result */
 export function headline(result) {
+  return isFinished(result) ? `${saving(result)}, ${cost(result)}` : saving(result);
+}
+
+/** @param {Result} result */
+export function saving(result) {
   const ratio = cacheRatio(result);
   const size = ratio < 1 ? `${times(1 / ratio)} larger` : `${times(ratio)} smaller`;
-  const saving = ratio === 1 ? "Nothing folded" : `Cache ${size}`;
-  return isFinished(result) ? `${saving}, ${cost(result)}` : saving;
+  return ratio === 1 ? "Nothing folded" : `Cache ${size}`;
 }
 
 /** @param {Finished} result */
 function cost({ agreement, standard, grouped }) {
   if (agreement.first_divergence === null) return "same answer";
   if (standard.right && grouped.right) return "still right, in other words";
-  return standard.right ? "but the right answer is lost" : "but a different answer";
+  const isLost = standard.right && grouped.right === false;
+  return isLost ? "but the right answer is lost" : "but a different answer";
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { byId, onClick, say } from "../../lib/dom.js";
 import { identical } from "../../lib/likeness.js";
-import { MERGE_NAMES, modelName } from "../../lib/result.js";
+import { methodName, modelName } from "../../lib/result.js";
 import { sentences } from "../../lib/wording.js";
 import { statusLine } from "./line.js";
 
@@ -18,10 +18,10 @@ export function mountStatus(store) {
   onClick("close-absent", () => store.set({ absent: null }));
   onClick("close-unkept", () => store.set({ unkept: "dismissed" }));
   store.watch(
-    (state) => ({ line: statusLine(state), model: state.shown.result.model }),
-    ({ line, model }) => {
+    (state) => ({ line: statusLine(state), result: state.shown.result }),
+    ({ line, result }) => {
       say("status", line);
-      say("model", `${modelName(model)} · ${MERGE_NAMES[model.merge]}`);
+      say("model", `${modelName(result.model)} · ${methodName(result)}`);
     },
   );
   store.watch(
@@ -59,11 +59,13 @@ export function mountStatus(store) {
 }
 
 /** @param {Absent} absent */
-function absentNote({ model, request, hadGroups }) {
+function absentNote({ model, request, hadGroups, isRecorded }) {
   if (!model) return "The hand-made groups don't fit this model's tokens, so they are set aside.";
   return sentences(
     `This was made with ${model}, which this server doesn't offer.`,
-    `Its prompt and settings go to ${request.model} instead.`,
+    isRecorded
+      ? `You see its recording; a run or an edit goes to ${request.model} instead.`
+      : `Its prompt and settings go to ${request.model} instead.`,
     hadGroups && "Its hand-made groups fit only that model's tokens, so they are set aside.",
   );
 }

@@ -1,6 +1,7 @@
 // Drift, or right answers kept, against the saving: a line for each way to fold.
 
 import { axis, baseLayout, plotText } from "../../lib/figure.js";
+import { EVICTION_RULES } from "../../lib/request.js";
 import { colour } from "../../lib/theme.js";
 import { times } from "../../lib/wording.js";
 import { CONTROL_RULE, isOfWholePrompt, seriesOf } from "./series.js";
@@ -17,6 +18,7 @@ const LOOKS = new Map([
   ["attention", { hue: "edge-2", symbol: "diamond", dash: "dashdot" }],
   [CONTROL_RULE, { hue: "up", symbol: "square", dash: "dash" }],
   ["drop", { hue: "ink", symbol: "x", dash: "longdash" }],
+  ["ada-snapkv", { hue: "edge-2", symbol: "triangle-up", dash: "longdashdot" }],
 ]);
 /** @type {Look} */
 const OTHER_LOOK = { hue: "edge-3", symbol: "cross", dash: "dot" };
@@ -62,7 +64,7 @@ export function sweepFigure(sweep) {
  * @returns {Data}
  */
 function lineOf({ rule, merge, words, isOfCache, points }, isOwn) {
-  const kind = merge === "drop" && rule !== "snapkv" ? "drop" : rule;
+  const kind = merge === "drop" && !EVICTION_RULES.has(rule) ? "drop" : rule;
   const look = (words.startsWith("merging") ? null : LOOKS.get(kind)) ?? OTHER_LOOK;
   const ofFold = isOfCache ? "edge-2" : "up";
   const color = colour(isOwn ? look.hue : ofFold);

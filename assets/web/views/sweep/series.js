@@ -1,6 +1,7 @@
 // The sweep's lines: this prompt's own, or those of the evaluation that ships with the model.
 
 import { sweepOnShow } from "../../lib/derived.js";
+import { EVICTION_RULES } from "../../lib/request.js";
 
 /** @import { Estimate, Evaluation, Model, SweepPoint } from "../../lib/result-types.js" */
 /** @import { State } from "../../lib/state.js" */
@@ -72,7 +73,7 @@ export function isOfWholePrompt(points) {
  * @param {string} usual the input fold's merge
  */
 function wordsFor({ rule, merge, isOfCache }, usual) {
-  if (rule === "snapkv") return "by SnapKV";
+  if (EVICTION_RULES.has(rule)) return `by ${EVICTION_RULES.get(rule)}`;
   if (merge === "drop") return "dropping tokens";
   if (!isOfCache && merge !== usual) return `merging ${merge}`;
   return rule === CONTROL_RULE ? "at random" : `by the ${rule} rule`;
@@ -128,7 +129,8 @@ export function seriesOf(sweep) {
   /** @param {Series} series */
   const isMain = ({ words, rule }) =>
     isOwn ? !words.startsWith("merging") : rule === CONTROL_RULE || words === "by the learned rule";
-  const hasMore = all.length > LINES_AT_FIRST;
+  // A folded cache's own sweep has only its rule and that rule's controls.
+  const hasMore = all.length > LINES_AT_FIRST && !(isOwn && sweep.isOfCache);
   const drawn = everyLine || !hasMore ? all : all.filter(isMain).slice(0, LINES_AT_FIRST);
   return { drawn, hasMore };
 }

@@ -1,0 +1,66 @@
+"""A mark is by its own question's reference, and stands beside that and the answer."""
+
+import json
+
+from playwright.sync_api import expect
+
+from browser import visitor
+from demo.teaching.site import recorded
+
+
+def expected_box(page):
+    return visitor.control(page, "expected").locator("input, textarea")
+
+
+def marks(page):
+    return page.locator("#wf-both .wf-verdict")
+
+
+def test_an_expected_answer_marks_the_lanes_without_another_run(page):
+    visitor.open_example(page, "A name breaks")
+    expected_box(page).fill("ingrid  halvorsen")
+    expect(marks(page)).to_have_text(["✓ right", "✗ wrong"])
+    expect(page.locator("#wf-reference")).to_have_text("Expected: “ingrid halvorsen”.")
+    expect(visitor.mark(page, "answers")).to_be_hidden()
+    assert visitor.saved(page)["grouped"]["right"] is False
+    expected_box(page).fill("")
+    expect(marks(page)).to_have_text(["", ""])
+    expect(page.locator("#wf-reference")).to_be_hidden()
+
+
+def test_an_expected_answer_gives_the_next_question_no_mark_unless_asked_to(page):
+    visitor.type_prompt(page, "What is the capital of Peru?")
+    expected_box(page).fill("Lima")
+    visitor.run(page)
+    expect(page.locator("#wf-reference")).to_have_text("Expected: “Lima”.")
+    visitor.type_prompt(page, "What is the capital of Chile?")
+    visitor.run(page)
+    expect(expected_box(page)).to_have_value("")
+    expect(marks(page)).to_have_text(["", ""])
+    assert "right" not in visitor.saved(page)["standard"]
+    page.get_by_role("button", name="Expect “Lima” here too").click()
+    expect(page.locator("#wf-reference")).to_have_text("Expected: “Lima”.")
+
+
+def test_an_answer_that_is_not_judged_says_so_wherever_it_shows(page, visit, tmp_path):
+    result = recorded()["examples"][0]["result"]
+    answer, reference = result["grouped"]["text"].strip(), result["settings"]["expected"]
+    page.route("**/page/judge", lambda route: route.fulfill(json=[True, None]))
+    try:
+        visitor.upload(page, "open", "rows.jsonl", json.dumps(result | {"line": 1}).encode())
+        cells = page.locator("#wf-rows td")
+        expect(cells.nth(2)).to_have_text(f"“{reference}”")
+        expect(cells.nth(4)).to_have_text(f"not judged{answer}")
+        expect(page.locator("#wf-totals")).to_contain_text("Not judged: 0 from tokens, 1 from")
+        assert b"0 of 0, and 1 not judged" in visitor.download(page, "Summary as CSV")
+        page.click("#wf-rows button")
+        expect(marks(page)).to_have_text(["✓ right", "not judged"])
+        visitor.more(page, "answers").click("#wf-pin")
+        (tmp_path / "page.html").write_bytes(visitor.download(page, "Offline page"))
+    finally:
+        page.unroute("**/page/judge")
+    offline = visit((tmp_path / "page.html").as_uri(), offline=True)
+    line = f"Expected: “{reference}”."
+    expect(marks(offline)).to_have_text(["✓ right", "not judged"])
+    expect(offline.locator("#wf-reference")).to_have_text(line)
+    expect(offline.locator("#wf-pins td").last).to_have_text(f"not judged{answer}{line}")
