@@ -163,6 +163,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("calibrate", "fit the cache fold's forecaster to the model's own answers")
     add("file", type=Path, nargs="?", metavar="FILE", help="prompts like yours (the shipped ones)")
     add("--out", type=Path, metavar="FILE", help="for --forecaster (it becomes the model's own)")
+    add("--replace", action="store_true", help="overwrite the forecaster that is there")
 
     add = command("eval", "measure what grouping loses on a file of prompts")
     add("file", type=Path, metavar="FILE", help="prompts, with an answer where there is one")

@@ -218,7 +218,7 @@ def calibrate(args: Namespace) -> None:
     progress = ProgressLine()
     model = load_model(_options(args), progress)
     prompts = own_prompts(model, rows, progress) if rows else None
-    path = ForecasterSource.of(model, None, progress).calibrate(prompts, args.out)
+    path = ForecasterSource.of(model, None, progress).calibrate(prompts, args.out, args.replace)
     usage = "Give it as --forecaster" if args.out else "This model uses it until it is deleted"
     print(f"Saved the forecaster as {path}. {usage}.")
 

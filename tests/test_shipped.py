@@ -34,7 +34,7 @@ STATED = {
     "Prompt file on the command line": ["FILE_BYTES", "FILE_ROWS"],
     "Texts kept": ["LISTED_TEXTS"],
     "Stretches": ["STRETCHES"],
-    "Calibration": ["CALIBRATION_TOKENS", "FIRST_CALIBRATION_TOKENS"],
+    "Calibration": ["CALIBRATION_TOKENS", "FIRST_CALIBRATION_TOKENS", "FEWEST_CALIBRATION_PROMPTS"],
     "Pinned runs": ["PINNED_RUNS"],
     "Groups that": ["GROUPS_LOOKED_INTO"],
     "Saved result": ["RESULT_BYTES"],

@@ -1,10 +1,16 @@
 """Wordfold: what a language model saves, and loses, when its prompt is folded into groups."""
 
+from typing import TYPE_CHECKING
+
 from wordfold.library import Result, Wordfold, folded_cache
 from wordfold.schema.errors import WordfoldError
 from wordfold.schema.registry import register_decoder, register_rule
 
+if TYPE_CHECKING:
+    from wordfold.fold.cache.in_transformers.cache import FoldedCache
+
 __all__ = [
+    "FoldedCache",
     "Result",
     "Wordfold",
     "WordfoldError",
@@ -12,3 +18,12 @@ __all__ = [
     "register_decoder",
     "register_rule",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Imports `FoldedCache` on first use, since transformers takes seconds to import."""
+    if name != "FoldedCache":
+        raise AttributeError(f"module 'wordfold' has no attribute {name!r}")
+    from wordfold.fold.cache.in_transformers.cache import FoldedCache
+
+    return FoldedCache

@@ -13,6 +13,7 @@ from wordfold.schema.errors import Refusal
 from wordfold.schema.options import DEFAULT_MODEL, EvaluationPlan, ModelOptions
 
 if TYPE_CHECKING:
+    from wordfold.fold.cache.in_transformers.cache import Saving
     from wordfold.schema.result import GroupsResult
 
 Prompt = str | list[dict[str, str]]
@@ -101,11 +102,12 @@ class Wordfold:
 
 def folded_cache(
     model: Any, compression: float = 4, *, tokenizer: Any = None, forecaster: str | None = None
-) -> AbstractContextManager[None]:
-    """Within the block, a transformers decoder folds each prompt's cache once it has read it.
+) -> AbstractContextManager["Saving"]:
+    """Gives a transformers decoder a `FoldedCache` for each prompt that it reads in the block.
 
-    A model without a forecaster first fits one, with `tokenizer` or the one saved beside it.
+    That includes the threads that are started in the block. `as` names what was saved. A model
+    without a forecaster first fits one, with `tokenizer` or the one saved beside it.
     """
-    from wordfold.fold.cache.in_transformers import folding
+    from wordfold.fold.cache.in_transformers.block import folding
 
-    return folding(model, compression, tokenizer, forecaster, ProgressLine())
+    return folding(model, compression, tokenizer, forecaster)

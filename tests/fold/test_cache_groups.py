@@ -8,6 +8,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wordfold.fold.cache import snapkv
 from wordfold.fold.cache.forecaster import Forecaster
 from wordfold.fold.cache.groups import CacheFold, choose
 from wordfold.fold.cache.reading import Reading
@@ -20,12 +21,13 @@ HEADS, HEAD_DIM = 6, 8
 def reading_of(tokens):
     torch.manual_seed(0)
     keys, values = torch.randn(2, HEADS, tokens, HEAD_DIM)
-    return Reading(keys, values, torch.randn(HEADS, 2, min(tokens, 24), HEAD_DIM))
+    queries = torch.randn(HEADS, 2, min(tokens, 24), HEAD_DIM)
+    return Reading(keys.split(2), values.split(2), queries.split(2))
 
 
 def test_a_slot_on_paper():
     keys = torch.tensor([[[1.0], [2.0], [6.0]]])
-    reading = Reading(keys, 10 * keys, torch.ones(1, 1, 1, 1))
+    reading = Reading([keys], [10 * keys], [torch.ones(1, 1, 1, 1)])
     fold = CacheFold(reading, torch.tensor([[True, False, True]]), torch.tensor([[5.0, 3.0, 1.0]]))
     slots = fold.slots()
     assert slots.keys.flatten().tolist() == [1, 3] and slots.values.flatten().tolist() == [10, 30]
@@ -38,7 +40,7 @@ def test_a_slot_on_paper():
 def test_a_slot_weighted_by_a_querys_attention_draws_all_that_its_tokens_did():
     reading = reading_of(10)
     query = torch.randn(HEAD_DIM)
-    scores = reading.keys @ query
+    scores = torch.cat(reading.keys) @ query
     slots = CacheFold(reading, (torch.arange(10) == 9).expand(HEADS, -1), scores.exp()).slots()
     assert torch.allclose(slots.keys @ query + slots.biases, scores.logsumexp(1), atol=1e-5)
 
@@ -68,18 +70,44 @@ def test_each_join_is_the_one_that_adds_least_to_the_squared_distances(stays_apa
 
 @pytest.mark.parametrize(("rule", "merge"), CACHE_METHODS)
 @pytest.mark.parametrize("compression", [1.2, 4, 16])
-def test_every_method_takes_the_same_bytes_and_spares_what_is_protected(rule, merge, compression):
+def test_every_method_takes_the_same_bytes_and_protecting_only_adds(rule, merge, compression):
     asked = Settings(fold="cache", rule=rule, merge=merge, compression=compression)
-    fold = choose(reading_of(400), Forecaster(HEADS, HEAD_DIM).eval(), asked, {50, 51})
+    reading, forecaster = reading_of(400), Forecaster(HEADS, HEAD_DIM).eval()
+    fold = choose(reading, forecaster, asked, ())
     held = sum(part.nbytes for part in fold.slots()[:3] if part is not None)
     assert held * fold.ratio == pytest.approx(HEADS * 400 * 2 * HEAD_DIM * 4)
     assert compression <= fold.ratio < 1.01 * compression
-    assert fold.ends[:, [50, 51, -1]].all() and (merge == "drop" or fold.ends[:, [0, 49]].all())
+
+    expected = fold.ends.clone()
+    expected[:, 50 if merge == "drop" else 49 : 52] = True
+    assert torch.equal(choose(reading, forecaster, asked, {50, 51}).ends, expected)
 
 
-def test_snapkv_keeps_its_window_and_what_that_votes_for_with_its_neighbours():
-    keys, queries = torch.zeros(1, 84, 2), torch.ones(1, 1, 24, 2)
+def kept_by(rule, voting, keys, queries, slots, monkeypatch):
+    monkeypatch.setitem(snapkv.VOTING, rule, snapkv.Voting(*voting))
+    asked = Settings(fold="cache", rule=rule, compression=keys.shape[1] / slots)
+    ends = choose(Reading([keys], [keys], [queries]), None, asked, ()).ends
+    return [own.nonzero().flatten().tolist() for own in ends]
+
+
+def test_snapkv_keeps_its_window_and_what_that_votes_for_with_its_neighbours(monkeypatch):
+    keys, queries = torch.zeros(1, 80, 2), torch.ones(1, 1, 24, 2)
     keys[0, 30] = 9
-    asked = Settings(fold="cache", rule="snapkv", compression=84 / 10)
-    ends = choose(Reading(keys, keys, queries), None, asked, ()).ends
-    assert ends[0].nonzero().flatten().tolist() == [*range(28, 33), *range(79, 84)]
+    [kept] = kept_by("snapkv", (5, "mean", 5), keys, queries, 10, monkeypatch)
+    assert kept == [*range(28, 33), *range(75, 80)]
+
+
+def test_the_whole_window_votes_however_small_the_budget(monkeypatch):
+    keys, queries = torch.zeros(1, 32, 2), torch.zeros(1, 1, 24, 2)
+    keys[0, 3] = 9
+    queries[0, 0, -16] = 1  # only the window's first token looks there
+    assert kept_by("snapkv", (16, "max", 1), keys, queries, 2, monkeypatch) == [[3, 31]]
+
+
+def test_ada_kv_moves_slots_to_the_head_that_votes_for_more_but_leaves_a_fifth(monkeypatch):
+    keys, queries = torch.zeros(2, 80, 2), torch.ones(2, 1, 24, 2)
+    keys[0, 10:40] = 9
+    keys[1, 50] = 9
+    kept = kept_by("ada-snapkv", (1, "max", 1), keys, queries, 20, monkeypatch)
+    assert set(kept[0]) >= {*range(10, 40), 79} and set(kept[1]) >= {50, 79}
+    assert len(kept[0]) + len(kept[1]) == 40 and len(kept[1]) >= 4

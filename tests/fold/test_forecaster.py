@@ -1,19 +1,26 @@
 """Fitting, keeping and finding a forecaster."""
 
 import json
+import math
 
 import pytest
 import safetensors.torch
 import tiny
 import torch
 
+import wordfold
 from wordfold.compare.service import Service, load_folding
 from wordfold.fold.cache import calibration, store
 from wordfold.fold.cache.forecaster import Evidence
+from wordfold.fold.cache.groups import choose
+from wordfold.fold.cache.reading import Reading
+from wordfold.io.storage import sole_writer, write_atomically
 from wordfold.schema.errors import Refusal
 from wordfold.schema.options import DEFAULT_MODEL, ModelOptions
+from wordfold.schema.settings import Settings
 
 CACHE = {"fold": "cache", "max_new_tokens": 4}
+STORED = tiny.STORED / "forecaster-1.safetensors"
 
 
 def digest_used(service):
@@ -37,26 +44,97 @@ def test_a_fit_goes_on_when_the_first_to_ask_leaves_and_others_are_served(tmp_pa
     assert digest_used(service) == digest_used(tiny.serve(tmp_path))
 
 
+def prompt_file(path, count=24, start=0):
+    path.write_text("\n".join(tiny.STORY[n:] for n in range(start, start + count)))
+    return path
+
+
 def test_calibrate_on_a_users_file(tiny_folder, service, tmp_path, cli):
-    (tmp_path / "mine.txt").write_text("\n".join(tiny.STORY[n:] for n in range(4)))
     out = tmp_path / "mine.safetensors"
-    command = ["calibrate", tmp_path / "mine.txt", "--model", tiny_folder, "--out", out]
-    assert cli(*command)[0] == 0 and store.read_card(out)["prompts"] == 4
+    command = ["calibrate", prompt_file(tmp_path / "a.txt"), "--model", tiny_folder, "--out", out]
+    with sole_writer(out):
+        assert "Another run is writing" in cli(*command)[2]
+    assert cli(*command)[0] == 0 and store.read_card(out)["prompts"] == 24
     assert digest_used(tiny.serve(tiny_folder, forecaster=str(out))) != digest_used(service)
-    assert "never overwritten" in cli(*command)[2]
+    assert "not overwritten unasked" in cli(*command)[2]
 
     other = tiny.save(tiny.make_model("llama", seed=7), tmp_path / "other")
     with pytest.raises(Refusal, match="whose weights are not those of"):
         tiny.serve(other, forecaster=str(out))
-    cli("calibrate", tmp_path / "mine.txt", "--model", other)
-    assert "Calibrating" not in cli("groups", "a fox", "--fold", "cache", "--model", other)[2]
 
-    newer = json.dumps(store.read_card(out) | {"format": 2})
-    later = safetensors.torch.save({"a": torch.ones(1)}, {"wordfold forecaster": newer})
-    for data, said in ((out.read_bytes()[:-9], "is damaged"), (later, "newer format")):
-        out.write_bytes(data)
-        with pytest.raises(Refusal, match=said):
-            tiny.serve(tiny_folder, forecaster=str(out))
+
+def test_a_users_own_forecaster_is_replaced_only_when_they_ask(tmp_path, cli):
+    folder = tiny.save(tiny.make_model("llama", seed=8), tmp_path / "model")
+    first_use = digest_used(tiny.serve(folder))
+    assert cli("calibrate", prompt_file(tmp_path / "a.txt"), "--model", folder)[0] == 0
+    own = digest_used(tiny.serve(folder))
+    assert own != first_use
+
+    second = ["calibrate", prompt_file(tmp_path / "b.txt", start=5), "--model", folder]
+    assert "--replace" in cli(*second)[2] and "--replace" in cli("calibrate", "--model", folder)[2]
+    (tmp_path / "few.txt").write_text("hi there\n" * 50)
+    said = cli("calibrate", tmp_path / "few.txt", "--model", folder, "--replace")[2]
+    assert "at least 24 different prompts, and this file has 1" in said
+    assert digest_used(tiny.serve(folder)) == own
+    assert cli(*second, "--replace")[0] == 0 and digest_used(tiny.serve(folder)) != own
+
+
+def test_a_first_fit_never_overwrites_one_that_was_saved_meanwhile(tmp_path):
+    service = tiny.serve(tiny.save(tiny.make_model("llama", seed=10), tmp_path))
+    fitting = service.folding.forecaster._first_fit()
+    next(fitting)
+    path = store.own_path(service.folding.model.signature)
+    write_atomically(path, b"another process's")
+    list(fitting)
+    assert path.read_bytes() == b"another process's"
+
+
+def load(path):
+    return store.find(str(path), "a model", store.read_card(path)["base_signature"])
+
+
+@pytest.mark.parametrize("path", [*store.SHIPPED.iterdir(), STORED], ids=lambda path: path.stem)
+def test_a_damaged_file_is_refused(path, tmp_path):
+    data = path.read_bytes()
+    half = len(data) // 2
+    damaged = [data[:-9], data[:half] + bytes(len(data) - half)]
+    if path != STORED:  # which has no checksum
+        damaged.append(data[:-4] + bytes([data[-4] ^ 1]) + data[-3:])
+    for each in damaged:
+        (tmp_path / "copy").write_bytes(each)
+        with pytest.raises(Refusal, match="is damaged"):
+            load(tmp_path / "copy")
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    card = json.dumps(store.read_card(STORED) | {"format": 2})
+    safetensors.torch.save_file({"a": torch.ones(1)}, tmp_path / "f", {"wordfold forecaster": card})
+    with pytest.raises(Refusal, match="newer format"):
+        load(tmp_path / "f")
+
+
+def test_a_released_forecaster_has_the_digest_and_gives_the_groups_that_it_did():
+    def numbers(seed, *shape):
+        return (seed * torch.arange(math.prod(shape)).double() ** 2).sin().float().view(shape)
+
+    reading = Reading(numbers(1, 3, 2, 40, 8), numbers(2, 3, 2, 40, 8), numbers(3, 3, 2, 2, 24, 8))
+    fold = choose(reading, load(STORED), Settings(fold="cache", compression=4), ())
+    ends = [own.nonzero().flatten().tolist() for own in fold.ends]
+    then = json.loads(STORED.with_suffix(".json").read_text())
+    assert {"digest": fold.forecaster, "ends": ends} == then
+
+
+def test_a_fit_that_is_not_sound_is_refused_and_not_kept(tmp_path, monkeypatch):
+    model = tiny.make_model("llama", seed=11)
+    service = tiny.serve(tiny.save(model, tmp_path))
+    before = set(store.own_path("").parent.glob("*"))
+    monkeypatch.setattr(calibration, "_LEARNING_RATE", 1000)
+    with pytest.raises(Refusal, match="no better than"):
+        digest_used(service)
+    model.model.layers[1].self_attn.k_proj.weight.data[0, 0] = torch.inf
+    with pytest.raises(Refusal, match="not finite"):
+        wordfold.FoldedCache(model, tokenizer=tiny.make_tokenizer())
+    assert set(store.own_path("").parent.glob("*")) == before
 
 
 def test_the_need_is_the_answers_squared_attention_in_transformers(reference, service, monkeypatch):
@@ -74,7 +152,7 @@ def test_the_need_is_the_answers_squared_attention_in_transformers(reference, se
 def test_a_fit_learns_that_the_need_follows_the_evidence():
     def example():
         attention = (1e-2 * torch.rand(4, 30) ** 8).expand(3, -1, -1)
-        seen = Evidence(attention, torch.randn(4, 30, 8), torch.ones(4, 30))
+        seen = Evidence(attention, [torch.randn(4, 30, 8)], torch.ones(4, 30))
         return calibration.Observation(seen, attention[0].roll(1, 1), torch.ones(4))
 
     torch.manual_seed(0)

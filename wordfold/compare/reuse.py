@@ -41,7 +41,8 @@ class Prefilled(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return self.cache.store.nbytes + self.reading.queries.nbytes + self.given.vectors.nbytes
+        queries = sum(layer.nbytes for layer in self.reading.queries)
+        return self.cache.store.nbytes + queries + self.given.vectors.nbytes
 
 
 def prefill_prompt(

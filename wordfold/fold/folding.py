@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from wordfold.engine.job import Routine
@@ -154,9 +153,7 @@ class Folding:
 
     def fold_cache(self, request: Request, reading: Reading) -> CacheFold:
         forecaster = self.forecaster.found if self.forecaster and request.needs_forecaster else None
-        fold = choose(reading, forecaster, request.settings, request.protected.places)
-        fold = fold.unfolded(request.settings.unfold or (), self.model.network.arch.kv_heads)
-        return fold if fold.saves else CacheFold(reading, torch.ones_like(fold.ends))
+        return choose(reading, forecaster, request.settings, request.protected.places)
 
     def describe_cache(self, request: Request, fold: CacheFold) -> Routine[GroupsResult]:
         attention = yield from self.first_attention(request)
@@ -164,7 +161,7 @@ class Folding:
         cache = summary.heads(fold, self.model.network.arch.kv_heads, request.prompt)
         groups = summary.groups_shown(cache, request.prompt)
         compression = summary.compression(fold)
-        notes = summary.notes_on(settings, compression["ratio"])
+        notes = summary.notes_on(settings, compression["ratio"], bool(request.protected.places))
         result = self._result(
             request, attention, groups, summary.credit(settings), compression, notes
         )

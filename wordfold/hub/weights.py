@@ -67,6 +67,9 @@ class Weights:
     def __contains__(self, name: str) -> bool:
         return self._prefix + name in self._file_of
 
+    def names(self) -> list[str]:
+        return list(self._file_of)
+
     def read(self, name: str, *shape: int) -> torch.Tensor:
         name = self._prefix + name
         if name not in self._file_of:

@@ -5,7 +5,7 @@ The built-in ones import no torch, so that settings are checked at once and with
 
 import importlib
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,6 +13,11 @@ from wordfold.schema.errors import Refusal, quote
 
 F = TypeVar("F", bound=Callable[[Any], Any])
 NAME = re.compile("[a-z][a-z0-9_-]{0,39}")
+# The rules that only the cache fold has. They never merge, and need no forecaster.
+EVICTING_RULES = {
+    "snapkv": "a control for the cache fold: each head keeps what the last tokens attend to",
+    "ada-snapkv": "a control for the cache fold: as snapkv, but a layer's heads share their slots",
+}
 
 
 @dataclass(frozen=True)
@@ -23,9 +28,11 @@ class Method:
 
 
 class Registry(Mapping[str, Method]):
-    def __init__(self, kind: str, built_in: str) -> None:
-        """Importing the module `built_in` registers Wordfold's own."""
-        self.kind, self._built_in = kind, built_in
+    def __init__(self, kind: str, built_in: str, reserved: Collection[str] = ()) -> None:
+        """Importing the module `built_in` registers Wordfold's own. No one may take `reserved`."""
+        self.kind = kind
+        self._built_in = built_in
+        self._reserved = reserved
         self._methods: dict[str, Method] = {}
 
     def register(
@@ -38,7 +45,7 @@ class Registry(Mapping[str, Method]):
             )
 
         def add(run: F) -> F:
-            if not self._is_built_in(run) and name in self and self._is_built_in(self[name].run):
+            if not self._is_built_in(run) and self._is_taken(name):
                 raise Refusal(f"Wordfold has its own {self.kind} {name}: pick another name.")
             self._methods[name] = Method(help, uses, run)
             return run
@@ -54,6 +61,9 @@ class Registry(Mapping[str, Method]):
     def __len__(self) -> int:
         return len(self._all())
 
+    def _is_taken(self, name: str) -> bool:
+        return name in self._reserved or (name in self and self._is_built_in(self[name].run))
+
     def _is_built_in(self, run: object) -> bool:
         return getattr(run, "__module__", None) == self._built_in
 
@@ -62,6 +72,6 @@ class Registry(Mapping[str, Method]):
         return self._methods
 
 
-RULES = Registry("rule", "wordfold.fold.input.rules")
+RULES = Registry("rule", "wordfold.fold.input.rules", reserved=EVICTING_RULES)
 DECODERS = Registry("decoder", "wordfold.decode.decoders")
 register_rule, register_decoder = RULES.register, DECODERS.register

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal, quote
-from wordfold.schema.registry import DECODERS, NAME, RULES
+from wordfold.schema.registry import DECODERS, EVICTING_RULES, NAME, RULES
 
 MOST_CANDIDATES = 10
 GROUPING = (
@@ -17,17 +17,16 @@ FOLDS = {
     "input": "merges tokens before the model reads them, which saves reading time and memory",
     "cache": "each head merges what it has read, which saves more memory, and no reading time",
 }
-CACHE_RULES = ("learned", "random", "snapkv", "none")
-# The cache fold, and its three controls: each a rule and a merge.
+CACHE_RULES = ("learned", "random", *EVICTING_RULES, "none")
+# The cache fold, and its controls: each a rule and a merge.
 CACHE_METHODS = [
     ("learned", "trained"),
     ("random", "trained"),
     ("learned", "drop"),
-    ("snapkv", "drop"),
+    *((rule, "drop") for rule in EVICTING_RULES),
 ]
 MOST_COMPRESSION = {"input": 4, "cache": 16}
 _USUAL_FOR_THE_CACHE = {"compression": 4}
-_SNAPKV = "a control for the cache fold: each head keeps what the last tokens attend to"
 MERGES = {
     "trained": "through the adapter if there is one, or by the cache fold's forecast",
     "untrained": "as a weighted mean of its tokens",
@@ -104,7 +103,7 @@ class Settings(BaseModel, frozen=True, strict=True):
         default=None, description="text that no rule may merge"
     )
     expected: Text | Annotated[Texts, AfterValidator(lambda texts: texts or "")] = Field(
-        default="", description="what a right answer contains"
+        default="", description="the right answer, to mark both answers against"
     )
 
     @classmethod
@@ -160,7 +159,10 @@ class Settings(BaseModel, frozen=True, strict=True):
                 "groups": self.groups is not None,
             }
         else:
-            misfits = {"rule snapkv": self.rule == "snapkv", "unfold": self.unfold is not None}
+            misfits = {
+                f"rule {self.rule}": self.rule in EVICTING_RULES,
+                "unfold": self.unfold is not None,
+            }
         if misfit := next(filter(misfits.get, misfits), None):
             other = "input" if self.fold == "cache" else "cache"
             raise Refusal(
@@ -171,11 +173,11 @@ class Settings(BaseModel, frozen=True, strict=True):
     @property
     def evicts(self) -> bool:
         """Whether a group is read as its last token alone."""
-        return self.merge == "drop" or self.rule == "snapkv"
+        return self.merge == "drop" or self.rule in EVICTING_RULES
 
     @property
     def references(self) -> tuple[str, ...]:
-        """An answer that holds any of them is right."""
+        """The right answers, of which an answer must give one."""
         return _filled((self.expected,) if isinstance(self.expected, str) else self.expected)
 
     def as_json(self) -> dict[str, Any]:
@@ -189,7 +191,7 @@ FIELDS: dict[str, dict[str, Any]] = Settings.model_json_schema()["properties"]
 def choices_of(name: str) -> dict[str, str]:
     """What each of a setting's named values does. Empty if it has none."""
     if name == "rule":
-        return {rule: RULES[rule].help for rule in RULES} | {"snapkv": _SNAPKV}
+        return {rule: RULES[rule].help for rule in RULES} | EVICTING_RULES
     if name == "decoder":
         return {decoder: DECODERS[decoder].help for decoder in DECODERS}
     return {"fold": FOLDS, "merge": MERGES}.get(name, {})

@@ -91,7 +91,7 @@ class Unfolding(Job[ComparisonResult]):
 
         if len(self._answer.ids) > 1:
             yield from prefill(self._answer_rows(), cache, on_scores=note)
-        return self._fold.most_harmful(needs.flatten(0, 1), limits.STRETCHES, arch.kv_heads)
+        return self._fold.most_harmful(needs.flatten(0, 1), limits.STRETCHES)
 
     def _search(self, ranked: Stretches) -> Routine[Stretches]:
         """Few of the first that make the answer hold, or none if all of them don't."""
@@ -112,7 +112,7 @@ class Unfolding(Job[ComparisonResult]):
 
     def _holds(self, stretches: Stretches) -> Routine[bool]:
         first, self._trials = self._comparison, self._trials + 1
-        fold = self._fold.unfolded(stretches, first.network.arch.kv_heads)
+        fold = self._fold.unfolded(stretches)
         cache = fold.as_cache(first.network, first.capacity)
         hidden, last = self._answer.hidden[0][None], first.network.arch.layers
         if len(self._answer.ids) > 1:

@@ -1,7 +1,7 @@
 """Fits a forecaster. The model answers some prompts, and shows what each head needed for them."""
 
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import NamedTuple, Protocol
 
@@ -10,9 +10,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from wordfold.fold.cache.forecaster import Evidence, Forecaster
-from wordfold.fold.cache.reading import WINDOW, Reading, by_head
+from wordfold.fold.cache.reading import WINDOW, Reading
 from wordfold.model.attention import attention
 from wordfold.model.network import Attend
+from wordfold.schema import limits
 from wordfold.schema.errors import Refusal
 
 ANSWER_TOKENS = 32
@@ -50,19 +51,41 @@ def calibrate(decoder: Decoder, prompts: Sequence[list[int]]) -> Generator[float
         for rows in _observe(decoder, batch, observations):
             done += rows
             yield (1 - _SHARE_OF_FITTING) * done / total
-    if not observations:
-        raise Refusal("The model ended every answer at once, so there is nothing to calibrate on.")
+    if len(observations) < min(len(prompts), limits.FEWEST_CALIBRATION_PROMPTS) / 2:
+        raise Refusal(
+            f"The model answered only {len(observations)} of the {len(prompts)} prompts, and "
+            "ended the others at once. That is too little to calibrate on."
+        )
     return (yield from fit(observations))
 
 
 def fit(observations: list[Observation]) -> Generator[float, None, Forecaster]:
-    """Poisson regression, which fits the mean: a rare large need counts in full."""
-    heads, _, head_dim = observations[0].seen.values.shape
+    """Fits by Poisson regression, which aims at the mean: a rare large need counts in full."""
+    if not all(
+        each.need.isfinite().all() and each.spread.isfinite().all() for each in observations
+    ):
+        raise Refusal(
+            "No forecaster was made: the model's attention is not finite. "
+            "Its weights may be damaged, or too large for its precision."
+        )
+    heads, _, head_dim = observations[0].seen.values[0].shape
     forecaster = Forecaster(heads, head_dim)
     mean_need = torch.stack([each.need.mean(1) for each in observations]).mean(0)
     forecaster.start_from([each.seen for each in observations], mean_need)
     spread = torch.stack([each.spread for each in observations]).mean(0)[:, None]
     stakes = spread / spread.mean() / _LOSS_SCALE  # a head whose values differ more, loses more
+
+    def loss_on(each: Observation) -> Tensor:
+        losses = F.poisson_nll_loss(forecaster(each.seen), each.need, reduction="none")
+        return (losses * stakes).sum()
+
+    @torch.no_grad()
+    def total_loss() -> float:
+        forecaster.eval()
+        return sum(float(loss_on(each)) for each in observations)
+
+    unfitted_loss = total_loss()
+    forecaster.train()
     optimizer = torch.optim.AdamW(forecaster.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
     steps = _EPOCHS * len(observations)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _LEARNING_RATE, total_steps=steps)
@@ -70,27 +93,33 @@ def fit(observations: list[Observation]) -> Generator[float, None, Forecaster]:
         with torch.enable_grad(), torch.random.fork_rng([]):
             torch.default_generator.manual_seed(epoch)
             for index in torch.randperm(len(observations)).tolist():
-                seen, need, _ = observations[index]
                 optimizer.zero_grad()
-                (
-                    F.poisson_nll_loss(forecaster(seen), need, reduction="none") * stakes
-                ).sum().backward()
+                loss_on(observations[index]).backward()
                 if torch.nn.utils.clip_grad_norm_(forecaster.parameters(), 1).isfinite():
                     optimizer.step()
                     schedule.step()
         yield 1 - _SHARE_OF_FITTING * (1 - epoch / _EPOCHS)
+    if not (forecaster.is_sound() and total_loss() < unfitted_loss):
+        raise Refusal(
+            "No forecaster was made: the fit forecasts no better than it did at its start."
+        )
     return forecaster.eval().requires_grad_(False)
 
 
 def observation(reading: Reading, tokens: int) -> Observation:
     """`reading` goes on past a prompt of so many `tokens`, with the queries of its answer."""
-    steps = reading.keys.shape[1] - tokens
-    keys, values = reading.keys[:, :tokens], reading.values[:, :tokens]
-    seen = Evidence.of(Reading(keys, values, reading.queries[:, :, :-steps]))
-    answer = Reading(reading.keys, reading.values, reading.queries[:, :, -steps:])
+    steps = reading.tokens - tokens
+    prompt = Reading(
+        [keys[:, :tokens] for keys in reading.keys],
+        [values[:, :tokens] for values in reading.values],
+        [queries[:, :, :-steps] for queries in reading.queries],
+    )
+    answer = replace(reading, queries=[queries[:, :, -steps:] for queries in reading.queries])
     need = torch.cat([weights.square().sum(1).mean(1) for weights in answer.attention()])
     need = need[:, 1:tokens].clamp(max=_MOST_NEED).cpu()
-    return Observation(seen._replace(values=seen.values.bfloat16()), need, seen.spread())
+    seen = Evidence.of(prompt)
+    compact = torch.cat(list(seen.values)).to("cpu", torch.bfloat16)
+    return Observation(seen._replace(values=[compact]), need, seen.spread())
 
 
 @dataclass
@@ -118,9 +147,9 @@ class _Sequence:
         return attention(q, keys, values, keys.new_zeros(1, keys.shape[1]))
 
     def reading(self) -> Reading:
-        keys, values = torch.cat(self.caches, 1)[:, :, : self.position]
-        queries = torch.stack([torch.cat(own) for own in self.queries])
-        return Reading(keys, values, by_head(queries, len(keys)))
+        keys, values = zip(*(cache[:, :, : self.position] for cache in self.caches), strict=True)
+        queries = [torch.cat(own).transpose(0, 1) for own in self.queries]
+        return Reading(keys, values, [own.unflatten(0, (len(keys[0]), -1)) for own in queries])
 
 
 def _observe(decoder: Decoder, prompts: list[list[int]], into: list[Observation]) -> Iterator[int]:

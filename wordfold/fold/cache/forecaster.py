@@ -3,6 +3,7 @@
 Stored forecasters depend on all that is computed here, so a change needs a new format.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -21,7 +22,7 @@ class Evidence(NamedTuple):
     """About every token but the first, which is the attention sink and is never merged."""
 
     attention: Tensor  # [kinds, heads, tokens]: squared, from the window, its opening and its last
-    values: Tensor  # [heads, tokens, head_dim]
+    values: Sequence[Tensor]  # each [some heads, tokens, head_dim], as the cache holds them
     lengths: Tensor  # [heads, tokens], of the values
 
     @classmethod
@@ -31,13 +32,13 @@ class Evidence(NamedTuple):
             squares = weights.square_().sum(1)  # [heads, queries, tokens]
             kinds = squares.mean(1), squares[:, -_OPENING:].mean(1), squares[:, -1]
             parts.append(torch.stack(kinds))
-        values = reading.values[:, 1:].to("cpu", torch.float32)
-        lengths = torch.linalg.vector_norm(values, dim=-1).clamp_min(1e-6)
-        return cls(torch.cat(parts, 1)[..., 1:].cpu(), values, lengths)
+        values = [layer[:, 1:] for layer in reading.values]
+        lengths = torch.cat([torch.linalg.vector_norm(own, dim=-1) for own in _on_cpu(values)])
+        return cls(torch.cat(parts, 1)[..., 1:].cpu(), values, lengths.clamp_min(1e-6))
 
     def spread(self) -> Tensor:
         """[heads]: how far a value typically lies from its head's mean."""
-        mean = self.values.mean(1)
+        mean = torch.cat([own.mean(1) for own in _on_cpu(self.values)])
         return (self.lengths.square().mean(1) - mean.square().sum(-1)).clamp_min(1e-12).sqrt()
 
 
@@ -74,9 +75,16 @@ class Forecaster(nn.Module):
         self.out.bias.copy_(mean_need.clamp_min(1e-9).log() - 1)
         self.own[0] = 0.5
 
+    def is_sound(self) -> bool:
+        """Whether a fit can have left these weights: all finite, and no tensor all zeros."""
+        tensors = self.state_dict().values()
+        return all(tensor.isfinite().all() and tensor.any() for tensor in tensors)
+
     def forward(self, seen: Evidence) -> Tensor:
         """The log of the need, [heads, tokens]."""
-        by_value = 4 * (seen.values.float() @ self.direction)[..., 0] / seen.lengths
+        directions = self.direction.split([len(own) for own in seen.values])
+        along = [own @ way for own, way in zip(_on_cpu(seen.values), directions, strict=True)]
+        by_value = 4 * torch.cat(along)[..., 0] / seen.lengths
         features = torch.cat([(_roots(seen) - self.usual) / self.deviation, by_value.detach() / 2])
         here = self.mix(F.dropout(0.3 * features.T, _DROPOUT, self.training))  # [tokens, channels]
         near = F.gelu(self.near(F.gelu(here).T))
@@ -89,6 +97,11 @@ class Forecaster(nn.Module):
         before = F.pad(logs[:1, :, :-1], (1, 0))  # a head that copies looks at the next token
         nearby = F.avg_pool1d(logs[:1], _NEIGHBOURS, 1, _NEIGHBOURS // 2, count_include_pad=False)
         return shared + 2 * (torch.cat([logs, before, nearby]) * self.own).sum(0) + by_value
+
+
+def _on_cpu(values: Sequence[Tensor]) -> Iterator[Tensor]:
+    """Converts one part at a time, since a float32 copy of all would outweigh the cache."""
+    return (part.to("cpu", torch.float32) for part in values)
 
 
 def _roots(seen: Evidence) -> Tensor:

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from wordfold.fold.cache import snapkv
 from wordfold.fold.cache.forecaster import Evidence, Forecaster
 from wordfold.fold.cache.reading import NEGLIGIBLE, Reading
 from wordfold.model.cache import KVCache, Slots, bytes_per_position
@@ -19,7 +20,6 @@ BIAS_BYTES = torch.float32.itemsize
 # it is nearly whole, so a group's most needed token must all but own it.
 _HARM_POWER, _WEIGHT_POWER = 1.3, 4.0
 _LOG_NEEDS = (-20.0, 5.0)  # within which no power of one leaves float32
-_SNAPKV_WINDOW, _SNAPKV_POOL = 16, 5  # as in its paper's test of retrieval
 
 Chosen = tuple[Tensor, Tensor]  # a fold's `ends` and `scores`
 
@@ -36,119 +36,188 @@ class CacheFold:
     window: int = 0  # how many of the last tokens' attention went into them
 
     @property
+    def whole_bytes(self) -> int:
+        return self.ends.numel() * self.reading.slot_bytes
+
+    @property
+    def nbytes(self) -> int:
+        """What the slots take, with their biases."""
+        bias_bytes = 0 if self.weights is None else BIAS_BYTES
+        return int(self.ends.sum()) * (self.reading.slot_bytes + bias_bytes)
+
+    @property
     def ratio(self) -> float:
         """Of the cache's bytes, unfolded to folded."""
-        slot = self.reading.slot_bytes
-        held = int(self.ends.sum()) * (slot + (0 if self.weights is None else BIAS_BYTES))
-        return self.ends.numel() * slot / held
+        return self.whole_bytes / self.nbytes
 
     @property
     def saves(self) -> bool:
         return self.ratio > 1
 
     def slots(self) -> Slots:
-        """A slot holds its group's weighted mean key and value.
+        """Merges every layer, and lays the slots of all heads end to end."""
+        keys, values, biases, counts = zip(*self._merged_layers(), strict=True)
+        all_biases = None if self.weights is None else torch.cat(biases)
+        return Slots(torch.cat(keys), torch.cat(values), all_biases, torch.cat(counts))
 
-        Its bias, the entropy of the weights, gives it the attention that the tokens drew together.
-        """
-        reading, ends = self.reading, self.ends.to(self.reading.keys.device)
+    def by_layer(self) -> list[tuple[Tensor, Tensor | None]]:
+        """Returns each layer's `ends` and `weights`."""
+        ends = self.ends.split(self.reading.kv_heads)
         if self.weights is None:
-            return Slots(reading.keys[ends], reading.values[ends], None, ends.sum(1))
-        group, count = _numbered(ends), int(ends.sum())
-        weights = self.weights.to(ends.device)
-        shares = (weights / _sums(weights, group, count)[group]).clamp_min(NEGLIGIBLE)
-        parts = []
-        for whole in (reading.keys, reading.values):
-            means = shares.new_zeros(count, whole.shape[-1])
-            for block in reading.blocks():
-                weighted = whole[block] * shares[block, :, None]
-                means.index_add_(0, group[block].flatten(), weighted.flatten(0, 1))
-            parts.append(means.to(whole.dtype))
-        return Slots(parts[0], parts[1], _sums(-shares.xlogy(shares), group, count), ends.sum(1))
+            return [(own, None) for own in ends]
+        return list(zip(ends, self.weights.split(self.reading.kv_heads), strict=True))
 
     def as_cache(self, network: Network, capacity: int) -> KVCache:
-        return KVCache.holding(network, self.slots(), self.ends.shape[1], capacity)
+        return KVCache.holding(network, self.slots(), self.reading.tokens, capacity)
 
-    def unfolded(self, stretches: Iterable[Sequence[int]], kv_heads: int) -> "CacheFold":
-        """Each stretch is a layer, a head, a start and a stop. Its tokens then stand alone."""
-        ends = self.ends.clone()
+    def unfolded(self, stretches: Iterable[Sequence[int]]) -> "CacheFold":
+        """Gives each token of these stretches a slot. Each is [layer, head, start, stop]."""
+        alone = torch.zeros_like(self.ends)
         for layer, head, start, stop in stretches:
-            first = start if self.weights is None else max(0, start - 1)
-            ends[layer * kv_heads + head, first:stop] = True
-        unfolded = ends != self.ends
-        scores = None if self.scores is None else self.scores.masked_fill(unfolded, torch.inf)
-        return replace(self, ends=ends, scores=scores)
+            alone[layer * self.reading.kv_heads + head, start:stop] = True
+        return self._with_alone(alone)
 
-    def most_harmful(self, needs: Tensor, most: int, kv_heads: int) -> list[list[int]]:
-        """The merged groups as stretches, by the true `needs` of the tokens that they lose."""
-        group, tokens = _numbered(self.ends), self.ends.shape[1]
+    def protecting(self, places: Collection[int]) -> "CacheFold":
+        """Gives the tokens at these places a slot in every head, and takes no other's away."""
+        alone = torch.zeros_like(self.ends)
+        alone[:, list(places)] = True
+        return self._with_alone(alone)
+
+    def most_harmful(self, needs: Tensor, most: int) -> list[list[int]]:
+        """Ranks the merged groups, as stretches, by the true `needs` of the tokens they lose."""
+        losses = []
+        layers = zip(self.reading.values, self._merged_layers(), self.by_layer(), strict=True)
+        for whole, slots, (ends, _) in layers:
+            values = whole.to("cpu", torch.float32)
+            held = slots.values.to("cpu", torch.float32)[_numbered(ends)]
+            spread = values.var(1).sum(-1, keepdim=True).sqrt().clamp_min(1e-6)
+            losses.append((values - held).square().sum(-1) / spread)
         lasts = self.ends.flatten().nonzero()[:, 0]
-        values = self.reading.values.to("cpu", torch.float32)
-        held = self.slots().values.to("cpu", torch.float32)
-        lost = [(values[b] - held[group[b]]).square().sum(-1) for b in self.reading.blocks()]
-        spread = values.var(1).sum(-1, keepdim=True).sqrt().clamp_min(1e-6)
-        harms = _sums(needs * torch.cat(lost) / spread, group, len(lasts))
+        harms = _sums(needs * torch.cat(losses), _numbered(self.ends), len(lasts))
         sizes = lasts.diff(prepend=lasts.new_tensor([-1]))
         merged = (sizes > 1).nonzero()[:, 0]
         worst = merged[harms[merged].argsort(descending=True, stable=True)[:most]]
-        return [
-            [*divmod(last // tokens, kv_heads), last % tokens + 1 - size, last % tokens + 1]
-            for last, size in zip(lasts[worst].tolist(), sizes[worst].tolist(), strict=True)
-        ]
+
+        stretches = []
+        for last, size in zip(lasts[worst].tolist(), sizes[worst].tolist(), strict=True):
+            head, token = divmod(last, self.reading.tokens)
+            stretches.append([*divmod(head, self.reading.kv_heads), token + 1 - size, token + 1])
+        return stretches
+
+    def _merged_layers(self) -> list[Slots]:
+        layers = zip(self.reading.keys, self.reading.values, self.by_layer(), strict=True)
+        return [merge(keys, values, ends, weights) for keys, values, (ends, weights) in layers]
+
+    def _with_alone(self, alone: Tensor) -> "CacheFold":
+        ends = self.ends | alone
+        if self.weights is not None:  # the group before such a token must end, too
+            ends[:, :-1] |= alone[:, 1:]
+        if self.scores is None:
+            return replace(self, ends=ends)
+        scores = self.scores.masked_fill(ends != self.ends, torch.inf)
+        return replace(self, ends=ends, scores=scores)
+
+
+def merge(keys: Tensor, values: Tensor, ends: Tensor, weights: Tensor | None) -> Slots:
+    """Makes one layer's slots. Each holds its group's weighted mean key and value.
+
+    A slot's bias, the entropy of the weights, gives it the attention that its tokens drew together.
+    """
+    ends = ends.to(keys.device)
+    if weights is None:
+        return Slots(keys[ends], values[ends], None, ends.sum(1))
+    group = _numbered(ends)
+    count = int(ends.sum())
+    weights = weights.to(keys.device)
+    shares = (weights / _sums(weights, group, count)[group]).clamp_min(NEGLIGIBLE)
+    mean_keys = _sums(keys * shares[..., None], group, count).to(keys.dtype)
+    mean_values = _sums(values * shares[..., None], group, count).to(values.dtype)
+    biases = _sums(-shares.xlogy(shares), group, count)
+    return Slots(mean_keys, mean_values, biases, ends.sum(1))
 
 
 @torch.no_grad()
 def choose(
     reading: Reading, forecaster: Forecaster | None, settings: Settings, protected: Collection[int]
 ) -> CacheFold:
-    """One budget serves all heads, so each takes the room that it needs."""
-    heads, tokens, _ = reading.keys.shape
-    whole = CacheFold(reading, torch.ones(heads, tokens, dtype=torch.bool))
-    if settings.rule == "none" or settings.compression == 1 or tokens <= 2:
+    """Chooses every head's groups. The slots of `protected` tokens come on top of the budget."""
+    whole = CacheFold(reading, torch.ones(reading.heads, reading.tokens, dtype=torch.bool))
+    if settings.rule == "none" or settings.compression == 1 or reading.tokens <= 2:
         return whole
     slot_bytes = reading.slot_bytes + (0 if settings.evicts else BIAS_BYTES)
-    budget = int(heads * tokens * reading.slot_bytes / settings.compression / slot_bytes)
-    fixed = torch.zeros(tokens, dtype=torch.bool)
-    fixed[[-1, *protected]] = True
-    if settings.rule == "snapkv":
-        return _snapkv(reading, max(1, budget // heads), fixed)
-
-    assert forecaster
-    fixed[0] = True  # the attention sink
-    if not settings.evicts:
-        fixed[[max(0, place - 1) for place in protected]] = True
-    seen = Evidence.of(reading)
-    log_needs = F.pad(forecaster(seen).nan_to_num().clamp(*_LOG_NEEDS), (1, 0))
-    needs, spread = (_HARM_POWER * log_needs).exp(), seen.spread()[:, None]
-    if settings.rule == "random":
-        draw = torch.Generator().manual_seed(settings.seed)
-        ends, scores = _highest(torch.rand(heads, tokens, generator=draw), budget, fixed)
-    elif settings.evicts:
-        ends, scores = _highest(needs * spread, budget, fixed)
+    budget = int(whole.nbytes / settings.compression / slot_bytes)
+    if settings.rule in snapkv.VOTING:
+        fold = _by_votes(reading, settings.rule, budget)
     else:
-        ends, scores = _ward(reading.values, needs.double() / spread, budget, fixed)
-    weights = None if settings.evicts else (_WEIGHT_POWER * log_needs).exp()
-    window = 0 if settings.rule == "random" else reading.queries.shape[2]
-    return CacheFold(reading, ends, weights, forecaster.digest, needs, scores, window)
+        assert forecaster
+        fold = _by_forecast(reading, forecaster, settings, budget)
+    fold = fold.protecting(protected).unfolded(settings.unfold or ())
+    return fold if fold.saves else whole
 
 
 def most_bytes(network: Network, tokens: int, settings: Settings, protected: int) -> int:
-    """That a folded cache can come to hold, with its answer."""
+    """Returns the most bytes that a folded cache can come to hold, with its answer."""
     heads = network.arch.layers * network.arch.kv_heads
     unfolded = sum(stop - start + 1 for *_, start, stop in settings.unfold or ()) / heads
-    positions = max(tokens / settings.compression, 2 + 2 * protected) + unfolded
+    positions = max(tokens / settings.compression, 2) + 2 * protected + unfolded
     with_biases = bytes_per_position(network) + heads * BIAS_BYTES
     return int((min(tokens, positions) + settings.max_new_tokens) * with_biases)
 
 
-def _ward(values: Tensor, weights: Tensor, budget: int, fixed: Tensor) -> Chosen:
+def _by_forecast(
+    reading: Reading, forecaster: Forecaster, settings: Settings, budget: int
+) -> CacheFold:
+    """One budget of slots serves all heads, so each takes the room that it needs."""
+    fixed = torch.zeros(reading.tokens, dtype=torch.bool)
+    fixed[[0, -1]] = True  # the attention sink stands alone, and the last token ends a group
+    seen = Evidence.of(reading)
+    log_needs = F.pad(forecaster(seen).nan_to_num().clamp(*_LOG_NEEDS), (1, 0))
+    needs = (_HARM_POWER * log_needs).exp()
+    spread = seen.spread()[:, None]
+    if settings.rule == "random":
+        draw = torch.Generator().manual_seed(settings.seed)
+        ends, scores = _highest(torch.rand(needs.shape, generator=draw), budget, fixed)
+    elif settings.evicts:
+        ends, scores = _highest(needs * spread, budget, fixed)
+    else:
+        ends, scores = _ward(reading, needs.double() / spread, budget, fixed)
+    weights = None if settings.evicts else (_WEIGHT_POWER * log_needs).exp()
+    window = 0 if settings.rule == "random" else reading.window
+    return CacheFold(reading, ends, weights, forecaster.digest, needs, scores, window)
+
+
+def _by_votes(reading: Reading, rule: str, budget: int) -> CacheFold:
+    """SnapKV gives every head an equal budget. Ada-KV lets the heads of a layer share theirs."""
+    per_head = max(1, budget // reading.heads)
+    voting = snapkv.VOTING[rule]
+    votes = snapkv.votes(reading, voting, per_head)
+    if rule == "ada-snapkv":
+        rivals = snapkv.safeguarded(votes, per_head).split(reading.kv_heads)
+    else:
+        rivals = votes.split(1)
+    last = torch.arange(reading.tokens) == reading.tokens - 1
+    ends, scores = zip(*(_highest(own, per_head * len(own), last) for own in rivals), strict=True)
+    return CacheFold(
+        reading,
+        torch.cat(ends),
+        needs=votes.nan_to_num(posinf=0),
+        scores=torch.cat(scores),
+        window=min(voting.window, reading.window),
+    )
+
+
+def _ward(reading: Reading, weights: Tensor, budget: int, fixed: Tensor) -> Chosen:
     """Joins neighbours where that moves the needed values least, until `budget` groups are left."""
     from wordfold.kernels.compiled.ward import joins
 
     heads, tokens = weights.shape
     shape = heads, int((~fixed).sum())
-    order, heights = np.empty(shape, np.int64), np.empty(shape)
-    joins(values.to("cpu", torch.float32).numpy(), weights.numpy(), fixed.numpy(), order, heights)
+    order = np.empty(shape, np.int64)
+    heights = np.empty(shape)
+    for layer, values in enumerate(reading.values):
+        own = slice(layer * reading.kv_heads, (layer + 1) * reading.kv_heads)
+        points = values.to("cpu", torch.float32).numpy()
+        joins(points, weights[own].numpy(), fixed.numpy(), order[own], heights[own])
     taken = np.argsort(heights, axis=None, kind="stable")[: heads * tokens - budget]
     ends = np.ones((heads, tokens), bool)
     ends[taken // max(1, shape[1]), order.flat[taken]] = False
@@ -170,22 +239,12 @@ def _with_scores(ends: Tensor, scores: Tensor) -> Chosen:
     return ends, scores / cutoff
 
 
-def _snapkv(reading: Reading, budget: int, fixed: Tensor) -> CacheFold:
-    """Li and others, 2024. Each head keeps a window, and the tokens that it votes for."""
-    window = max(1, min(_SNAPKV_WINDOW, budget // 2))
-    votes = torch.cat([each[:, :, -window:, :-window].sum((1, 2)) for each in reading.attention()])
-    pooled = F.max_pool1d(votes.cpu(), _SNAPKV_POOL, 1, _SNAPKV_POOL // 2)
-    scores = F.pad(pooled, (0, window), value=torch.finfo(pooled.dtype).max)
-    ends, relative = zip(*(_highest(own, budget, fixed) for own in scores), strict=True)
-    needs, shown = F.pad(pooled, (0, window)), torch.stack(relative)
-    shown[:, -window:] = torch.inf
-    return CacheFold(reading, torch.stack(ends), needs=needs, scores=shown, window=window)
-
-
 def _numbered(ends: Tensor) -> Tensor:
     """Each token's group, counted through all heads."""
     return ends.flatten().cumsum(0).view_as(ends) - ends.long()
 
 
 def _sums(numbers: Tensor, group: Tensor, groups: int) -> Tensor:
-    return numbers.new_zeros(groups).index_add_(0, group.flatten(), numbers.flatten())
+    """Adds up each group's numbers, which are [heads, tokens] or [heads, tokens, head_dim]."""
+    sums = numbers.new_zeros(groups, *numbers.shape[2:])
+    return sums.index_add_(0, group.flatten(), numbers.flatten(0, 1))

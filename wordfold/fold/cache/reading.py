@@ -1,6 +1,6 @@
 """What a model has once it has read a prompt. Here a head is a key-value head, of any layer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -10,43 +10,54 @@ from wordfold.model.cache import KVCache
 
 WINDOW = 24  # the prompt's last queries, whose attention tells what the answer is after
 NEGLIGIBLE = 1e-12  # a weight's floor, since some CPUs multiply the tiniest numbers slowly
-_SLOTS_AT_ONCE = 8192  # so that what is worked out for them stays in a CPU's cache
 
 
 @dataclass(frozen=True)
 class Reading:
-    keys: Tensor  # [heads, tokens, head_dim], already rotated
-    values: Tensor
-    queries: Tensor  # [heads, the query heads that share one, the last tokens, head_dim]
+    """Each field has one tensor for each layer, so that a whole cache is never copied at once."""
+
+    keys: Sequence[Tensor]  # [kv_heads, tokens, head_dim], already rotated
+    values: Sequence[Tensor]
+    queries: Sequence[Tensor]  # [kv_heads, the query heads that share one, last tokens, head_dim]
 
     @classmethod
     def of(cls, cache: KVCache, tokens: int, queries: Tensor) -> "Reading":
-        """A view of an unfolded cache. `queries` are as a prefill gives them."""
-        keys, values = cache.store.unflatten(1, (-1, cache.capacity))[:, :, :tokens]
-        return cls(keys, values, by_head(queries, len(keys)))
+        """Views an unfolded cache. `queries` are [layers, last tokens, query heads, head_dim]."""
+        arch = cache.network.arch
+        store = cache.store.unflatten(1, (arch.layers, arch.kv_heads, cache.capacity))
+        keys, values = store[:, :, :, :tokens]
+        by_head = queries.transpose(1, 2).unflatten(1, (arch.kv_heads, -1))
+        return cls(keys.unbind(), values.unbind(), by_head.unbind())
+
+    @property
+    def kv_heads(self) -> int:
+        """The number of heads in one layer."""
+        return len(self.keys[0])
+
+    @property
+    def heads(self) -> int:
+        """The number of heads in all layers."""
+        return len(self.keys) * self.kv_heads
+
+    @property
+    def tokens(self) -> int:
+        return self.keys[0].shape[1]
+
+    @property
+    def window(self) -> int:
+        """The number of last tokens whose queries are kept."""
+        return self.queries[0].shape[2]
 
     @property
     def slot_bytes(self) -> int:
-        return self.keys[0, 0].nbytes + self.values[0, 0].nbytes
-
-    def blocks(self) -> Iterator[slice]:
-        """The heads, a few at a time."""
-        heads, tokens, _ = self.keys.shape
-        size = max(1, _SLOTS_AT_ONCE // tokens)
-        return (slice(start, start + size) for start in range(0, heads, size))
+        return self.keys[0][0, 0].nbytes + self.values[0][0, 0].nbytes
 
     def attention(self) -> Iterator[Tensor]:
-        """The queries' weights for each block of heads: [heads, sharing, queries, tokens]."""
-        _, sharing, count, head_dim = self.queries.shape
-        future = torch.full((count, count), -torch.inf, device=self.keys.device).triu(1)
-        for block in self.blocks():
-            queries = self.queries[block].flatten(1, 2).float() * head_dim**-0.5
-            scores = (queries @ self.keys[block].float().mT).unflatten(1, (sharing, count))
-            scores[..., -count:] += future
+        """Yields each layer's attention weights: [kv_heads, sharing, last tokens, tokens]."""
+        _, sharing, window, head_dim = self.queries[0].shape
+        future = torch.full((window, window), -torch.inf, device=self.keys[0].device).triu(1)
+        for queries, keys in zip(self.queries, self.keys, strict=True):
+            scaled = queries.flatten(1, 2).float() * head_dim**-0.5
+            scores = (scaled @ keys.float().mT).unflatten(1, (sharing, window))
+            scores[..., -window:] += future
             yield scores.softmax(-1).clamp_min_(NEGLIGIBLE)
-
-
-def by_head(queries: Tensor, heads: int) -> Tensor:
-    """From [layers, tokens, query heads, head_dim] to the shape that a Reading has."""
-    _, tokens, _, head_dim = queries.shape
-    return queries.transpose(1, 2).reshape(heads, -1, tokens, head_dim)

@@ -17,11 +17,11 @@ from wordfold.fold.cache.forecaster import Forecaster
 from wordfold.io.console import Progress
 from wordfold.io.prompts.reader import read_good_prompts
 from wordfold.io.prompts.rows import Row
-from wordfold.io.storage import ASSETS, check_writable
+from wordfold.io.storage import ASSETS, check_writable, sole_writer, write_atomically
 from wordfold.model.loading import Model
 from wordfold.model.network import Attend, Input
 from wordfold.schema import limits
-from wordfold.schema.errors import Refusal, Unwritable
+from wordfold.schema.errors import Refusal
 from wordfold.schema.settings import Settings
 
 PROMPTS = ASSETS / "data" / "calibration.jsonl"
@@ -79,23 +79,41 @@ class ForecasterSource:
             yield None
         self._fitting, self.news = None, ""
 
-    def calibrate(self, prompts: list[list[int]] | None, out: Path | None) -> Path:
+    def calibrate(self, prompts: list[list[int]] | None, out: Path | None, replace: bool) -> Path:
+        """Fits on the user's `prompts` or the shipped ones, and returns where it saved the fit."""
         path = out or store.own_path(self._signature)
-        if out and out.exists():
-            raise Refusal(f"{out} exists and is never overwritten: choose another name.")
         check_writable(path)
-        for _ in self._fit(prompts or self._prompts(), path):
-            pass
+        with sole_writer(path):
+            if path.exists() and not replace and (out or _is_users_work(path)):
+                raise Refusal(
+                    f"{path} exists, and is not overwritten unasked. "
+                    "Give --replace, or another name with --out."
+                )
+            *_, data = self._fit(prompts)
+            assert data
+            write_atomically(path, data)
         return path
 
     def _first_fit(self) -> Iterator[None]:
         self._progress(f"{self._name} has no forecaster for the cache fold yet, so it fits one.")
-        try:
-            yield from self._fit(self._prompts(), store.own_path(self._signature))
-        except Unwritable as error:
-            self._progress(f"{error} The forecaster lasts until this process ends.")
+        for data in self._fit(None):
+            if data:
+                self._keep(data)
+            yield None
 
-    def _fit(self, prompts: list[list[int]], path: Path) -> Iterator[None]:
+    def _keep(self, data: bytes) -> None:
+        """Saves a first fit, unless another process has saved one in the meantime."""
+        path = store.own_path(self._signature)
+        try:
+            with sole_writer(path):
+                if not path.exists():
+                    write_atomically(path, data)
+        except Refusal as error:
+            self._progress(f"{error} This forecaster lasts until the process ends.")
+
+    def _fit(self, own: list[list[int]] | None) -> Iterator[bytes | None]:
+        """Yields after each piece of the work, and last of all the bytes of the file."""
+        prompts = own or self._prompts()
         steps = calibrate(self._decoder, prompts)
         while True:
             try:
@@ -109,8 +127,19 @@ class ForecasterSource:
             self._progress(f"Calibrating [{bar:░<{_BAR}}] {round(100 * done)} of 100")
             yield None
         self._found = forecaster
-        counts = {"prompts": len(prompts), "tokens": sum(map(len, prompts))}
-        store.save(path, forecaster, self._name, self._signature, **counts)
+        facts = {
+            "prompts": len(prompts),
+            "tokens": sum(map(len, prompts)),
+            "own_prompts": bool(own),
+        }
+        yield store.serialize(forecaster, self._name, self._signature, **facts)
+
+
+def _is_users_work(path: Path) -> bool:
+    """A fit on the shipped prompts can be made again at any time, so it is nobody's work."""
+    with suppress(Refusal):
+        return store.read_card(path).get("own_prompts") is not False
+    return True
 
 
 def shipped_prompts(encode: Callable[[Row], list[int]], longest: int) -> list[list[int]]:
@@ -125,6 +154,7 @@ def shipped_prompts(encode: Callable[[Row], list[int]], longest: int) -> list[li
 
 
 def own_prompts(model: Model, rows: Sequence[Row], progress: Progress) -> list[list[int]]:
+    """Encodes a user's prompts, and samples them if they hold more than a fit takes."""
     prompts, longest = [], _longest(model)
     for row in rows:
         try:
@@ -133,6 +163,11 @@ def own_prompts(model: Model, rows: Sequence[Row], progress: Progress) -> list[l
                 raise Refusal(f"it has {len(ids):,} tokens, not {_FEWEST_TOKENS} to {longest:,}.")
         except Refusal as refusal:
             raise Refusal(f"{row.place.capitalize()}: {refusal}") from None
+    if (different := len(set(map(tuple, prompts)))) < limits.FEWEST_CALIBRATION_PROMPTS:
+        raise Refusal(
+            f"A fit needs at least {limits.FEWEST_CALIBRATION_PROMPTS} different prompts, and this "
+            f"file has {different}. Add more, or leave the file out to use the shipped prompts."
+        )
     if len(some := _sample(prompts, limits.CALIBRATION_TOKENS)) < len(prompts):
         progress(
             f"Calibrating on a seeded sample of {len(some):,} of these {len(prompts):,} prompts, "

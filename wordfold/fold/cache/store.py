@@ -1,4 +1,4 @@
-"""A forecaster on disk: one safetensors file, whose metadata has its format and its model."""
+"""A forecaster on disk: one safetensors file, whose metadata has its model and a checksum."""
 
 import hashlib
 import json
@@ -7,10 +7,11 @@ from typing import Any
 
 import safetensors.torch
 from safetensors import SafetensorError, safe_open
+from torch import Tensor
 
 from wordfold.fold.cache.forecaster import Forecaster
 from wordfold.io.parsing import check_format, parse_json
-from wordfold.io.storage import ASSETS, read_bytes, write_atomically
+from wordfold.io.storage import ASSETS, read_bytes
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal
 from wordfold.schema.result import FORECASTER_FORMAT
@@ -18,6 +19,8 @@ from wordfold.schema.result import FORECASTER_FORMAT
 SHIPPED = ASSETS / "forecasters"
 _CARD = "wordfold forecaster"  # the metadata's one key
 _DIGEST_DIGITS = 16
+
+Tensors = dict[str, Tensor]
 
 
 def own_path(signature: str) -> Path:
@@ -27,11 +30,12 @@ def own_path(signature: str) -> Path:
     return Path(constants.HF_ASSETS_CACHE, "wordfold", "forecasters", f"{signature}.safetensors")
 
 
-def save(path: Path, forecaster: Forecaster, model: str, signature: str, **facts: object) -> None:
+def serialize(forecaster: Forecaster, model: str, signature: str, **facts: object) -> bytes:
+    """Returns the bytes of a forecaster's file, and gives the forecaster its digest."""
     card = {"format": FORECASTER_FORMAT, "base_model": model, "base_signature": signature, **facts}
-    data = safetensors.torch.save(forecaster.state_dict(), {_CARD: json.dumps(card)})
-    forecaster.digest = _digest(data)
-    write_atomically(path, data)
+    tensors = forecaster.state_dict()
+    forecaster.digest = _digest(tensors, card)
+    return _file(tensors, card | {"checksum": _checksum(tensors)})
 
 
 def find(choice: str | None, model: str, signature: str) -> Forecaster | None:
@@ -75,14 +79,25 @@ def _load(path: Path, model: str, signature: str) -> Forecaster:
         forecaster.load_state_dict(tensors)
     except (SafetensorError, KeyError, TypeError, RuntimeError):
         raise _damaged(path) from None
-    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+    checksum = card.pop("checksum", None)  # the first files of this format have none
+    if checksum not in (None, _checksum(tensors)) or not forecaster.is_sound():
         raise _damaged(path)
-    forecaster.digest = _digest(data)
+    forecaster.digest = _digest(tensors, card)
     return forecaster.eval().requires_grad_(False)
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:_DIGEST_DIGITS]
+def _file(tensors: Tensors, card: dict[str, Any]) -> bytes:
+    return safetensors.torch.save(tensors, {_CARD: json.dumps(card)})
+
+
+def _checksum(tensors: Tensors) -> str:
+    numbers = (tensors[name].float().numpy().tobytes() for name in sorted(tensors))
+    return hashlib.sha256(b"".join(numbers)).hexdigest()
+
+
+def _digest(tensors: Tensors, card: dict[str, Any]) -> str:
+    """Names a forecaster in results and logs. The card is given without its checksum."""
+    return hashlib.sha256(_file(tensors, card)).hexdigest()[:_DIGEST_DIGITS]
 
 
 def _damaged(path: Path) -> Refusal:

@@ -19,6 +19,7 @@ _CREDITS = {
     "learned": "The last tokens' attention chose, through a forecast of what the answer will need.",
     "random": "Attention played no part in where these groups end: that was drawn at random.",
     "snapkv": "Attention alone chose: each head kept what the prompt's last tokens attend to.",
+    "ada-snapkv": "Attention alone chose: each layer kept what the prompt's last tokens attend to.",
     "none": "Nothing is grouped, so attention played no part.",
 }
 _MEASURES = {
@@ -26,6 +27,7 @@ _MEASURES = {
     "drop": "Forecast need of each token",
     "random": "A random draw for each pair",
     "snapkv": "The last tokens' attention on each",
+    "ada-snapkv": "The last tokens' attention on each",
 }
 _AT_CUTOFF, _LEVELS_PER_DECADE = 128, 16
 _WEIGHT_OF_THE_LAST = 0.001  # a short prompt has no others
@@ -95,11 +97,10 @@ def credit(settings: Settings) -> str:
     return _CREDITS["none" if settings.compression == 1 else settings.rule]
 
 
-def notes_on(settings: Settings, ratio: float) -> Iterator[str]:
+def notes_on(settings: Settings, ratio: float, protects: bool) -> Iterator[str]:
     if settings.rule == "none" or settings.unfold or ratio >= settings.compression - _ROUNDING:
         return
-    kept = ", and one for each token that you keep unmerged" if settings.protect else ""
-    yield (
-        f"Reached {ratio:.2f}×, short of the {settings.compression:g}× asked: every head needs a "
-        f"slot for the first token and one for the rest{kept}."
-    )
+    why = "every head needs a slot for the first token and one for the rest"
+    if protects:
+        why = "the tokens that you keep unmerged take slots of their own, on top of the others"
+    yield f"Reached {ratio:.2f}×, short of the {settings.compression:g}× asked: {why}."

@@ -1,0 +1,1 @@
+"""The cache fold on a user's own model in transformers."""
