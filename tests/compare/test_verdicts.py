@@ -20,7 +20,7 @@ RIGHT = [
     *[("4.00", "$4"), ("$4", "4"), ("$1,800.00 in all", "1800"), ("1 000", "1,000")],
     *[("3,5", "3.5"), ("1.234,5", "1234.5"), (".5", "0.5"), ("½", "0.5"), ("2½", "2.5")],
     *[("−7", "-7"), ("-$7", "-7"), ("minus 7", "-7"), ("+7", "7"), ("- 7", "7"), ("x=-7", "-7")],
-    *[("1990–1995", "1995"), ("10-7", "7"), ("It is 18.", "18"), ("5km", "5 km"), ("1,2,3", "2")],
+    *[("It is 18.", "18"), ("5km", "5 km")],
     *[("50 percent", "50%"), ("50 %", "50%"), ("four", "4"), ("21", "twenty-one")],
     *[("1.5 million", "1,500,000"), ("at 9:30.", "09:30:00"), ("on 4/3/2026", "2026")],
     *[("4 + 4 = 8.", "Double it: 4+4=<<4+4=8>>8\n#### 8"), ("a) Paris", "A"), ("It is A.", "A")],
@@ -28,7 +28,7 @@ RIGHT = [
     *[("J. K. Rowling", "J.K. Rowling"), ("_Emma_", "Emma"), ("Open a_b.txt.", "a_b.txt")],
 ]
 WRONG = [
-    *[("luminous", "No"), ("Canada", "Ada"), ("Adam", "Ada"), ("can't", "can"), ("C#", "C")],
+    *[("Canada", "Ada"), ("Adam", "Ada"), ("can't", "can")],
     *[("Zoë", "Zoe"), ("Zoe\u0308", "Zoe"), ("Москвабад", "Москва"), ("किताब", "कि")],
     *[("-7", "7"), ("7", "-7"), ("−7", "7"), ("10-7", "-7"), ("$-7", "7"), ("H2O", "2")],
     *[("180", "18"), ("0.18", "18"), ("18.5", "18"), ("118", "18"), ("1,000", "1"), ("1/2", "2")],
@@ -36,13 +36,17 @@ WRONG = [
     *[("twenty-seven", "seven"), ("5 million", "5"), ("one of them", "1"), ("the 1990s", "1990")],
     *[("4 + 4 = 9", "4+4=8\n#### 8"), ("It is a dog: B", "A"), ("Nina's", "S"), ("", "?")],
     *[("<think>8?</think>It is 7.", "8"), ("<think>It is 8, so", "8"), ("anything", "\u200b")],
+]
+NOT_JUDGED = [
+    *[("1990–1995", "1995"), ("10-7", "7"), ("1,2,3", "2"), ("luminous", "No"), ("C#", "C")],
     *[("worker_3.log", "worker-3.log"), ("04txt", "04.txt"), ("max retry", "max_retry")],
 ]
 
 
-@pytest.mark.parametrize(("answer", "reference"), RIGHT + WRONG)
+@pytest.mark.parametrize(("answer", "reference"), RIGHT + WRONG + NOT_JUDGED)
 def test_a_verdict_is_a_readers(answer, reference):
-    assert verdicts.is_right(answer, [reference]) == ((answer, reference) in RIGHT)
+    mark = None if (answer, reference) in NOT_JUDGED else (answer, reference) in RIGHT
+    assert verdicts.is_right(answer, [reference]) is mark
 
 
 @given(st.text())

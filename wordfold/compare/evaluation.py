@@ -20,7 +20,7 @@ from wordfold.io.console import Progress
 from wordfold.io.prompts.rows import Row
 from wordfold.io.storage import Journal, short_digest
 from wordfold.schema.errors import Refusal, WordfoldError
-from wordfold.schema.registry import RULES
+from wordfold.schema.registry import EVICTING_RULES, RULES
 from wordfold.schema.result import ComparisonResult
 from wordfold.schema.settings import CACHE_METHODS
 
@@ -125,7 +125,7 @@ def measure(
         asked = row.conversation.messages(), settings_of(row, condition), condition.merge
         weights = service.folding.model.identity, made_by["adapter"], made_by["precision"]
         source = service.folding.forecaster if condition.fold == "cache" else None
-        forecaster = [source.identity] if source and condition.rule != "snapkv" else []
+        forecaster = [source.identity] if source and condition.rule not in EVICTING_RULES else []
         return short_digest(json.dumps([*asked, *weights, *forecaster]))
 
     for row in rows:  # each is checked before any costly work
@@ -187,12 +187,12 @@ def _measures(result: ComparisonResult) -> Record:
 
 
 def _judged(record: Record, row: Row, request: Request) -> Record:
-    generation_prompt = request.prompt.generation_prompt
+    """Adds a mark to each answer if the row has a reference. None means not judged."""
+    context = request.prompt.generation_prompt, row.conversation.prompt
     marks = {
-        f"{lane}_right": is_right(record[lane], row.answers, generation_prompt)
-        if row.answers
-        else None
+        f"{lane}_right": is_right(record[lane], row.answers, *context)
         for lane in ("standard", "grouped")
+        if row.answers
     }
     uncovered = len(request.prompt.ids) - record["tokens"]  # the input fold leaves the template
     return record | marks | {"passage": passage_of(row), "uncovered": uncovered}

@@ -27,13 +27,16 @@ _KL_DIGITS = 5
 Measured = dict[Condition, list[Record]]
 
 _RESAMPLES = 4000
+_ROUNDING = 1e-12
 _Z = 1.96  # standard errors that cover 95%
 
 
 class Figure(TypedDict):
+    """A value with its 95% interval, whose ends are None where the prompts can't show a spread."""
+
     value: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
 
 
 def evaluate(
@@ -95,13 +98,16 @@ def _drift(records: list[Record], baseline: list[Record] | None) -> dict[str, An
 
 
 def _answers(records: list[Record]) -> dict[str, Any]:
-    standard = [bool(r["standard_right"]) for r in records]
-    grouped = [bool(r["grouped_right"]) for r in records]
-    at_stake = [r for r in records if r["standard_right"]]
-    kept = [bool(r["grouped_right"]) for r in at_stake]
+    """Counts the right answers, among the pairs in which both answers were judged."""
+    answerable = [r for r in records if "standard_right" in r]
+    judged = [r for r in answerable if None not in (r["standard_right"], r["grouped_right"])]
+    at_stake = [r for r in judged if r["standard_right"]]
+    grouped = [r["grouped_right"] for r in judged]
+    kept = [r["grouped_right"] for r in at_stake]
     return {
-        "answerable": sum(r["standard_right"] is not None for r in records),
-        "standard_right": sum(standard),
+        "answerable": len(answerable),
+        "not_judged": len(answerable) - len(judged),
+        "standard_right": len(at_stake),
         "grouped_right": sum(grouped),
         "kept": share_interval(kept, [r["passage"] for r in at_stake]),
         "gained": sum(grouped) - sum(kept),
@@ -115,7 +121,8 @@ def table(report: dict[str, Any]) -> str:
         f"{report['model']['name']} on {report['prompts']} prompts of {report['file']}, "
         f"folding the {report['rows'][0]['fold']}\n"
         "Kept: of the answers that are right from tokens, those still right from groups.\n"
-        "Gained: right from groups only. Brackets are 95% intervals.\n\n"
+        "Gained: right from groups only. Not judged: pairs left out of both, as an answer has no "
+        "mark.\nBrackets are 95% intervals, given where passages differ.\n\n"
         f"{markdown_table(lines)}"
     )
 
@@ -132,12 +139,15 @@ def _cells(row: dict[str, Any]) -> dict[str, str]:
         "Top-1": f"{row['top1']['value']:.0%}",
         "Kept": f"{_span(row['kept'], '.0%')}, {kept}" if row["kept"] else "–",
         "Gained": str(row["gained"]) if row["answerable"] else "–",
+        "Not judged": f"{row['not_judged']} of {row['answerable']}" if row["answerable"] else "–",
     }
 
 
 def _span(figure: Figure | None, form: str) -> str:
     if not figure:
         return "–"
+    if figure["low"] is None:
+        return f"{figure['value']:{form}}"
     return f"{figure['value']:{form}} [{figure['low']:{form}}, {figure['high']:{form}}]"
 
 
@@ -151,7 +161,10 @@ def mean_interval(values: Sequence[float], passages: Sequence[str]) -> Figure | 
     draws = (rng.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
     means = [sums[draw].sum() / counts[draw].sum() for draw in draws]
     low, high = np.percentile(means, [2.5, 97.5]).tolist()
-    return {"value": sum(values) / len(values), "low": low, "high": high}
+    mean = sum(values) / len(values)
+    if math.isclose(low, high, abs_tol=_ROUNDING):  # one passage, or passages that are all alike
+        return {"value": mean, "low": None, "high": None}
+    return {"value": mean, "low": low, "high": high}
 
 
 def share_interval(hits: Sequence[bool], passages: Sequence[str]) -> Figure | None:
@@ -159,6 +172,8 @@ def share_interval(hits: Sequence[bool], passages: Sequence[str]) -> Figure | No
     if not hits:
         return None
     share, trials = sum(hits) / len(hits), _independent_trials(hits, passages)
+    if len(set(passages)) == 1:
+        return {"value": share, "low": None, "high": None}
     pull = _Z**2 / trials
     centre = (share + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)

@@ -1,15 +1,14 @@
 """What a difference amounts to: right or wrong, a coin toss or not, and usual or not."""
 
 import math
-import re
 from collections.abc import Sequence
 from itertools import takewhile
 
+from wordfold.compare.judge.kinds import judge
 from wordfold.io.results import shipped_evaluations
 from wordfold.schema.result import ComparisonResult, ModelFacts, Parting, Rival, Scale
 from wordfold.schema.settings import Settings
 from wordfold.text.chat import without_thinking
-from wordfold.text.words import Span, Words
 
 # In a choice between the two tokens alone, this is 55:45 turning into 45:55.
 _LARGEST_TOSS_SHIFT = 0.1
@@ -17,18 +16,18 @@ _SCALE_FILE = "xquad_en.jsonl"
 _FARTHEST_COMPRESSION = 1.23  # as a factor: halfway from 2× to 3×, the widest gap evaluated
 
 
-def is_right(answer: str, references: Sequence[str], generation_prompt: str = "") -> bool:
-    """Whether the answer holds any reference. The template's ending may have begun its thinking."""
-    said = Words(without_thinking(answer, generation_prompt))
-    return any(
-        not _is_an_article(said.text, span, reference)
-        for reference in references
-        for span in said.find(_final_answer(reference))
-    )
+def is_right(
+    answer: str, references: Sequence[str], generation_prompt: str = "", prompt: str = ""
+) -> bool | None:
+    """Returns whether the answer to `prompt` gives any reference, or None if that can't be told.
+
+    The template's ending, `generation_prompt`, may have begun the model's thinking.
+    """
+    return judge(without_thinking(answer, generation_prompt), references, prompt)
 
 
 def marked(result: ComparisonResult, expected: object) -> ComparisonResult:
-    """With both answers judged by that setting, in place of any earlier marks."""
+    """Returns the result with both answers judged by that setting, in place of earlier marks."""
     settings = Settings.parse({"expected": expected})
     ending = takewhile(lambda token: token["role"] != "user", reversed(result["tokens"]))
     generation_prompt = "".join(token["text"] for token in reversed(list(ending)))
@@ -37,20 +36,10 @@ def marked(result: ComparisonResult, expected: object) -> ComparisonResult:
     for lane in ("standard", "grouped"):
         answer = judged[lane] = result[lane].copy()
         answer.pop("right", None)
-        if settings.references:
-            answer["right"] = is_right(answer["text"], settings.references, generation_prompt)
+        if references := settings.references:
+            text = answer["text"]
+            answer["right"] = is_right(text, references, generation_prompt, result["prompt"])
     return judged
-
-
-def _final_answer(reference: str) -> str:
-    """GSM8K gives the working first."""
-    final = re.search(r"(?:^|\s)#### *(\S.*)\s*\Z", reference)
-    return final[1] if final else reference
-
-
-def _is_an_article(text: str, span: Span, reference: str) -> bool:
-    """Choice A is not the "a" of "a dog"."""
-    return reference.strip() == "A" and re.match(r"a +\w", text[span.start :]) is not None
 
 
 def parting(standard: Rival, grouped: Rival) -> Parting:

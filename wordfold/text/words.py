@@ -40,8 +40,11 @@ class Span(NamedTuple):
     start: int
     stop: int
 
+    def within(self, other: "Span") -> bool:
+        return other.start <= self.start < other.stop
 
-class _Term(NamedTuple):
+
+class Term(NamedTuple):
     """A word, a number, a sign, or one character of a script without spaces."""
 
     value: Hashable
@@ -49,11 +52,16 @@ class _Term(NamedTuple):
     is_punctuation: bool
     unit: str  # a number's currency or per cent sign
 
+    @property
+    def is_number(self) -> bool:
+        return not isinstance(self.value, str)
+
 
 class Words:
     def __init__(self, text: str) -> None:
         self.text, self._terms = text, list(_terms(text))
         self._places = [i for i, term in enumerate(self._terms) if not term.is_punctuation]
+        self.words = [self._terms[place] for place in self._places]
         # With a character for each term, a search for terms is a search in a string.
         values = dict.fromkeys(term.value for term in self._terms)
         self._codes = {value: chr(code) for code, value in enumerate(values, 1)}
@@ -78,10 +86,14 @@ class Words:
                     self._past(places[0], before, -1), self._past(places[-1], after, 1)
                 )
 
-    def _encode(self, terms: list[_Term]) -> str:
+    def holds(self, words: list[Term]) -> bool:
+        """Returns whether these words of another text stand here too, in a row."""
+        return self._encode(words) in self._words
+
+    def _encode(self, terms: list[Term]) -> str:
         return "".join(self._codes.get(term.value, "\0") for term in terms)
 
-    def _past(self, place: int, punctuation: list[_Term], step: int) -> int:
+    def _past(self, place: int, punctuation: list[Term], step: int) -> int:
         """Takes in as much of that punctuation, given from the outside in, as stands here too."""
         for code in reversed(self._encode(punctuation)):
             if not 0 <= place + step < len(self._all) or self._all[place + step] != code:
@@ -100,7 +112,7 @@ def _starts(sought: str, text: str) -> Iterator[int]:
         start = text.find(sought, start + len(sought))
 
 
-def _terms(text: str) -> Iterator[_Term]:
+def _terms(text: str) -> Iterator[Term]:
     plain: list[str] = []
     origins: list[Span] = []  # of each character of the plain text
     for character in regex.finditer(r"\X", text):
@@ -112,7 +124,7 @@ def _terms(text: str) -> Iterator[_Term]:
     for found in _TERM.finditer("".join(plain)):
         span = Span(origins[found.start()].start, origins[found.end() - 1].stop)
         value, unit = numbers.read(found) if found["number"] else (found[0], "")
-        yield _Term(value, span, bool(found["punctuation"]), unit)
+        yield Term(value, span, bool(found["punctuation"]), unit)
 
 
 @lru_cache(maxsize=4096)

@@ -1,20 +1,16 @@
 """A row of a file of prompts: as it was found, and once it is checked."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from wordfold.io.prompts.references import final_answer
 from wordfold.schema.conversation import Conversation
 from wordfold.schema.errors import Refusal, quote
 
 Unit = Literal["row", "line"]
 
-# How a worked solution marks its result: GSM8K's "#### 8", and MATH's "\boxed{8}".
 _KEYS = {"prompt", "messages", "answer", "settings", "columns"}
-_RESULT = re.compile(
-    r"(?<!\S)#### *([-$]?\d\S{0,80}+ *+$|\S.{0,80}+\Z)|\\boxed\{((?:[^{}]|\{[^{}]*+\})++)\}", re.M
-)
 
 
 @dataclass(frozen=True)
@@ -139,9 +135,7 @@ def answers_in(given: object) -> tuple[str, ...]:
         raise Refusal(f"An answer is a text, or an object with a text, not {quote(given)}.")
     if isinstance(given, Shown):
         return tuple(dict.fromkeys([str(given), *given.spellings]))
-    text = "" if given is None else str(given).strip()
-    if results := _RESULT.findall(text):
-        text = "".join(results[-1]).strip()
+    text = "" if given is None else final_answer(str(given))
     return (text,) if text else ()
 
 

@@ -1,0 +1,1 @@
+"""Decides whether an answer is right. Each kind of reference has a file; start at `kinds.py`."""

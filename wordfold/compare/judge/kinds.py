@@ -1,0 +1,74 @@
+"""Judges an answer by each reference, according to the kind of thing that the reference is."""
+
+from collections.abc import Iterable, Sequence
+
+from wordfold.compare.judge import choices, formulas
+from wordfold.compare.judge.dates import date_in, judge_date
+from wordfold.compare.judge.phrases import judge_phrase
+from wordfold.compare.judge.quantities import is_quantity, judge_quantity
+from wordfold.compare.judge.sentences import Text
+from wordfold.compare.judge.yes_or_no import MEANINGS, judge_yes_or_no
+from wordfold.io.prompts.references import final_answer
+
+
+def judge(answer: str, references: Sequence[str], prompt: str) -> bool | None:
+    """Returns whether the answer gives any of the references, or None where that can't be told."""
+    if not answer.strip():
+        return False
+    said, asked = (Text(formulas.without_typography(text)) for text in (answer, prompt))
+    wanted = [formulas.without_typography(final_answer(reference)) for reference in references]
+    if said.text in wanted:
+        return True
+    options = choices.options_in(asked)
+    meant = [choices.labels_meant(reference, wanted, options) for reference in wanted]
+    if any(meant):
+        others = [text for text, labels in zip(wanted, meant, strict=True) if not labels]
+        return _judge_choice(said, list(filter(None, meant)), others, options, asked)
+    return _judge_open(said, wanted, asked)
+
+
+def _judge_choice(
+    answer: Text, meant: list[set[str]], others: list[str], options: dict[str, str], prompt: Text
+) -> bool | None:
+    """Judges by the labels that the answer gives, or else by the options' texts."""
+    chosen, denied = choices.labels_given(answer, options, prompt)
+    verdicts = {label: _judge_open(answer, [text], prompt) for label, text in options.items()}
+    named = {label for label, verdict in verdicts.items() if verdict and label not in denied}
+    if choices.mislabels(answer, chosen, options):
+        return None
+    if not chosen and others:
+        return _judge_open(answer, others, prompt) or None
+    chosen = chosen or choices.longest(named, options)
+    if chosen in meant:
+        return True
+    if all(labels & denied or (chosen and not labels & chosen) for labels in meant):
+        return False
+    return None
+
+
+def _judge_open(answer: Text, references: list[str], prompt: Text) -> bool | None:
+    """Judges by references that are not options. All formulas go to math-verify at once."""
+    has_notation = formulas.has_notation(answer)
+    in_math, verdicts = [], []
+    for reference in references:
+        word = reference.strip(" .!").casefold()
+        if word in MEANINGS:
+            verdicts.append(judge_yes_or_no(answer, MEANINGS[word]))
+        elif dated := date_in(reference):
+            verdicts.append(judge_date(answer, *dated, prompt))
+        elif formulas.is_formula(reference) or (has_notation and is_quantity(reference)):
+            in_math.append(reference)
+        elif is_quantity(reference):
+            verdicts.append(judge_quantity(answer, reference, prompt))
+        else:
+            verdicts.append(judge_phrase(answer, reference, prompt))
+    if in_math:
+        verdicts.append(formulas.judge_formula(answer, in_math, prompt))
+    return _any(verdicts)
+
+
+def _any(verdicts: Iterable[bool | None]) -> bool | None:
+    found = set(verdicts)
+    if True in found:
+        return True
+    return None if None in found else False
