@@ -95,6 +95,12 @@ def test_a_taken_or_odd_name_is_refused(name, cause, own_methods):
         wordfold.register_decoder(name, "takes token 0")(lambda turn: 0)
 
 
+@pytest.mark.parametrize("name", ["learned", "snapkv", "ada-snapkv"])
+def test_no_rule_can_take_the_name_of_one_of_ours(name, own_methods):
+    with pytest.raises(wordfold.WordfoldError, match="pick another name"):
+        wordfold.register_rule(name, "joins nothing")(lambda evidence: [])
+
+
 def test_editing_a_result_changes_no_other(tiny_folder):
     def wipe(value):
         for inner in value.values() if isinstance(value, dict) else value:

@@ -4,14 +4,17 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import torch
 
+from demo.server.gpu_call import GpuCall, drop_connections
 from demo.server.operations import Message, Stream, alone, batch_of
 from wordfold.compare.batch import sweep_settings
 from wordfold.compare.service import Service
+from wordfold.fold.folding import Request
 from wordfold.io.prompts.rows import Row
-from wordfold.schema.errors import Refusal, WordfoldError
+from wordfold.schema.errors import Busy, Refusal, WordfoldError
 from wordfold.schema.settings import Settings
 
 # Estimates, with room to spare: nothing has been timed on ZeroGPU. A GPU's time here goes into
@@ -21,7 +24,8 @@ _LAYER_STEP_S, _LAYER_ROW_S, _LAYER_POSITION_S = 1e-3, 1e-4, 1e-5
 _ROWS_PER_COMPARISON = 3
 _COMPARISONS_PER_EXPLANATION = 5
 _LONGEST_S = 80  # ZeroGPU wants 1.5 times as much left, of a visitor's 120 s a day
-_WRITES_NO_ANSWER = ("groups", "attention", "overview", "inside")
+_FOLDS_NO_CACHE = ("attention", "overview", "inside")
+_WRITES_NO_ANSWER = ("groups", *_FOLDS_NO_CACHE)
 
 
 class OutOfQuota(WordfoldError):
@@ -40,6 +44,7 @@ class ZeroGpu:
             torch.set_num_threads(1)  # OpenMP's threads don't survive a fork, and it would hang
             yield from alone(service_of(model), name, asked)
 
+        os.register_at_fork(after_in_child=drop_connections)
         self._on_gpu = spaces.GPU(duration=lambda model, name, asked, seconds: seconds)(forked)
 
     def operate(self, service: Service, name: str, asked: Message) -> Stream:
@@ -47,29 +52,40 @@ class ZeroGpu:
             yield from alone(service, name, asked)  # needs no GPU, so typing spends no quota
             return
         seconds = gpu_seconds(service, name, asked)  # a refusal comes first, and spends none
+        call = GpuCall(self._on_gpu(service.folding.model.name, name, asked, seconds))
         try:
-            yield from self._on_gpu(service.folding.model.name, name, asked, seconds)
+            yield from call.stream()
         except Exception as error:
             raise _explained(error, seconds) from error
 
 
 def gpu_seconds(service: Service, name: str, asked: Message) -> int:
-    """The most that a call should need."""
-    if name == "batch":
-        seconds = _seconds(service, _file_rows(service, asked))
-    else:
-        request = service.folding.tokenize(asked.get("prompt"), asked.get("settings"))
-        settings, tokens = request.settings, len(request.prompt.ids)
-        one = [(tokens, 0 if name in _WRITES_NO_ANSWER else _steps(settings))]
-        seconds = _seconds(service, one)
-        if name == "explain":
-            seconds *= _COMPARISONS_PER_EXPLANATION
-        if name == "sweep":  # the first goes alone
-            seconds += _seconds(service, one * len(sweep_settings(settings, service.folding)))
-    source, given = service.folding.forecaster, asked.get("settings") or {}
-    if given.get("fold") == "cache" and source and not source.found:
+    """Estimates the most that a call should need. One that would be refused is refused here."""
+    requests = _requests(service, name, asked)
+    source = service.folding.forecaster
+    needs_forecaster = name not in _FOLDS_NO_CACHE and any(r.needs_forecaster for r in requests)
+    if needs_forecaster and source and not source.found:
         return _LONGEST_S  # it must first calibrate
+
+    writes = name not in _WRITES_NO_ANSWER
+    sizes = [(len(r.prompt.ids), _steps(r.settings) if writes else 0) for r in requests]
+    seconds = _seconds(service, sizes)
+    if name == "explain":
+        seconds *= _COMPARISONS_PER_EXPLANATION
+    if name == "sweep":  # its first comparison goes alone
+        seconds += _seconds(service, sizes[:1])
     return min(math.ceil(_START_S + seconds), _LONGEST_S)
+
+
+def _requests(service: Service, name: str, asked: Message) -> list[Request]:
+    """Lists what a call will run: a file's rows, a sweep's points, or one prompt."""
+    if name == "batch":
+        return _file_rows(service, asked)
+    request = service.folding.tokenize(asked.get("prompt"), asked.get("settings"))
+    if name != "sweep":
+        return [request]
+    swept = sweep_settings(request.settings, service.folding)
+    return [replace(request, settings=Settings.parse(each)) for each in swept]
 
 
 def _seconds(service: Service, comparisons: list[tuple[int, int]]) -> float:
@@ -86,14 +102,14 @@ def _steps(settings: Settings) -> int:
     return settings.max_new_tokens * (2 if tries_first else 1)
 
 
-def _file_rows(service: Service, asked: Message) -> list[tuple[int, int]]:
-    batch, sizes = batch_of(service, asked), []
+def _file_rows(service: Service, asked: Message) -> list[Request]:
+    batch = batch_of(service, asked)
+    requests = []
     for row in batch.rows:
         if isinstance(row, Row):
             with suppress(Refusal):  # it will fail alone, and at once
-                request = service.folding.tokenize(row.conversation, batch.settings_of(row))
-                sizes.append((len(request.prompt.ids), _steps(request.settings)))
-    return sizes
+                requests.append(service.folding.tokenize(row.conversation, batch.settings_of(row)))
+    return requests
 
 
 def _reads_first(asked: Message) -> bool:
@@ -104,11 +120,23 @@ def _reads_first(asked: Message) -> bool:
 
 
 def _explained(error: Exception, seconds: int) -> WordfoldError:
-    """The platform raises Gradio's errors, with the kind of failure in the title."""
+    """Names the cause. The platform's titles don't: it calls a queue's timeout a spent quota."""
+    title = getattr(error, "title", "")
     said = str(getattr(error, "message", error))
-    if "quota" not in getattr(error, "title", ""):
-        return WordfoldError(f"The GPU call failed, for which {seconds} s were asked: {said}")
-    return OutOfQuota(
-        "Your GPU time on Hugging Face is used up for now. Groups, the examples and the lesson "
-        f"still work, and a shorter answer needs less. Hugging Face says: {said}"
-    )
+    if "No GPU was available" in said:
+        return Busy("Hugging Face has no GPU free just now. Try again shortly.")
+    if "Expired" in said:
+        return WordfoldError("This page's pass for the GPU has expired. Reload the page.")
+    if "credits" in title:
+        return OutOfQuota(f"Hugging Face says: {said}")
+    if "Space app" in said:
+        return OutOfQuota(
+            "This Space's GPU quota for anonymous calls is used up for now. Open it from its page "
+            "on Hugging Face, or send an X-IP-Token header, to spend your own."
+        )
+    if "quota" in title:
+        return OutOfQuota(
+            "Your GPU quota on Hugging Face is used up for now. Groups, the examples and the "
+            f"lesson still work, and a shorter answer needs less. Hugging Face says: {said}"
+        )
+    return WordfoldError(f"The GPU call failed, for which {seconds} s were asked: {said}")

@@ -72,7 +72,9 @@ def test_in_the_hubs_frame_a_call_carries_the_visitors_quota(browser, served, mo
     tokens, run = [], OPERATIONS["run"]
 
     def noting_the_token(service, asked):
-        tokens.append(LocalContext.request.get().headers.get("x-ip-token"))  # as `spaces` does
+        headers = LocalContext.request.get().headers  # where `spaces` looks
+        assert headers.get("x-gradio-user") == "app"
+        tokens.append(headers.get("x-ip-token"))
         return run(service, asked)
 
     def answer(route):
