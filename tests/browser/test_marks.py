@@ -42,6 +42,16 @@ def test_an_expected_answer_gives_the_next_question_no_mark_unless_asked_to(page
     expect(page.locator("#wf-reference")).to_have_text("Expected: “Lima”.")
 
 
+def test_the_judge_is_told_the_question(page, core):
+    question = "What is the capital of France?\nA. Rome\nB. Paris"
+    result = core.compare(question, {"max_new_tokens": 1}).result()
+    result["standard"]["text"] = "Paris."
+    result["grouped"]["text"] = "Rome."
+    visitor.reopen(page, result)
+    expected_box(page).fill("B")
+    expect(marks(page)).to_have_text(["✓ right", "✗ wrong"])
+
+
 def test_an_answer_that_is_not_judged_says_so_wherever_it_shows(page, visit, tmp_path):
     result = recorded()["examples"][0]["result"]
     answer, reference = result["grouped"]["text"].strip(), result["settings"]["expected"]

@@ -36,6 +36,17 @@ def test_a_stopped_run_is_marked_and_can_be_run_again_from_its_card(page, hold, 
     visitor.reopen(page, groups_alone)
 
 
+def test_the_slider_moved_during_a_first_run_gives_its_answers(page, hold, slow_steps):
+    release = hold("run")
+    start_writing(page)
+    with page.expect_request("**/stream/run"):
+        set_number(page, "compression", 2)
+    release.set()
+    expect(status(page)).to_contain_text("Done in")
+    result = saved(page)
+    assert (result["settings"]["compression"], len(result["grouped"]["steps"])) == (2, STEPS)
+
+
 def test_an_edit_marks_the_views_until_it_is_taken_back(page, hold):
     hold("groups")
     box = visitor.prompt_box(page)

@@ -8,10 +8,10 @@ import { withSettings } from "../lib/request.js";
 import { isFinished } from "../lib/result.js";
 import { expectedOf, marked, openingOf, referencesIn, referencesText } from "../lib/verdicts.js";
 import { shorten } from "../lib/wording.js";
-import { routes } from "./server/routes.js";
+import { post } from "./server/routes.js";
 import { perform } from "./tasks.js";
 
-/** @import { Answer, Expected, Finished } from "../lib/result-types.js" */
+/** @import { Answer, Expected, Finished, Mark } from "../lib/result-types.js" */
 /** @import { State } from "../lib/state.js" */
 /** @import { Store } from "../lib/store.js" */
 
@@ -63,13 +63,16 @@ export function mountExpectAgain(store) {
 }
 
 /**
- * This server's marks for both answers, by the run's own expected answer.
+ * Returns this server's marks for both answers, by the run's own question and expected answer.
  * @param {Finished} run
+ * @returns {Promise<Mark[]>}
  */
 export async function verdictsOn(run) {
-  const references = referencesIn(run.settings.expected);
-  if (!references.length) return [];
-  return routes.judge(references, [run.standard.text, run.grouped.text], openingOf(run));
+  const expected = referencesIn(run.settings.expected);
+  if (!expected.length) return [];
+  const answers = [run.standard.text, run.grouped.text];
+  const asked = { prompt: run.prompt, expected, answers, opening: openingOf(run) };
+  return (await post("judge", asked)).json();
 }
 
 /**
