@@ -11,8 +11,8 @@ import numba
 import numpy as np
 
 from wordfold.kernels.compiled.intrinsics import (
-    OPTIONS,
     Floats,
+    c_function,
     compiled,
     exp,
     fetch_and_add,
@@ -180,4 +180,4 @@ def _attend(address: int) -> None:
         task = fetch_and_add(address + _TASKS_TAKEN)
 
 
-attend = numba.cfunc("void(int64)", **OPTIONS)(_attend).ctypes
+attend = c_function(_attend)

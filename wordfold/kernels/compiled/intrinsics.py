@@ -15,6 +15,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from wordfold.kernels.compiled.machine_code import FOLDER, checked_cache
+
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,18 +30,8 @@ _SERIES = tuple(np.float32(math.log(2) ** n / math.factorial(n)) for n in range(
 _BYTES, _FLAG = ir.IntType(8).as_pointer(), ir.IntType(32)
 _TO_READ, _KEEP_CLOSE, _IS_DATA = _FLAG(0), _FLAG(3), _FLAG(1)  # LLVM's flags for a prefetch
 
-
-def _can_keep_machine_code() -> bool:
-    """numba keeps it beside the source, or else in the user's cache. Both may be read-only."""
-    try:
-        numba.njit(cache=True)(_can_keep_machine_code)
-    except RuntimeError:
-        return False
-    return True
-
-
 # With fastmath, sums may be taken in any order, which lets them vectorise.
-OPTIONS = {"cache": _can_keep_machine_code(), "fastmath": True, "error_model": "numpy"}
+OPTIONS = {"cache": FOLDER is not None, "fastmath": True, "error_model": "numpy"}
 
 
 def compiled(function: F) -> F:
@@ -50,7 +42,14 @@ def compiled(function: F) -> F:
 
 def compiled_for(arguments: str) -> Callable[[F], F]:
     """For Python to call, with these types only. It is compiled as its file is imported."""
-    return numba.njit(f"({arguments},)", nogil=True, no_cfunc_wrapper=True, **OPTIONS)
+    decorator = numba.njit(f"({arguments},)", nogil=True, no_cfunc_wrapper=True, **OPTIONS)
+    return checked_cache()(decorator)
+
+
+@checked_cache()
+def c_function(function: Callable[[int], None]) -> Callable[[int], None]:
+    """Compiles a function of one address, for torch's threads to call without Python."""
+    return cast(Callable[[int], None], numba.cfunc("void(int64)", **OPTIONS)(function).ctypes)
 
 
 @compiled

@@ -8,16 +8,23 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from wordfold.kernels.compiled.intrinsics import OPTIONS, emit_prefetch, fetch_and_add, pointer_to
-
-_HAS_WIDE_VECTORS = "+avx512f" in (
-    numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
+from wordfold.kernels.compiled.intrinsics import (
+    c_function,
+    emit_prefetch,
+    fetch_and_add,
+    pointer_to,
 )
+
+# Of the CPU that numba compiles for, which its settings can make a plainer one than this.
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[-1].split(",")
+_HAS_WIDE_VECTORS = "+avx512f" in _FEATURES
+_READS_FLOAT16 = "+f16c" in _FEATURES and "-avx" not in _FEATURES
 # A vector's floats, and the rows whose sums fit in the registers.
 _LANES, _MOST_ROWS = (16, 12) if _HAS_WIDE_VECTORS else (8, 6)
 PANEL = 2 * _LANES
@@ -28,6 +35,25 @@ _FIELDS = "tasks_taken", "tasks", "x", "weights", "out", "rows", "inputs", "pane
 CALL = np.dtype([(name, np.int64) for name in _FIELDS])
 _FLOAT, _INT = ir.FloatType(), ir.IntType(64)
 _FLOATS, _HALVES = ir.VectorType(_FLOAT, _LANES), ir.VectorType(ir.HalfType(), _LANES)
+_SHORTS, _WORDS = ir.VectorType(ir.IntType(16), _LANES), ir.VectorType(ir.IntType(32), _LANES)
+
+
+def _emit_widening(builder: Any, halves: Any) -> Any:
+    """Turns finite float16 numbers into float32.
+
+    Without the instruction, LLVM would call a library that numba doesn't link, and abort.
+    """
+    if _READS_FLOAT16:
+        return builder.fpext(halves, _FLOATS)
+    bits = builder.zext(builder.bitcast(halves, _SHORTS), _WORDS)
+    sign = builder.shl(builder.and_(bits, _WORDS(0x8000)), _WORDS(16))
+    size = builder.and_(bits, _WORDS(0x7FFF))
+    # float32 has 13 more bits of mantissa, and its exponent's bias is 112 higher.
+    normal = builder.add(builder.shl(size, _WORDS(13)), _WORDS(112 << 23))
+    subnormal = builder.fmul(builder.sitofp(size, _FLOATS), _FLOATS(2.0**-24))
+    is_normal = builder.icmp_signed(">=", size, _WORDS(0x400))
+    unsigned = builder.select(is_normal, normal, builder.bitcast(subnormal, _WORDS))
+    return builder.bitcast(builder.or_(sign, unsigned), _FLOATS)
 
 
 def _emit_tile(builder: Any, rows: int, arguments: Any) -> None:
@@ -47,13 +73,11 @@ def _emit_tile(builder: Any, rows: int, arguments: Any) -> None:
         line = builder.add(panel, builder.mul(loop.index, _INT(2 * PANEL)))
         emit_prefetch(builder, builder.add(line, ahead))
         halves = (builder.load(at(line, _INT(PANEL * side), _HALVES), align=2) for side in (0, 1))
-        weights = [builder.fpext(half, _FLOATS) for half in halves]
+        weights = [_emit_widening(builder, half) for half in halves]
         for start, own in zip(starts, sums, strict=True):
             value = builder.load(at(start, builder.mul(loop.index, _INT(4)), _FLOAT))
             value = builder.insert_element(_FLOATS(None), value, first_lane)
-            value = builder.shuffle_vector(
-                value, value, ir.VectorType(ir.IntType(32), _LANES)(None)
-            )
+            value = builder.shuffle_vector(value, value, _WORDS(None))
             for weight, total in zip(weights, own, strict=True):
                 builder.store(builder.call(fma, [value, weight, builder.load(total)]), total)
     for row, own in enumerate(sums):
@@ -98,4 +122,4 @@ def _multiply(address: int) -> None:
         task = fetch_and_add(address)
 
 
-multiply = numba.cfunc("void(int64)", **OPTIONS)(_multiply).ctypes
+multiply = c_function(_multiply)
