@@ -1,12 +1,14 @@
 """Our forward pass against transformers'."""
 
 import json
+from pathlib import Path
 
 import pytest
 import tiny
 import torch
 import transformers
 
+from demo.lab.fidelity import fidelity
 from wordfold.hub.folders import find_model
 from wordfold.model.attention import Step
 from wordfold.model.cache import KVCache
@@ -105,6 +107,17 @@ def test_greedy_tokens_equal_generates_on_a_real_model():
         ({"rope_parameters": ROPE | {"rope_type": "dynamic"}}, "dynamic"),
         ({"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
         ({"quantization_config": {"bits": 4}}, "quantization_config"),
+        ({"is_causal": False}, "is_causal"),
+        ({"model_type": "gpt2", "is_causal": False}, "is_causal"),
+        ({"model_type": "llama", "is_causal": None}, "is_causal"),
+        ({"model_type": "llama", "layer_types": None, "sliding_window": 8}, "sliding_window"),
+        ({"model_type": "gpt2", "layer_types": None, "sliding_window": 8}, "sliding_window"),
+        ({"model_type": "llama", "layer_types": None, "attention_chunk_size": 8}, "chunk_size"),
+        ({"layer_types": ["full_attention", "chunked_attention", "full_attention"]}, "chunked"),
+        ({"per_layer_config": {"1": {"rms_norm_eps": 0.5}}}, "per_layer_config"),
+        ({"per_layer_config": {"1": {"skip": ["mlp"]}}}, "per_layer_config"),
+        ({"kv_sharing_modes": [None, None, "reuse"]}, "kv_sharing_modes"),
+        ({"transformers_weights": "other.safetensors"}, "transformers_weights"),
         (
             {"use_sliding_window": True, "max_window_layers": 1}
             | {"sliding_window": 8, "layer_types": None},
@@ -115,5 +128,21 @@ def test_greedy_tokens_equal_generates_on_a_real_model():
 def test_an_unimplemented_feature_is_refused_by_name(changes, name, reference, tmp_path):
     config = tmp_path / "config.json"
     config.write_text(json.dumps(reference.config.to_dict() | changes))
-    with pytest.raises(Refusal, match=name):
+    with pytest.raises(Refusal, match=f"implement .*{name}|model_type is '{name}'"):
         tiny.serve(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [
+        ("llama", {"is_causal": True, "sliding_window": 8192, "attention_chunk_size": None}),
+        ("qwen2", {"sliding_window": 4, "use_sliding_window": False, "max_window_layers": 0}),
+        ("llama", {"tie_word_embeddings": True, "pretraining_tp": 2, "attention_dropout": 0.5}),
+        ("gpt2", {"reorder_and_upcast_attn": True}),
+    ],
+)
+def test_other_keys_give_transformers_answer(kind, changes, tmp_path):
+    config = Path(tiny.save(tiny.make_model(kind), tmp_path), "config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | changes))
+    found = fidelity(str(tmp_path), [tiny.STORY], steps=4)
+    assert found.identical == 1 and found.largest_gap < 1e-4

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import torch
@@ -74,12 +74,9 @@ class Weights:
         name = self._prefix + name
         if name not in self._file_of:
             raise Refusal(f"The tensor {name} is missing from {self.folder}.")
-        if name in self._unpickled:
-            tensor = self._unpickled[name].detach()
-        else:
-            # Opened for each tensor: a file that stays mapped doubles the peak memory.
-            with safe_open(self._file_of[name], "pt") as file:
-                tensor = file.get_tensor(name).clone()
+        tensor = self._stored(name)
+        if name not in self._unpickled:
+            tensor = tensor.clone()  # which lets go of the file
         if tensor.shape != shape:
             raise Refusal(
                 f"The tensor {name} in {self.folder} has shape {list(tensor.shape)}; "
@@ -90,6 +87,12 @@ class Weights:
 
     def read_unchecked(self, name: str) -> torch.Tensor:
         return self.read(name, *self._shapes.get(self._prefix + name, ()))
+
+    def matrices(self) -> Iterator[torch.Tensor]:
+        """Yields every matrix for a look, without copying it or counting it as read."""
+        for name, shape in self._shapes.items():
+            if name.startswith(self._prefix) and len(shape) == 2:
+                yield self._stored(name)
 
     def refuse_unread(self, needless: tuple[str, ...]) -> None:
         """`needless` are the endings of names that may stay unread."""
@@ -104,6 +107,13 @@ class Weights:
             for name, shape in self._shapes.items()
             if name.startswith(self._prefix) and name != tied and not name.endswith(needless)
         )
+
+    def _stored(self, name: str) -> torch.Tensor:
+        if name in self._unpickled:
+            return self._unpickled[name].detach()
+        # Opened for each tensor: a file that stays mapped doubles the peak memory.
+        with safe_open(self._file_of[name], "pt") as file:
+            return torch.as_tensor(file.get_tensor(name))
 
     def _shapes_in(self, path: Path) -> dict[str, tuple[int, ...]]:
         if path.suffix != ".bin":

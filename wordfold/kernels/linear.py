@@ -1,6 +1,6 @@
 """The arithmetic that a model runs on: its matrix products, and the row-wise work between them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from importlib import import_module
@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from wordfold.kernels import float16
 from wordfold.kernels.threads import can_use_torchs_threads, on_torchs_threads
 
 Rotation = tuple[Tensor, Tensor]  # cosines and signed sines, each [positions, 1, head_dim]
@@ -105,7 +106,8 @@ def half_weights(device: str) -> Kernel:
     """float32 arithmetic in half the memory: a matrix is widened only while it is used."""
 
     def pack(weight: Tensor, bias: Tensor | None) -> Linear:
-        weight = weight.half().to(device)
+        is_held = float16.is_in_range(weight) and not float16.loses_a_channel(weight)
+        weight = weight.to(torch.float16 if is_held else torch.float32).to(device)
         bias = None if bias is None else bias.float().to(device)
         return lambda x: F.linear(x, weight.float(), bias)
 
@@ -115,6 +117,8 @@ def half_weights(device: str) -> Kernel:
 def _pack_panels(weight: Tensor, bias: Tensor | None) -> Linear:
     from wordfold.kernels.compiled.products import PANEL, multiply
 
+    if float16.loses_a_channel(weight):
+        return plain().pack(weight, bias)
     outputs, inputs = weight.shape
     whole = F.pad(weight.half(), (0, 0, 0, -outputs % PANEL))
     panels = whole.view(-1, PANEL, inputs).transpose(1, 2).contiguous()
@@ -141,6 +145,8 @@ def has_panels() -> bool:
 
 
 def _pack_fbgemm(weight: Tensor, bias: Tensor | None) -> Linear:
+    if float16.loses_a_channel(weight):
+        return plain().pack(weight, bias)
     ops = torch.ops.quantized
     bias = None if bias is None else bias.float()
     packed = ops.linear_prepack_fp16(weight.float().contiguous(), bias)
@@ -171,3 +177,13 @@ ONEDNN = Kernel(
     rows_per_pass=14,
     rowwise=CompiledRowwise(),
 )
+
+
+def suited_to(matrices: Iterable[Tensor], kernel: Kernel) -> Kernel:
+    """Gives float32 in place of a packed float16 kernel if a matrix is beyond float16's range.
+
+    That goes for the whole model, since weights of such sizes magnify the others' rounding.
+    """
+    if kernel in (PANELS, FBGEMM) and not all(map(float16.is_in_range, matrices)):
+        return plain()
+    return kernel

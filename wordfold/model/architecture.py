@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 ROPE_TYPES = ("default", "linear", "llama3", "yarn")
+_USUAL_WEIGHTS = (None, "model.safetensors", "model.safetensors.index.json")
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,30 @@ def llama_unsupported(config: Any) -> str | None:
         return f"hidden_act {config.hidden_act!r}"
     if rope.get("partial_rotary_factor", 1) != 1:
         return "partial_rotary_factor"
-    if "sliding_attention" in (getattr(config, "layer_types", None) or []):
-        return "sliding_window attention (use_sliding_window)"
     return "rope_interleaved" if getattr(config, "rope_interleaved", None) else None
+
+
+def unsupported_anywhere(config: Any) -> str | None:
+    """Names a key that transformers obeys in every family's config, and that Wordfold doesn't."""
+    keys = vars(config)
+    if not keys.get("is_causal", True):
+        return "attention to later tokens (is_causal is not true)"
+    for key in ("quantization_config", "per_layer_config", "kv_sharing_modes"):
+        if keys.get(key):
+            return key
+    if keys.get("transformers_weights") not in _USUAL_WEIGHTS:
+        return "transformers_weights"
+    if layer_types := keys.get("layer_types"):
+        if "sliding_attention" in layer_types:
+            return "sliding_window attention (use_sliding_window)"
+        others = [kind for kind in layer_types if kind != "full_attention"]
+        return f"layer_types {others[0]!r}" if others else None
+    # Without layer_types, transformers' cache forgets whatever lies outside such a window.
+    positions = keys.get("max_position_embeddings") or keys["n_positions"]
+    for key in ("sliding_window", "attention_chunk_size"):
+        if isinstance(keys.get(key), int) and keys[key] < positions:
+            return key
+    return None
 
 
 def _rope(config: Any, head_dim: int) -> tuple[torch.Tensor, float]:

@@ -18,7 +18,7 @@ from wordfold.io.console import Progress
 from wordfold.kernels import compiled, linear, threads
 from wordfold.kernels.device import choose_device, gpu_bytes, release_free_memory
 from wordfold.kernels.linear import Kernel
-from wordfold.model.architecture import Architecture, MemorySizes
+from wordfold.model.architecture import Architecture, MemorySizes, unsupported_anywhere
 from wordfold.model.layers import FAMILIES, Layer, load_layer, tensor_names
 from wordfold.model.network import Memory, Network
 from wordfold.schema import limits
@@ -71,10 +71,11 @@ def load_model(
     name = chosen_run(options.model, progress)
     folder = find_model(name, progress, options.revision, check=read_config)
     arch = read_config(folder, name)
-    kernel = adapt(choose_kernel(options, arch))
     progress(f"Loading {name}")
     weights = Weights(folder)
     body = weights.within(Memory.BODY) if arch.memory else weights
+    matrices = () if for_groups_only else body.matrices()
+    kernel = adapt(linear.suited_to(matrices, choose_kernel(options, arch)))
     stored_memory = Memory(arch.memory, arch.width, weights) if arch.memory else None
     memory = stored_memory if options.memory == "on" else None
     labels = enumerate(memory.labels if memory else (), arch.vocabulary)
@@ -90,7 +91,7 @@ def load_model(
     first_layer = load_layer(arch, body, 0, linear.plain())
     parameters = body.parameters(arch.tied_head, needless) + (memory.parameters if memory else 0)
     signed = signature(weights.samples.values())
-    del weights, body  # pickled ones are held whole
+    del weights, body, matrices  # pickled ones are held whole
     release_free_memory()
     return Model(
         name=name,
@@ -154,8 +155,7 @@ def read_config(folder: Path, name: str) -> Architecture:
     except Exception as error:
         raise Refusal(f"The config of {name} is not valid: {first_line(error)}") from error
     family = FAMILIES[config.model_type]
-    is_quantised = stated.get("quantization_config")
-    feature = "quantization_config" if is_quantised else family.unsupported(config)
+    feature = family.unsupported(config) or unsupported_anywhere(config)
     if feature:
         raise Refusal(f"Unsupported model {name}: Wordfold doesn't implement {feature}.")
     generation = folder / "generation_config.json"

@@ -156,7 +156,7 @@ def distributions(logits: Tensor) -> list[Distribution]:
     if not np.isfinite(facts).all():
         raise WordfoldError(
             "The model's logits are not finite (NaN or infinity), so no token can be chosen. "
-            "Its weights may be damaged; if they are sound, try --precision float32."
+            "Its weights may be damaged."
         )
     described = []
     for row, top, own in zip(logits, tops.tolist(), facts.tolist(), strict=True):

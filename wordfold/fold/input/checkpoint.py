@@ -11,7 +11,7 @@ from wordfold.fold.input.groups import Group
 from wordfold.fold.input.relations import unmasked_outputs
 from wordfold.hub.folders import latest_run
 from wordfold.hub.weights import Weights
-from wordfold.kernels.linear import Rowwise
+from wordfold.kernels.linear import Rowwise, suited_to
 from wordfold.model.layers import tensor_names
 from wordfold.model.loading import Model, read_config
 from wordfold.model.network import Input, Network
@@ -65,7 +65,7 @@ class Checkpoint:
             for number, outputs, inputs in ((0, 2 * width, width), (3, width, 2 * width))
         )
         self._norm = read("layer_norm.weight", width)
-        self.network = Network(arch, weights, model.network.kernel)
+        self.network = Network(arch, weights, suited_to(weights.matrices(), model.network.kernel))
         weights.refuse_unread(tensor_names(arch, weights).needless)
         self.tokenizer = Tokenizer(self.folder, str(self.folder))
 

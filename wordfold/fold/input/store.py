@@ -18,6 +18,7 @@ from wordfold.hub.repository import Repository, is_meant_as_a_path
 from wordfold.io.console import Progress
 from wordfold.io.parsing import check_format, decode_text, parse_json
 from wordfold.io.storage import ASSETS, drafted, read_bytes, write_atomically, write_json
+from wordfold.kernels import float16
 from wordfold.model.loading import Model
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal, first_line
@@ -111,14 +112,14 @@ def _fetch(repository: Repository, progress: Progress) -> Path:
 
 
 def _shrunk(adapter: Adapter2) -> dict[str, Tensor]:
-    """Float16. The merge's large matrices are int8, with a scale for each row."""
+    """Rounds to float16 where that holds a tensor, and the merge's large ones to int8 by row."""
     tensors: dict[str, Tensor] = {}
     for name, value in adapter.state_dict().items():
         if value.numel() >= _FEWEST_AS_INT8 and "scorer" not in name:
             scale = value.abs().amax(-1, keepdim=True).clamp_min(1e-12) / 127
             tensors |= {name: (value / scale).round().to(torch.int8), f"{name}.scale": scale}
         else:
-            tensors[name] = value.half()
+            tensors[name] = value.half() if float16.is_in_range(value) else value
     return {name: value.cpu() for name, value in tensors.items()}
 
 
