@@ -20,6 +20,7 @@ class Repo:
     commits: dict = field(default_factory=dict)  # of {file name: bytes}
     gated: bool = False
     latest: str = MAIN
+    branches: dict = field(default_factory=dict)  # besides main, each with its commit
 
 
 class Hub(ThreadingHTTPServer):
@@ -27,6 +28,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.downloaded, self.broken = {}, [], False
+        self.errors = {}  # for a file's name: the status and the message that it gets
 
     def publish(self, name, files, commit=MAIN, gated=False, is_latest=False):
         """`files` is a folder, or {file name: bytes}."""
@@ -45,7 +47,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._answer(400 if found else 404)
         if not (repo := self.server.repos.get(found["name"])):
             return self._answer(401, {"X-Error-Code": "RepoNotFound"})
-        commit = repo.latest if found["revision"] in (None, "main") else found["revision"]
+        branches = repo.branches | {None: repo.latest, "main": repo.latest}
+        commit = branches.get(found["revision"], found["revision"])
         if commit not in repo.commits:
             return self._answer(404, {"X-Error-Code": "RevisionNotFound"})
         files = repo.commits[commit]
@@ -69,6 +72,11 @@ class _Handler(BaseHTTPRequestHandler):
     def _send_file(self, repo, commit, name):
         if repo.gated:  # its list of files is public, and the files are not
             return self._answer(401, {"X-Error-Code": "GatedRepo"})
+        if name in self.server.errors:
+            status, message = self.server.errors[name]
+            return self._answer(status, {"X-Error-Message": message})
+        if name not in repo.commits[commit]:
+            return self._answer(404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit})
         data = repo.commits[commit][name]
         if self.command == "GET":
             self.server.downloaded.append(name)

@@ -5,14 +5,19 @@ import json
 import os
 import shutil
 import threading
+from pathlib import Path
 
 import hubs
 import pytest
+import safetensors.torch
 import tiny
-from huggingface_hub import constants, file_download
+import transformers
+from huggingface_hub import constants, file_download, snapshot_download
+from huggingface_hub.errors import LocalEntryNotFoundError
 
 from wordfold.fold.input import store
 from wordfold.fold.input.adapter import Adapter2
+from wordfold.hub.folders import find_config, find_model
 from wordfold.schema.options import PINNED_REVISIONS
 
 OLD, NEW = "b" * 40, "c" * 40
@@ -160,3 +165,180 @@ def test_an_update_is_fetched_unless_a_commit_is_named(
     after = facts(*flags)
     assert after["revision"] == NEW and after["adapter"] not in (None, before["adapter"])
     assert facts(*flags, "--revision", hubs.MAIN)["revision"] == hubs.MAIN
+
+
+@pytest.fixture
+def files(tiny_folder):
+    return {path.name: path.read_bytes() for path in Path(tiny_folder).iterdir()}
+
+
+@pytest.fixture
+def sharded(reference, tmp_path):
+    folder = Path(tiny.save(reference, tmp_path / "sharded", max_shard_size="60KB"))
+    assert (folder / "model.safetensors.index.json").exists()
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture
+def go_offline(monkeypatch):
+    return lambda: monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+
+
+def retuned(files):
+    """Each file differs from its old self, so none of them is in the cache yet."""
+    changed = {name: data + b" " for name, data in files.items()}
+    weights = safetensors.torch.load(files["model.safetensors"])
+    halved = {name: tensor / 2 for name, tensor in weights.items()}
+    return changed | {"model.safetensors": safetensors.torch.save(halved)}
+
+
+@pytest.mark.parametrize("updater", ["wordfold", "another program"])
+@pytest.mark.parametrize("name", ["model.safetensors", "config.json", "chat_template.jinja"])
+def test_a_failed_update_leaves_the_old_model_running(
+    name, updater, hub, cli, facts, files, go_offline
+):
+    hub.publish("some/model", files)
+    before = facts("--model", "some/model")
+    hub.publish("some/model", retuned(files), NEW, is_latest=True)
+    hub.errors[name] = (400, "Out of order")
+    if updater == "another program":
+        with pytest.raises(LocalEntryNotFoundError):
+            snapshot_download("some/model")
+    status, out, err = cli("groups", "a", "--json", "--model", "some/model")
+    assert (status, json.loads(out)["model"]) == (0, before)
+    assert "cached commit aaaaaaa" in err and "Out of order" in err
+    go_offline()
+    assert facts("--model", "some/model") == before
+    assert find_config("some/model").name == find_model("some/model", print).name == hubs.MAIN
+
+
+@pytest.mark.parametrize("revision", ["main", "dev"])
+def test_an_interrupted_update_is_finished_later(revision, hub, facts, files, monkeypatch):
+    def interrupt(url, *given, **options):
+        if url.endswith(".safetensors"):
+            raise KeyboardInterrupt
+        return http_get(url, *given, **options)
+
+    def revision_offline():
+        with monkeypatch.context() as patch:
+            patch.setattr(constants, "HF_HUB_OFFLINE", True)
+            assert Path(snapshot_download("some/model", revision=revision)).is_dir()
+            return facts(*flags)["revision"]
+
+    flags, http_get = ("--model", "some/model", "--revision", revision), file_download.http_get
+    hub.publish("some/model", files)
+    hub.repos["some/model"].branches["dev"] = hubs.MAIN
+    facts(*flags)
+    hub.publish("some/model", retuned(files), NEW, is_latest=True)
+    hub.repos["some/model"].branches["dev"] = NEW
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(file_download, "http_get", interrupt)
+        find_model("some/model", print, revision)
+    assert revision_offline() == hubs.MAIN
+    assert facts(*flags)["revision"] == NEW
+    assert revision_offline() == NEW
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"config.json": b'{"model_type": "bert"}'},
+        {"model.safetensors": b"cut"},
+        {"model.safetensors": None},
+        {"tokenizer.json": b"{"},
+    ],
+    ids=str,
+)
+def test_a_new_commit_that_cant_run_is_passed_over(changes, hub, facts, files, go_offline):
+    hub.publish("some/model", files)
+    before = facts("--model", "some/model")
+    newer = {name: data for name, data in (files | changes).items() if data}
+    hub.publish("some/model", newer, NEW, is_latest=True)
+    assert facts("--model", "some/model") == before
+    go_offline()
+    assert facts("--model", "some/model") == before
+
+
+@pytest.mark.parametrize("trouble", ["refused", "damaged", "moved by another program"])
+def test_a_failed_update_leaves_the_old_adapter_running(
+    trouble, hub, facts, tiny_folder, tiny_adapter, go_offline
+):
+    flags = ("--model", tiny_folder, "--adapter", "some/adapter")
+    hub.publish("some/adapter", tiny_adapter)
+    before = facts(*flags)
+    newer = {store.CARD: Path(tiny_adapter, store.CARD).read_bytes(), store.WEIGHTS: b"other"}
+    hub.publish("some/adapter", newer, NEW, is_latest=True)
+    if trouble != "damaged":
+        hub.errors[store.WEIGHTS] = (400, "Out of order")
+    if trouble == "moved by another program":
+        snapshot_download("some/adapter", allow_patterns=store.CARD)
+    assert facts(*flags) == before
+    assert store.adapter_folder("some/adapter", print).name == hubs.MAIN
+    go_offline()
+    assert facts(*flags) == before
+
+
+def test_one_revision_never_stands_in_for_another(hub, refusal, facts, files, go_offline):
+    hub.publish("some/model", files, OLD)
+    hub.publish("some/model", retuned(files), NEW, is_latest=True)
+    hub.repos["some/model"].branches |= {"v1": OLD, "v2": NEW}
+    assert facts("--model", "some/model", "--revision", "v1")["revision"] == OLD
+    go_offline()
+    for revision in ("v2", "main", NEW):
+        assert "not fully downloaded" in refusal("--model", "some/model", "--revision", revision)
+
+
+def test_a_shipped_adapters_commit_gives_way_to_a_cached_one(hub, facts, files):
+    hub.publish(tiny.SMALL, files)
+    hub.publish(tiny.SMALL, retuned(files), PINNED_REVISIONS[tiny.SMALL])
+    snapshot_download(tiny.SMALL)
+    hub.errors["model.safetensors"] = (400, "Out of order")
+    assert facts("--model", tiny.SMALL)["revision"] == hubs.MAIN
+
+
+def test_a_sharded_model_that_transformers_cached_runs_offline(hub, cli, sharded, go_offline):
+    hub.publish("some/model", sharded | {"trainer_state.json": b"{}", "onnx/config.json": b"{}"})
+    transformers.AutoModelForCausalLM.from_pretrained("some/model")
+    transformers.AutoTokenizer.from_pretrained("some/model")
+    assert "trainer_state.json" not in hub.downloaded
+    go_offline()
+    status, _, err = cli("groups", "a", "--model", "some/model")
+    assert status == 0 and "failed" not in err
+
+
+def test_a_copy_without_its_generation_config_runs_and_is_completed_when_it_can_be(
+    hub, facts, sharded
+):
+    hub.publish("some/model", sharded)
+    snapshot_download("some/model", ignore_patterns="generation_config.json")
+    hub.broken = True
+    assert facts("--model", "some/model")["revision"] == hubs.MAIN
+    hub.broken = False
+    hub.downloaded.clear()
+    assert facts("--model", "some/model") and hub.downloaded == ["generation_config.json"]
+
+
+@pytest.mark.parametrize("lacking", ["model-00002-*", "chat_template.jinja", "tokenizer_config.*"])
+def test_a_copy_that_would_answer_otherwise_is_not_run(lacking, hub, refusal, sharded, go_offline):
+    hub.publish("some/model", sharded)
+    snapshot_download("some/model", ignore_patterns=lacking)
+    go_offline()
+    assert "not fully downloaded" in refusal("--model", "some/model")
+
+
+@pytest.mark.parametrize(
+    ("status", "advice"),
+    [
+        (403, "Please enable access to public gated repositories in your fine-grained token"),
+        (401, "Invalid credentials in Authorization header"),
+        (401, 'User Access Token "class" is expired'),
+        (403, "Access to this resource is disabled."),
+    ],
+)
+def test_the_hubs_own_advice_is_passed_on(status, advice, hub, refusal, tiny_folder, tiny_adapter):
+    hub.publish("some/model", tiny_folder)
+    hub.publish("some/adapter", tiny_adapter)
+    hub.errors = dict.fromkeys(["config.json", store.CARD], (status, advice))
+    for flags in (["some/model"], [tiny_folder, "--adapter", "some/adapter"]):
+        said = refusal("--model", *flags)
+        assert advice in said and ("Unknown" not in said or "expired" in advice)

@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from wordfold.hub.repository import Repository, is_meant_as_a_path
+from wordfold.hub.updates import Contents, cached_copies, use_newest
 from wordfold.hub.weights import Weights
 from wordfold.io.console import Progress
 from wordfold.schema.errors import Refusal
-from wordfold.schema.options import PINNED_REVISIONS
 
+T = TypeVar("T")
+Check = Callable[[Path, str], object]  # is shown a folder with a config, and may refuse it
 _SMALL_FILES = ["*.json", "*.jinja", "merges.txt", "tokenizer.model"]
 _SAFETENSORS, _PICKLES = "model*.safetensors", "pytorch_model*.bin"
 
@@ -17,40 +21,57 @@ EXPORTS = ("vllm_mac_model", "vllm_llama_model")  # of one run, the preferred fi
 PEFT_CONFIG = "adapter_config.json"
 
 
+def use_model(
+    name: str, progress: Progress, revision: str | None, check: Check, use: Callable[[Path], T]
+) -> T:
+    """Calls `use` on the model's folder. `check` may refuse its config before gigabytes move."""
+    if folder := _own_folder(name, revision):
+        return use(folder)
+
+    def fetch(repository: Repository, files: list[str]) -> Path:
+        check(_fetch_config(repository, files), name)
+        progress(f"Downloading {name}")
+        has_safetensors = any(file.startswith("model.safetensors") for file in files)
+        weights = _SAFETENSORS if has_safetensors else _PICKLES
+        return repository.download([*_SMALL_FILES, weights], progress)
+
+    return use_newest(Repository("model", name, revision), _CONTENTS, fetch, use, progress)
+
+
 def find_model(
     name: str,
     progress: Progress,
     revision: str | None = None,
-    check: Callable[[Path, str], object] = lambda folder, name: None,
+    check: Check = lambda folder, name: None,
 ) -> Path:
-    """`check` is shown a folder with the config, and may refuse it before gigabytes move."""
-    if found := _at_hand(name, revision, progress):
-        return found
-    repository = _repository(name, revision)
-    files = repository.files()
-    check(_fetch_config(repository, files), name)
-    progress(f"Downloading {name}")
-    has_safetensors = any(file.startswith("model.safetensors") for file in files)
-    weights = _SAFETENSORS if has_safetensors else _PICKLES
-    return repository.download([*_SMALL_FILES, weights], progress)
+    """Returns the model's folder, which is fetched if need be."""
+
+    def checked(folder: Path) -> Path:
+        check(folder, name)
+        if not is_whole(folder):
+            raise Refusal(f"{folder} lacks a config, a tokenizer or some of its weights.")
+        return folder
+
+    return _own_folder(name, revision) or use_model(name, progress, revision, check, checked)
 
 
 def find_config(name: str, revision: str | None = None) -> Path:
-    """A folder with the model's config. No weights are fetched."""
-    repository = _repository(name, revision)
-    return _at_hand(name, revision, lambda _: None) or _fetch_config(repository, repository.files())
+    """Returns a folder with the model's config. No weights are fetched."""
+    if folder := _own_folder(name, revision):
+        return folder
+    asked = Repository("model", name, revision)
+    if copies := cached_copies(asked, _CONTENTS):
+        return copies[0]
+    commit, files = asked.pinned().look_up()
+    return _fetch_config(replace(asked, revision=commit), files)
 
 
 def revision_of(folder: Path) -> str | None:
     return folder.name if folder.parent.name == "snapshots" else None
 
 
-def _repository(name: str, revision: str | None) -> Repository:
-    return Repository("model", name, revision or PINNED_REVISIONS.get(name))
-
-
-def _at_hand(name: str, revision: str | None, progress: Progress) -> Path | None:
-    """A folder, or a whole cached copy that is not known to be out of date."""
+def _own_folder(name: str, revision: str | None) -> Path | None:
+    """Returns the folder that `name` is, or None if it is a name on the Hub."""
     folder = Path(name).expanduser()
     if folder.is_dir():
         if revision:
@@ -59,11 +80,6 @@ def _at_hand(name: str, revision: str | None, progress: Progress) -> Path | None
         return folder
     if is_meant_as_a_path(name):
         raise Refusal(f"There is no model folder {name}.")
-    pinned, as_asked = _repository(name, revision), Repository("model", name, revision)
-    for repository in dict.fromkeys([pinned, as_asked]):
-        cached = repository.cached([*_SMALL_FILES, _SAFETENSORS])
-        if cached and is_whole(cached) and not pinned.has_moved_on(cached, progress):
-            return cached
     return None
 
 
@@ -75,10 +91,22 @@ def _fetch_config(repository: Repository, files: list[str]) -> Path:
 
 
 def is_whole(folder: Path) -> bool:
-    weights = Weights.files_in(folder)
+    try:
+        weights = Weights.files_in(folder)
+    except Refusal:  # its index is damaged
+        return False
     needed = [folder / "config.json", *weights]
     has_vocabulary = any(folder.glob("tokenizer.*")) or (folder / "merges.txt").exists()
     return has_vocabulary and bool(weights) and all(path.exists() for path in needed)
+
+
+# Only what is read counts: transformers caches no other file, such as a training run's records.
+_CONTENTS = Contents(
+    essential=["config.json", "tokenizer_config.json", "chat_template.jinja"],
+    helpful=["generation_config.json", "special_tokens_map.json", "added_tokens.json"]
+    + ["tokenizer.json", "tokenizer.model", "vocab.json", "merges.txt"],
+    is_whole=is_whole,
+)
 
 
 def chosen_run(name: str, progress: Progress) -> str:

@@ -11,6 +11,7 @@ import signal
 import sys
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypedDict
 
 
@@ -36,6 +37,24 @@ def cached_folder(name: str, revision: str | None, patterns: list[str]) -> str |
         )
     except (OSError, ValueError):
         return None
+
+
+def cache_of(name: str) -> Path:
+    """Returns the folder with a repository's `snapshots`, and the `refs` that name them."""
+    from huggingface_hub import constants
+
+    return Path(constants.HF_HUB_CACHE, "--".join(["models", *name.split("/")])).expanduser()
+
+
+def unnamed_commits(name: str) -> list[str]:
+    """Lists the cached commits that no branch or tag points at, the last fetched first."""
+    folder = cache_of(name)
+    try:
+        named = {ref.read_text().strip() for ref in folder.glob("refs/**/*") if ref.is_file()}
+        snapshots = sorted(folder.glob("snapshots/*/"), key=os.path.getmtime, reverse=True)
+    except (OSError, ValueError):
+        return []
+    return [snapshot.name for snapshot in snapshots if snapshot.name not in named]
 
 
 def complete_config(stated: dict[str, Any]) -> dict[str, Any]:

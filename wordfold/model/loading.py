@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from wordfold.hub import helper
-from wordfold.hub.folders import EXPORTS, chosen_run, find_model, revision_of
+from wordfold.hub.folders import EXPORTS, chosen_run, revision_of, use_model
 from wordfold.hub.transformers_calls import complete_config
 from wordfold.hub.weights import Weights, signature
 from wordfold.io.console import Progress
@@ -69,7 +69,21 @@ def load_model(
     choose_device(options.device)  # a refusal comes before a download
     threads.limit_threads()
     name = chosen_run(options.model, progress)
-    folder = find_model(name, progress, options.revision, check=read_config)
+
+    def load(folder: Path) -> Model:
+        return _load_from(folder, name, options, progress, for_groups_only, adapt)
+
+    return use_model(name, progress, options.revision, read_config, load)
+
+
+def _load_from(
+    folder: Path,
+    name: str,
+    options: ModelOptions,
+    progress: Progress,
+    for_groups_only: bool,
+    adapt: Callable[[Kernel], Kernel],
+) -> Model:
     arch = read_config(folder, name)
     progress(f"Loading {name}")
     weights = Weights(folder)

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import safetensors.torch
 import torch
@@ -15,6 +15,7 @@ from wordfold.fold.input.legacy import Adapter1
 from wordfold.fold.input.scorer import Forecasts
 from wordfold.hub.folders import PEFT_CONFIG, latest_run
 from wordfold.hub.repository import Repository, is_meant_as_a_path
+from wordfold.hub.updates import Contents, use_newest
 from wordfold.io.console import Progress
 from wordfold.io.parsing import check_format, decode_text, parse_json
 from wordfold.io.storage import ASSETS, drafted, read_bytes, write_atomically, write_json
@@ -24,6 +25,7 @@ from wordfold.schema import limits
 from wordfold.schema.errors import Refusal, first_line
 from wordfold.schema.result import ADAPTER_FORMAT
 
+T = TypeVar("T")
 CARD, WEIGHTS = "adapter.json", "adapter.safetensors"
 SHIPPED = ASSETS / "adapters"
 # Each format's class, and the sizes that its card must give.
@@ -67,7 +69,7 @@ def find_adapter(
     if choice == "none":
         return None
     if choice is not None:
-        return _load(adapter_folder(choice, progress), model)
+        return _use_adapter(choice, lambda folder: _load(folder, model), progress)
     for card in sorted(SHIPPED.glob(f"*/{CARD}")):
         if read_card(card.parent)["base_fingerprint"] == model.fingerprint:
             return _load(card.parent, model)
@@ -75,9 +77,13 @@ def find_adapter(
 
 
 def adapter_folder(choice: str, progress: Progress) -> Path:
-    if _is_a_hub_name(choice):
-        return _fetch(Repository("adapter", choice), progress)
-    return latest_run(Path(choice).expanduser(), _is_complete, CARD, "adapter")
+    """Returns the adapter's folder, which is fetched if need be, and checked."""
+
+    def checked(folder: Path) -> Path:
+        _read_weights(folder, read_card(folder))
+        return folder
+
+    return _use_adapter(choice, checked, progress)
 
 
 def read_card(folder: Path) -> dict[str, Any]:
@@ -100,15 +106,18 @@ def _is_a_hub_name(choice: str) -> bool:
     return len(parts) == 2 and not is_meant_as_a_path(choice) and not Path(parts[0]).is_dir()
 
 
-def _fetch(repository: Repository, progress: Progress) -> Path:
-    cached = repository.cached([CARD, WEIGHTS])
-    if cached and _is_complete(cached) and not repository.has_moved_on(cached, progress):
-        return cached
-    files = repository.files()
-    if missing := [name for name in (CARD, WEIGHTS) if name not in files]:
-        why = "it is a PEFT adapter" if PEFT_CONFIG in files else f"it has no {missing[0]}"
-        raise Refusal(f"{repository.name} is not an adapter that `wordfold train` made: {why}.")
-    return repository.download([CARD, WEIGHTS], progress)
+def _use_adapter(choice: str, use: Callable[[Path], T], progress: Progress) -> T:
+    if not _is_a_hub_name(choice):
+        return use(latest_run(Path(choice).expanduser(), _is_complete, CARD, "adapter"))
+
+    def fetch(repository: Repository, files: list[str]) -> Path:
+        if missing := [name for name in (CARD, WEIGHTS) if name not in files]:
+            why = "it is a PEFT adapter" if PEFT_CONFIG in files else f"it has no {missing[0]}"
+            raise Refusal(f"{choice} is not an adapter that `wordfold train` made: {why}.")
+        return repository.download([CARD, WEIGHTS], progress)
+
+    contents = Contents(essential=[CARD, WEIGHTS], helpful=[], is_whole=_is_complete)
+    return use_newest(Repository("adapter", choice), contents, fetch, use, progress)
 
 
 def _shrunk(adapter: Adapter2) -> dict[str, Tensor]:
