@@ -11,17 +11,18 @@ from typing import Any
 from xml.sax.saxutils import escape
 
 Row = dict[str, Any]
-_WIDTH, _HEIGHT = 860, 440
+_WIDTH, _HEIGHT = 920, 440
 _LEFT, _RIGHT, _TOP, _BOTTOM = 70, 600, 60, 370  # the plot's edges
 _KEY_SPACING = 26
 _TICKS = (0, 0.25, 0.5, 0.75, 1)
 # By fold, rule and merge: the name, a colour of Okabe and Ito's, and the dashes.
 _LINES = {
-    ("cache", "learned", "trained"): ("Cache fold", "#0072b2", ""),
+    ("cache", "learned", "trained"): ("Cache fold, after the question", "#0072b2", ""),
     ("cache", "learned", "drop"): ("…evicting, not merging", "#009e73", "8 4"),
     ("cache", "snapkv", "drop"): ("…by SnapKV", "#cc79a7", "8 3 2 3"),
+    ("cache", "ada-snapkv", "drop"): ("…by Ada-KV", "#e69f00", "4 3"),
     ("cache", "random", "trained"): ("…in random groups", "#0072b2", "2 4"),
-    ("input", "learned", "trained"): ("Input fold", "#d55e00", ""),
+    ("input", "learned", "trained"): ("Input fold, before reading", "#d55e00", ""),
     ("input", "random", "trained"): ("…in random groups", "#d55e00", "2 4"),
 }
 

@@ -1,6 +1,8 @@
 """The cache fold's arithmetic, against its definition."""
 
+import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +10,6 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wordfold.fold.cache import snapkv
 from wordfold.fold.cache.forecaster import Forecaster
 from wordfold.fold.cache.groups import CacheFold, choose
 from wordfold.fold.cache.reading import Reading
@@ -83,31 +84,40 @@ def test_every_method_takes_the_same_bytes_and_protecting_only_adds(rule, merge,
     assert torch.equal(choose(reading, forecaster, asked, {50, 51}).ends, expected)
 
 
-def kept_by(rule, voting, keys, queries, slots, monkeypatch):
-    monkeypatch.setitem(snapkv.VOTING, rule, snapkv.Voting(*voting))
+def kept_by(rule, keys, queries, slots):
     asked = Settings(fold="cache", rule=rule, compression=keys.shape[1] / slots)
     ends = choose(Reading([keys], [keys], [queries]), None, asked, ()).ends
     return [own.nonzero().flatten().tolist() for own in ends]
 
 
-def test_snapkv_keeps_its_window_and_what_that_votes_for_with_its_neighbours(monkeypatch):
-    keys, queries = torch.zeros(1, 80, 2), torch.ones(1, 1, 24, 2)
-    keys[0, 30] = 9
-    [kept] = kept_by("snapkv", (5, "mean", 5), keys, queries, 10, monkeypatch)
-    assert kept == [*range(28, 33), *range(75, 80)]
+def test_snapkv_keeps_its_window_and_what_that_votes_for():
+    keys, queries = torch.zeros(1, 72, 2), torch.ones(1, 1, 24, 2)
+    keys[0, [7, 30]] = 9
+    assert kept_by("snapkv", keys, queries, 18) == [[7, 30, *range(56, 72)]]
 
 
-def test_the_whole_window_votes_however_small_the_budget(monkeypatch):
+def test_the_whole_window_votes_however_small_the_budget():
     keys, queries = torch.zeros(1, 32, 2), torch.zeros(1, 1, 24, 2)
     keys[0, 3] = 9
     queries[0, 0, -16] = 1  # only the window's first token looks there
-    assert kept_by("snapkv", (16, "max", 1), keys, queries, 2, monkeypatch) == [[3, 31]]
+    assert kept_by("snapkv", keys, queries, 2) == [[3, 31]]
 
 
-def test_ada_kv_moves_slots_to_the_head_that_votes_for_more_but_leaves_a_fifth(monkeypatch):
+def test_ada_kv_moves_slots_to_the_head_that_votes_for_more():
     keys, queries = torch.zeros(2, 80, 2), torch.ones(2, 1, 24, 2)
-    keys[0, 10:40] = 9
+    keys[0, 10:17] = 9
     keys[1, 50] = 9
-    kept = kept_by("ada-snapkv", (1, "max", 1), keys, queries, 20, monkeypatch)
-    assert set(kept[0]) >= {*range(10, 40), 79} and set(kept[1]) >= {50, 79}
-    assert len(kept[0]) + len(kept[1]) == 40 and len(kept[1]) >= 4
+    window = range(64, 80)
+    assert kept_by("ada-snapkv", keys, queries, 20) == [[*range(10, 17), *window], [50, *window]]
+
+
+@pytest.mark.parametrize("rule", ["snapkv", "ada-snapkv"])
+def test_the_controls_keep_the_tokens_that_kvpress_kept(rule, small):
+    recorded = json.loads(Path(__file__).with_name("kept_by_kvpress.json").read_text())
+    result = small.groups(
+        recorded["prompt"], {"fold": "cache", "rule": rule, "compression": 2}
+    ).result()
+    ours = [np.cumsum(sizes) - 1 for layer in result["cache"]["groups"] for sizes in layer]
+    theirs = recorded["kept"][rule]
+    shared = sum(len(np.intersect1d(*pair)) for pair in zip(ours, theirs, strict=True))
+    assert sum(map(len, ours)) == sum(map(len, theirs)) <= 1.01 * shared  # rounding breaks ties

@@ -15,6 +15,7 @@ from wordfold.compare.reuse import Reuse
 from wordfold.compare.service import Service
 from wordfold.compare.verdicts import is_right
 from wordfold.engine.engine import run_alone
+from wordfold.fold.cache import snapkv
 from wordfold.fold.folding import Folding, Request
 from wordfold.io.console import Progress
 from wordfold.io.prompts.rows import Row
@@ -22,7 +23,7 @@ from wordfold.io.storage import Journal, short_digest
 from wordfold.schema.errors import Refusal, WordfoldError
 from wordfold.schema.registry import EVICTING_RULES, RULES
 from wordfold.schema.result import ComparisonResult
-from wordfold.schema.settings import CACHE_METHODS
+from wordfold.schema.settings import CACHE_METHODS, Settings
 
 Record = dict[str, Any]
 USUAL_NEW_TOKENS = 64
@@ -125,13 +126,16 @@ def measure(
         asked = row.conversation.messages(), settings_of(row, condition), condition.merge
         weights = service.folding.model.identity, made_by["adapter"], made_by["precision"]
         source = service.folding.forecaster if condition.fold == "cache" else None
-        forecaster = [source.identity] if source and condition.rule not in EVICTING_RULES else []
-        return short_digest(json.dumps([*asked, *weights, *forecaster]))
+        chosen_by: list[object] = [source.identity] if source else []
+        if condition.rule in EVICTING_RULES:
+            chosen_by = [snapkv.WINDOW]
+        return short_digest(json.dumps([*asked, *weights, *chosen_by]))
 
     for row in rows:  # each is checked before any costly work
         try:
             requests[id(row)] = service.folding.tokenize(row.conversation, _own_settings(row))
             job(row, wanted[0], service.reuse)
+            _references(row)
         except Refusal as refusal:
             raise Refusal(f"{row.place.capitalize()}: {refusal}") from None
     for condition in wanted:  # a forecaster that is still to be fitted is part of the keys
@@ -173,6 +177,10 @@ def _own_settings(row: Row) -> dict[str, Any]:
     return {name: row.settings[name] for name in _ROW_SETTINGS if name in row.settings}
 
 
+def _references(row: Row) -> Sequence[str]:
+    return Settings.parse({"expected": row.settings.get("expected")}).references or row.answers
+
+
 def _measures(result: ComparisonResult) -> Record:
     compression = result["compression"]
     return {
@@ -188,11 +196,12 @@ def _measures(result: ComparisonResult) -> Record:
 
 def _judged(record: Record, row: Row, request: Request) -> Record:
     """Adds a mark to each answer if the row has a reference. None means not judged."""
+    references = _references(row)
     context = request.prompt.generation_prompt, row.conversation.prompt
     marks = {
-        f"{lane}_right": is_right(record[lane], row.answers, *context)
+        f"{lane}_right": is_right(record[lane], references, *context)
         for lane in ("standard", "grouped")
-        if row.answers
+        if references
     }
     uncovered = len(request.prompt.ids) - record["tokens"]  # the input fold leaves the template
     return record | marks | {"passage": passage_of(row), "uncovered": uncovered}

@@ -13,6 +13,7 @@ from wordfold.fold.cache.forecaster import Evidence, Forecaster
 from wordfold.fold.cache.reading import NEGLIGIBLE, Reading
 from wordfold.model.cache import KVCache, Slots, bytes_per_position
 from wordfold.model.network import Network
+from wordfold.schema.registry import EVICTING_RULES
 from wordfold.schema.settings import Settings
 
 BIAS_BYTES = torch.float32.itemsize
@@ -146,7 +147,7 @@ def choose(
         return whole
     slot_bytes = reading.slot_bytes + (0 if settings.evicts else BIAS_BYTES)
     budget = int(whole.nbytes / settings.compression / slot_bytes)
-    if settings.rule in snapkv.VOTING:
+    if settings.rule in EVICTING_RULES:
         fold = _by_votes(reading, settings.rule, budget)
     else:
         assert forecaster
@@ -189,8 +190,7 @@ def _by_forecast(
 def _by_votes(reading: Reading, rule: str, budget: int) -> CacheFold:
     """SnapKV gives every head an equal budget. Ada-KV lets the heads of a layer share theirs."""
     per_head = max(1, budget // reading.heads)
-    voting = snapkv.VOTING[rule]
-    votes = snapkv.votes(reading, voting, per_head)
+    votes = snapkv.votes(reading, per_head)
     if rule == "ada-snapkv":
         rivals = snapkv.safeguarded(votes, per_head).split(reading.kv_heads)
     else:
@@ -202,7 +202,7 @@ def _by_votes(reading: Reading, rule: str, budget: int) -> CacheFold:
         torch.cat(ends),
         needs=votes.nan_to_num(posinf=0),
         scores=torch.cat(scores),
-        window=min(voting.window, reading.window),
+        window=min(snapkv.WINDOW, reading.window),
     )
 
 
