@@ -66,7 +66,7 @@ def fit(observations: list[Observation]) -> Generator[float, None, Forecaster]:
     ):
         raise Refusal(
             "No forecaster was made: the model's attention is not finite. "
-            "Its weights may be damaged, or too large for its precision."
+            "Its weights may be damaged, or too large for the dtype that it was loaded in."
         )
     heads, _, head_dim = observations[0].seen.values[0].shape
     forecaster = Forecaster(heads, head_dim)
