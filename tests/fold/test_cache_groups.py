@@ -91,24 +91,24 @@ def kept_by(rule, keys, queries, slots):
 
 
 def test_snapkv_keeps_its_window_and_what_that_votes_for():
-    keys, queries = torch.zeros(1, 72, 2), torch.ones(1, 1, 24, 2)
-    keys[0, [7, 30]] = 9
-    assert kept_by("snapkv", keys, queries, 18) == [[7, 30, *range(56, 72)]]
+    keys, queries = torch.zeros(1, 100, 2), torch.ones(1, 1, 24, 2)
+    keys[0, 7:33] = 9
+    assert kept_by("snapkv", keys, queries, 50) == [[*range(7, 33), *range(76, 100)]]
 
 
 def test_the_whole_window_votes_however_small_the_budget():
     keys, queries = torch.zeros(1, 32, 2), torch.zeros(1, 1, 24, 2)
     keys[0, 3] = 9
-    queries[0, 0, -16] = 1  # only the window's first token looks there
+    queries[0, 0, 0] = 1  # only the window's first token looks there
     assert kept_by("snapkv", keys, queries, 2) == [[3, 31]]
 
 
 def test_ada_kv_moves_slots_to_the_head_that_votes_for_more():
     keys, queries = torch.zeros(2, 80, 2), torch.ones(2, 1, 24, 2)
-    keys[0, 10:17] = 9
+    keys[0, 10:29] = 9
     keys[1, 50] = 9
-    window = range(64, 80)
-    assert kept_by("ada-snapkv", keys, queries, 20) == [[*range(10, 17), *window], [50, *window]]
+    latest = range(70, 80)
+    assert kept_by("ada-snapkv", keys, queries, 20) == [[*range(10, 29), *latest], [50, *latest]]
 
 
 @pytest.mark.parametrize("rule", ["snapkv", "ada-snapkv"])
@@ -118,6 +118,6 @@ def test_the_controls_keep_the_tokens_that_kvpress_kept(rule, small):
         recorded["prompt"], {"fold": "cache", "rule": rule, "compression": 2}
     ).result()
     ours = [np.cumsum(sizes) - 1 for layer in result["cache"]["groups"] for sizes in layer]
-    theirs = recorded["kept"][rule]
+    ours, theirs = ours[::7], recorded["kept"][rule]  # every seventh head was recorded
     shared = sum(len(np.intersect1d(*pair)) for pair in zip(ours, theirs, strict=True))
     assert sum(map(len, ours)) == sum(map(len, theirs)) <= 1.01 * shared  # rounding breaks ties

@@ -10,17 +10,17 @@ from torch import Tensor
 from wordfold.fold.cache.reading import Reading
 
 # Chosen on the tune half of English XQuAD, where every pooling of the votes did harm.
-WINDOW = 16
+WINDOW = 24
 _SAFEGUARD = 0.2  # Ada-KV's: the share of its own budget that no head can lose to another
 
 
 def votes(reading: Reading, budget: int) -> Tensor:
     """Scores each head's tokens, as [heads, tokens]. Those that it must keep score infinity.
 
-    A head keeps the window itself. If that would fill its `budget` of slots, it keeps only the
-    latest tokens, in half of them, and the whole window still votes.
+    A head keeps the window itself. If that would take over half its `budget` of slots, it keeps
+    only the latest tokens, and the whole window still votes.
     """
-    latest = WINDOW if budget > WINDOW else max(1, budget // 2)
+    latest = max(1, min(WINDOW, budget // 2))
     by_layer = [weights[:, :, -WINDOW:].mean((1, 2)) for weights in reading.attention()]
     earlier = torch.cat(by_layer)[:, :-latest].cpu()
     return F.pad(earlier, (0, latest), value=torch.inf)
