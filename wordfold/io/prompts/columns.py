@@ -39,10 +39,15 @@ _PASSAGES = (  # in the order in which they come before the prompt
 _OPTION = r"(?:(?:option|choice|answer) ?([a-j1-9])|([a-j]))"
 _REFERENCES = (  # surest first: beside "Correct answer", a bare "Answer" is a student's
     r"(expected|correct|right|reference|gold|golden|ideal|true|target|final) "
-    r"(answers?|outputs?|response|result|option|choice)|expected|answer ?key|ground truth",
+    r"(answers?|outputs?|response|result|option|choice)|expected ?\d*|answer ?key"
+    r"|ground truths?|assert(ions?)?",
     r"answers?",
-    r"solutions?|targets?|references?|gold|ideal|correct|model answer",
+    r"solutions?|targets?|references?|gold|ideal|correct|model answer|outputs",
     r"answer ?\d",  # beside any of the above, these are options
+)
+_MAYBE_REFERENCES = (
+    r".*\b(answers?|expected|outputs?|labels?|targets?|references?|solutions?|truth|gold|completions?"
+    r"|responses?)\b.*"
 )
 _REMARKS = (  # neither a prompt nor its passage, however many words they hold
     r".*\b(notes?|comments?|feedback|explanation|rationale|response|output|summary"
@@ -103,6 +108,10 @@ def names_prompts(name: str, plainly: bool = False) -> bool:
     """Unlike "Write a prompt.", which is one."""
     patterns = _PROMPTS[:-1] if plainly or is_ended(name) else _PROMPTS
     return any(_spells(name, pattern) for pattern in patterns)
+
+
+def may_name_references(name: str) -> bool:
+    return any(_spells(name, pattern) for pattern in (*_REFERENCES, _MAYBE_REFERENCES))
 
 
 def is_ended(text: str) -> bool:

@@ -93,6 +93,9 @@ class PromptFile:
         references = (name for row in _objects(self.records) for name in references_in(row, roles))
         if used := list(dict.fromkeys(references)):
             notes.append(f"References come from {_listed(used)}.")
+        others = (name for name in self.names if name not in (*used, *roles.joined()))
+        if unused := [name for name in others if columns.may_name_references(name)]:
+            notes.append(f"No reference is taken from {_listed(unused)}.")
         for name in self.names:
             if name not in roles.joined() and (what := self._set_by(name)):
                 notes.append(f"Column {name!r} sets {what} for each row that has a value there.")

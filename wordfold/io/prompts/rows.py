@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from wordfold.io.prompts.references import final_answer
+from wordfold.io.prompts.references import asserted, final_answer, is_assertion
 from wordfold.schema.conversation import Conversation
 from wordfold.schema.errors import Refusal, quote
 
 Unit = Literal["row", "line"]
 
+TEXT_KEYS = ("text", "value", "content")  # of an object that is an answer
 _KEYS = {"prompt", "messages", "answer", "settings", "columns"}
 
 
@@ -129,14 +130,17 @@ def answers_in(given: object) -> tuple[str, ...]:
     if isinstance(given, list):
         return tuple(answer for each in given for answer in answers_in(each))
     if isinstance(given, dict):
-        for key in ("text", "value", "content"):
+        if isinstance(kind := given.get("type"), str) and is_assertion(f"{kind}:"):
+            values = answers_in(given.get("value"))
+            return tuple(text for value in values or [""] for text in asserted(f"{kind}: {value}"))
+        for key in TEXT_KEYS:
             if key in given:
                 return answers_in(given[key])
         raise Refusal(f"An answer is a text, or an object with a text, not {quote(given)}.")
     if isinstance(given, Shown):
         return tuple(dict.fromkeys([str(given), *given.spellings]))
     text = "" if given is None else final_answer(str(given))
-    return (text,) if text else ()
+    return tuple(asserted(text)) if text else ()
 
 
 def check_columns(given: object) -> dict[str, str]:

@@ -14,12 +14,23 @@ from wordfold.io.prompts.columns import (
     option_label,
     setting_of,
 )
-from wordfold.io.prompts.rows import BadRow, Record, Row, Shown, Unit, answers_in, row_from
+from wordfold.io.prompts.references import listed_in
+from wordfold.io.prompts.rows import (
+    TEXT_KEYS,
+    BadRow,
+    Record,
+    Row,
+    Shown,
+    Unit,
+    answers_in,
+    row_from,
+)
 from wordfold.schema.errors import Refusal, quote
 from wordfold.schema.settings import FIELDS, FOLDS, Settings, choices_of
 
 Fields = dict[str, Any]
 _SHAREGPT_ROLES = {"human": "user", "gpt": "assistant", "chatgpt": "assistant", "bot": "assistant"}
+_ALL_REQUIRED = re.compile(r"__expected\d*|assert(ions?)?|outputs", re.I)  # promptfoo, RULER
 _YES_OR_NO = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -38,7 +49,15 @@ def row_of(record: Record, roles: Roles, unit: Unit) -> Row | BadRow:
 
 def references_in(fields: Fields, roles: Roles) -> list[str]:
     had = ([name for name in tier if name in fields] for tier in roles.references)
-    return next(filter(None, had), [])
+    return [name for name in next(filter(None, had), []) if _is_read(name, fields[name])]
+
+
+def _is_read(name: str, cell: object) -> bool:
+    """An object without a text is no reference, under a name that is only likely to hold one."""
+    is_plain = column_name(name) in ("answer", "expected") or _ALL_REQUIRED.fullmatch(name)
+    parts = cell if isinstance(cell, list) else [cell]
+    is_other = any(isinstance(part, dict) and not part.keys() & TEXT_KEYS for part in parts)
+    return bool(is_plain) or not is_other
 
 
 def setting_value(setting: str, cell: object) -> object:
@@ -123,18 +142,32 @@ def _as_passage(value: object) -> str:
 def _answers(fields: Fields, roles: Roles, options: Fields) -> list[str]:
     """They also stay beside the row, as plain text."""
     answers: list[str] = []
-    for name in references_in(fields, roles):
-        given = fields[name]
+    names = references_in(fields, roles)
+    _check_one_is_enough(fields, names)
+    for name in names:
+        given = listed_in(fields[name])
         try:
             own = _option_meant(given, options) or answers_in(given)
-        except Refusal:
-            if column_name(name) in ("answer", "expected"):
-                raise
-            continue  # the other names are only likely to hold an answer
+        except Refusal as refusal:
+            raise Refusal(f"Column {quote(name)}: {refusal}") from None
         answers += own
-        if not isinstance(given, str):
+        if not isinstance(fields[name], str):
             fields[name] = " | ".join(own)
     return answers
+
+
+def _check_one_is_enough(fields: Fields, names: list[str]) -> None:
+    """Refuses references that must all hold, since an answer is right if it gives any one."""
+    required: dict[str, set[str]] = {}
+    for name in filter(_ALL_REQUIRED.fullmatch, names):
+        given = listed_in(fields[name])
+        if own := set(map(_as_text, given if isinstance(given, list) else [given])) - {""}:
+            required[name] = own
+    if sum(map(len, required.values())) > 1:
+        raise Refusal(
+            f"Column {' and '.join(map(quote, required))}: several things must all be in the "
+            "answer, which can't be judged. If any one is enough, list them under 'answers'."
+        )
 
 
 def _option_meant(given: object, options: Fields) -> tuple[str, ...]:
