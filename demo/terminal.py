@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import cast
 
-from wordfold.io.summary import totals
+from wordfold.io.summary import NOT_JUDGED, expected_text, mark_of, totals
 from wordfold.schema.result import LANES, Agreement, ComparisonResult, GroupsResult, Inside, Step
 
 _MERGE = {
@@ -15,6 +15,7 @@ _MERGE = {
     "checkpoint": "fine-tuned checkpoint",
 }
 _MEMORY = {None: "", True: ", memory on", False: ", memory off"}
+_MARK = {None: "", True: " (right)", False: " (wrong)", NOT_JUDGED: f" ({NOT_JUDGED})"}
 _BLAMES_SHOWN = 5
 
 
@@ -49,8 +50,10 @@ def describe_comparison(result: ComparisonResult, verbose: bool) -> str:
     for title, answer in (("From tokens", standard), ("From groups", grouped)):
         cut = " (stopped at max_new_tokens)" if answer["stop"] == "length" else ""
         score = f" (score {answer['score']})" if "score" in answer else ""
-        right = f" ({'right' if answer['right'] else 'wrong'})" if "right" in answer else ""
+        right = _MARK[mark_of(answer)]
         lines += ["", f"{title}{cut}{score}{right}:", answer["text"]]
+    if expected := expected_text(result):
+        lines += ["", f"Expected: {expected}"]
     lines += [
         "",
         _saved(result),

@@ -24,9 +24,10 @@ class Result(dict[str, Any]):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Result":
+        from wordfold.compare.verdicts import judged_afresh
         from wordfold.io.results import read_result
 
-        return cls(read_result(Path(path)))
+        return cls(judged_afresh(read_result(Path(path))))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_json(Path(path), self, indent=None)

@@ -36,10 +36,11 @@ def after_splitting(result: ComparisonResult, places: list[int]) -> list[int]:
 
 def study(service: Service, row: Row, compression: float) -> Record:
     settings = {"compression": compression, "max_new_tokens": _ANSWER_TOKENS}
+    prompt = row.conversation.prompt
 
     def is_broken(result: ComparisonResult) -> bool:
         texts = result["standard"]["text"], result["grouped"]["text"]
-        return is_right(texts[0], row.answers) and not is_right(texts[1], row.answers)
+        return [is_right(text, row.answers, prompt=prompt) for text in texts] == [True, False]
 
     if not is_broken(service.compare(row.conversation, settings).result()):
         return {}
@@ -51,7 +52,7 @@ def study(service: Service, row: Row, compression: float) -> Record:
         groups = {"groups": after_splitting(result, places)}
         answer = service.compare(row.conversation, settings | groups).result()["grouped"]
         is_same = answer["token_ids"] == result["standard"]["token_ids"]
-        return {"same": is_same, "right": is_right(answer["text"], row.answers)}
+        return {"same": is_same, "right": bool(is_right(answer["text"], row.answers, "", prompt))}
 
     explanation, draw = result["explanation"], random.Random(row.line)
     merged = [blame["group"] for blame in explanation["groups"]]

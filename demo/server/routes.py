@@ -13,14 +13,14 @@ from demo.server import static
 from demo.server.guard import Handler, json_body, refusing
 from demo.server.pool import ModelPool
 from demo.server.uploads import preview, rows_of
-from wordfold.compare.verdicts import is_right
+from wordfold.compare.verdicts import is_right, judged_afresh
 from wordfold.io.prompts.rows import check_columns
 from wordfold.io.results import make_link, open_link, open_result
 from wordfold.io.summary import summarise, summary_csv
 from wordfold.report.export import result_page
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal
-from wordfold.schema.result import LANES, AnsweredRow
+from wordfold.schema.result import LANES, AnsweredRow, GroupsResult
 from wordfold.schema.settings import Settings, check_number, check_text
 
 _LONGEST_FILE_NAME = 100
@@ -34,13 +34,17 @@ def _file_name(request: Request) -> str:
     return request.query_params.get("name", "The file")[-_LONGEST_FILE_NAME:]
 
 
+def _opened(data: bytes, name: str) -> GroupsResult:
+    return judged_afresh(open_result(data, name))
+
+
 async def _open(request: Request) -> Response:
-    return _json(await run_in_threadpool(open_result, await request.body(), _file_name(request)))
+    return _json(await run_in_threadpool(_opened, await request.body(), _file_name(request)))
 
 
 async def _open_row(request: Request) -> Response:
     """One answered line of a file of results, with its summary."""
-    result = await run_in_threadpool(open_result, await request.body(), _file_name(request))
+    result = await run_in_threadpool(_opened, await request.body(), _file_name(request))
     if "agreement" not in result:
         raise Refusal(f"{_file_name(request)} has no answers.")
     line = check_number("line", result.get("line", 1), 1, 10**9, whole=True)
@@ -50,7 +54,7 @@ async def _open_row(request: Request) -> Response:
 
 
 async def _export(request: Request) -> Response:
-    result = await run_in_threadpool(open_result, await request.body(), "The result")
+    result = await run_in_threadpool(_opened, await request.body(), "The result")
     return Response(result_page(result), media_type="application/octet-stream")
 
 
@@ -80,7 +84,9 @@ async def _judge(request: Request) -> Response:
     if not isinstance(answers, list) or len(answers) > len(LANES):
         raise Refusal("answers must be a list with a text for each lane.")
     texts = [check_text(answer, "answer") for answer in answers] if references else []
-    return _json(await run_in_threadpool(lambda: [is_right(t, references, opening) for t in texts]))
+    prompt = check_text(asked.get("prompt", ""), "prompt")
+    marks = (is_right(text, references, opening, prompt) for text in texts)
+    return _json(await run_in_threadpool(lambda: list(marks)))
 
 
 async def _make_link(request: Request) -> Response:

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from demo.teaching.lesson import Example, quoted
-from wordfold.compare.verdicts import is_right
+from demo.teaching.lesson import Example, names, quoted
 from wordfold.schema.result import Candidate, ComparisonResult, Group
 
 _RARE_WORD = "honeysuckle"
@@ -26,7 +25,7 @@ def _folding(result: ComparisonResult) -> str:
 
 
 def _marks(result: ComparisonResult, fact: str) -> tuple[bool, bool]:
-    return is_right(result["standard"]["text"], [fact]), is_right(result["grouped"]["text"], [fact])
+    return names(result["standard"], fact), names(result["grouped"], fact)
 
 
 def _fate(result: ComparisonResult, fact: str) -> str:

@@ -3,8 +3,8 @@
 from statistics import fmean
 from typing import Any, NotRequired, TypedDict
 
-from wordfold.compare.verdicts import is_right
-from wordfold.schema.result import ComparisonResult
+from wordfold.schema.result import Answer, ComparisonResult
+from wordfold.text.words import Words
 
 
 class Example(TypedDict):
@@ -46,6 +46,10 @@ def build_lesson(examples: list[Example]) -> list[Question]:
         {"title": title, "example": name, "view": view, **ask(by_name[name])}
         for title, name, view, ask in steps
     ]
+
+
+def names(answer: Answer, fact: str) -> bool:
+    return any(Words(answer["text"]).find(fact))
 
 
 def quoted(text: str) -> str:
@@ -151,7 +155,7 @@ def _entropy(example: Example) -> Question:
 
 def _trade_off(example: Example) -> Question:
     result, fact = example["result"], example["fact"] or ""
-    counts, kept = result["compression"], is_right(result["grouped"]["text"], [fact])
+    counts, kept = result["compression"], names(result["grouped"], fact)
     return {
         "teach": "Fewer positions mean less work. But a group must carry several tokens in the "
         "room of one, and the more we fold, the more can get lost.",
@@ -225,7 +229,7 @@ def _cache(example: Example) -> Question:
         "ask": f"That makes the cache {result['compression']['ratio']:.0f}× smaller. Will the "
         f"answer name {fact} now?",
         "options": ["Yes", "No"],
-        "right": 0 if is_right(result["grouped"]["text"], [fact]) else 1,
+        "right": 0 if names(result["grouped"], fact) else 1,
         "reveal": f"From groups the model says {quoted(result['grouped']['text'])} Most heads keep "
         "little, and a few keep the name whole: press one on the map. This saves memory, but no "
         "reading time.",

@@ -34,9 +34,26 @@ CASES = {
     },
     (APPLES, "5"): {
         True: ["There are 5 left.", "You had 10 and ate 5, so 5 are left."],
-        False: ["You ate 5 apples, so 15 are left.", "You had 10 apples and ate 5."],
-        None: ["Take 5 from 10."],
+        False: ["You ate 5 apples, so 15 are left."],
+        None: ["Take 5 from 10.", "You had 10 apples and ate 5."],
     },
+    ("What is 12/4?", "3"): {True: ["12/4 = 3"], False: ["12/4 is 4."], None: ["12/4"]},
+    ("Tom has 3 pens and buys 3. He loses 3. How many pens has he?", "3"): {
+        False: ["Tom has 3 pens and buys 3. He has 9 pens."]
+    },
+    ("The club has 40 members and 3 coaches. How many members has it?", "40"): {
+        True: ["The club has 40 members."]
+    },
+    ("Of 90 men, 40 left the fort.\n\nHow many left the fort?", "40"): {
+        True: ["40 left the fort."]
+    },
+    ("", "12 cm^2"): {True: ["The area is 12 cm².", "12 square centimetres"]},
+    ("", "9:30 AM"): {True: ["at 9:30 a.m."], False: ["at 9:30 pm"]},
+    ("", "1/1000"): {True: ["0.001"], False: ["0.01"]},
+    ("", r"1\frac{1}{2}"): {True: ["1 1/2"]},
+    ("", r"\{1,2\}"): {True: ["{2, 1}"], False: ["{1, 3}"]},
+    ("", "contains: Lima"): {True: ["The capital of Peru is Lima."], False: ["Cusco"]},
+    ("", "regex: L.*"): {None: ["Lima"]},
     (EGGS, "18"): {
         True: [
             "16 - 7 = 9 eggs.\n9 * 2 = 18.\n#### 18",
@@ -118,6 +135,8 @@ CASES = {
         False: ["It is not Lima.", "It isn't Lima, it is Cusco.", "Cusco rather than Lima."],
         None: [
             *["Lima or Cusco.", "It is Lima, Cusco or Quito.", "I don't think that it is Lima."],
+            *["Cusco, Lima, Quito", "1. Cusco\n2. Lima", "Lima. Actually, it is Cusco."],
+            *["Some say Lima, but the answer is Cusco.", "It has Cusco, Lima and Quito."],
             *["Lima is not the capital.", "Is it Lima? I can't say."],
         ],
     },

@@ -1,6 +1,7 @@
 """One request, from top to bottom: tokenize, fold, prefill, decode, measure."""
 
 from collections import abc
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ from wordfold.model.network import Input
 from wordfold.schema.errors import Refusal
 from wordfold.schema.result import LANES, ComparisonResult, GroupsResult, SoFar
 from wordfold.text.tokenizer import PART_OF_A_CHARACTER
+
+_TURN_S = 0.005  # that a job waits for its marks before it lets others by
 
 
 class Begun(NamedTuple):
@@ -106,7 +109,7 @@ class Comparison(Job[ComparisonResult]):
             "agreement": agreement.as_json(self._folded),
             "timings": timer.timings(standard, grouped.answer, written, prefix, counts),
         }
-        return marked(result, settings.expected)
+        return (yield from _marked_aside(result, settings.expected))
 
     def snapshot(self) -> SoFar | None:
         if self._folded is None:
@@ -198,3 +201,15 @@ class Comparison(Job[ComparisonResult]):
             return whole + 2 * self.capacity * bytes_per_position(self.grouped_model.network)
         tokens, protected = len(request.prompt.ids), len(request.protected.places)
         return whole + 2 * most_bytes(self.network, tokens, request.settings, protected)
+
+
+def _marked_aside(result: ComparisonResult, expected: object) -> Routine[ComparisonResult]:
+    """Marks a job's result in a thread of its own, since a formula can take seconds."""
+    if not expected:
+        return marked(result, expected)
+    thread = ThreadPoolExecutor(1)
+    marking = thread.submit(marked, result, expected)
+    thread.shutdown(wait=False)
+    while not wait([marking], _TURN_S).done:
+        yield None
+    return marking.result()

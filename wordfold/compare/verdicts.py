@@ -3,10 +3,19 @@
 import math
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import cast
 
 from wordfold.compare.judge.kinds import judge
 from wordfold.io.results import shipped_evaluations
-from wordfold.schema.result import ComparisonResult, ModelFacts, Parting, Rival, Scale
+from wordfold.schema.result import (
+    ComparisonResult,
+    GroupsResult,
+    ModelFacts,
+    Parting,
+    PinnedRun,
+    Rival,
+    Scale,
+)
 from wordfold.schema.settings import Settings
 from wordfold.text.chat import without_thinking
 
@@ -40,6 +49,17 @@ def marked(result: ComparisonResult, expected: object) -> ComparisonResult:
             text = answer["text"]
             answer["right"] = is_right(text, references, generation_prompt, result["prompt"])
     return judged
+
+
+def judged_afresh(stored: GroupsResult) -> GroupsResult:
+    """Returns a stored result and its pinned runs with today's marks in place of older ones."""
+    result = stored.copy()
+    if "agreement" in stored and (expected := stored["settings"].get("expected")):
+        result = marked(cast(ComparisonResult, stored), expected)
+    if "pinned" in stored:
+        runs = [judged_afresh(cast(GroupsResult, run)) for run in stored["pinned"]]
+        result["pinned"] = cast(list[PinnedRun], runs)
+    return result
 
 
 def parting(standard: Rival, grouped: Rival) -> Parting:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from wordfold.compare.verdicts import judged_afresh
 from wordfold.io.results import read_result, shipped_evaluations, with_pinned
 from wordfold.io.storage import write_atomically
 from wordfold.report import bundle
@@ -70,6 +71,7 @@ def export_result(source: Path, out: Path | None, pinned: Sequence[Path] = ()) -
     result = read_result(source)
     if pinned:
         result = with_pinned(result, [read_result(path) for path in pinned])
+    result = judged_afresh(result)
     out = out or source.with_name(f"{source.stem}-export")
     kind = out.suffix.lower()
     if kind == ".json" and out.exists():

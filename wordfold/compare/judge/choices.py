@@ -5,6 +5,7 @@ import regex
 from wordfold.compare.judge.sentences import Text
 from wordfold.text.words import Span
 
+_LONGEST_OPTION = 500  # characters
 _OPTION = regex.compile(
     r"(?:(?<!\S)\(?(?P<label>[A-Ja-j])[.):]|^ *\(?(?P<label>[1-9])[.)])\s", regex.M
 )
@@ -20,7 +21,7 @@ _DIGIT = regex.compile(r"(?i)(?<=^\W*|\b(?:option|choice) \(?)[1-9](?=[.)](?!\d)
 _AS_A_WORD = regex.compile(r"[AaI] +(?!(?:is|or|and|because|seems)\b)[\w\"“$]")
 _SET_OFF = regex.compile(r"[*}]*(?:[.):]|\s*$| [-–—] )")
 _OPENING = regex.compile(r"[\s*({]*(?i:option |choice )?[*(]*")
-_CUE = regex.compile(r"(?ri)\b(?:option|choice|is|so|choose|pick)[\s:*(]*\Z")
+_CUE = regex.compile(r"(?ri)\b(?:option|choice|answer|is|so|choose|pick)[\s:*(]*\Z")
 _JOINT = regex.compile(r"[\s*(),/&]*(?:(?:and|or)\b[\s*(]*)?")
 _CORRECTION = regex.compile(r"\b(?:actually|wait|however|but|instead)\b", regex.I)
 
@@ -39,7 +40,9 @@ def options_in(prompt: Text) -> dict[str, str]:
     stops = [*(found.start() for found in last_run[1:]), len(prompt.text)]
     texts = (prompt.text[found.end() : stop] for found, stop in zip(last_run, stops, strict=False))
     return {
-        found["label"].upper(): regex.sub(r"(?s)\n.*|,? or $", "", text).strip(" ,;?.")
+        found["label"].upper(): regex.sub(r"(?s)\n.*|,? or $", "", text[:_LONGEST_OPTION]).strip(
+            " ,;?."
+        )
         for found, text in zip(last_run, texts, strict=True)
     }
 
@@ -93,11 +96,12 @@ def _mentions(answer: Text, options: dict[str, str]) -> list[Span]:
     mentions = []
     for found in (_DIGIT if "1" in options else _LETTER).finditer(answer.text):
         mention = Span(*found.span())
-        if _AS_A_WORD.match(answer.text, mention.start):
+        is_labelled = answer.before(mention).casefold().endswith(("option ", "choice "))
+        if _AS_A_WORD.match(answer.text, mention.start) and not is_labelled:
             continue
         if options and found[0].upper() not in options:
             continue
-        is_cued = not answer.before(mention).strip(" *({") or _CUE.search(answer.before(mention))
+        is_cued = not answer.before(mention).strip(" *({") or _CUE.match(answer.before(mention))
         is_set_off = _SET_OFF.match(answer.text, mention.stop)
         if found[0].islower() and not (is_cued and is_set_off):
             continue
@@ -119,7 +123,7 @@ def _leading(answer: Text, mentions: list[Span]) -> list[Span]:
     for other in mentions[len(run) :]:
         is_listed = _SET_OFF.match(answer.text, other.stop) and answer.after(other).strip(" .*\n")
         before = answer.before(other)
-        if is_listed or _CUE.search(before) or _CORRECTION.search(before):
+        if is_listed or _CUE.match(before) or _CORRECTION.search(before):
             return []
     return run
 

@@ -16,10 +16,12 @@ _TYPOGRAPHY = (
     (r"\{,\}", ","),
     (r"(?<!\\)\\[()\[\]]|\$\$", " "),
     (r"(?<![\\\w])\$(?=\S)([^$\n]{1,200})(?<=[^\s\\])\$(?!\d)", r"\1"),
-    (r"\\([%$])", r"\1"),
+    (r"\\([%${}])", r"\1"),
+    (r"(?<=\d ?(?:[ckm]m|ft)|\d m)\^\{?([23])\}?", r"\1"),
 )
 _AS_LATEX = (
     (r"(?:√|(?<!\\)\bsqrt) ?(?:\(([^()]*)\)|(\d+|[a-z]))", r"\\sqrt{\1\2}"),
+    (r"(\d) (\d+)/(\d+)", r"\1\\frac{\2}{\3}"),
     (r"(?<![\\a-z])pi\b|π", r"\\pi "),
     *[("∞", r"\\infty "), ("≤|<=", r"\\le "), ("≥|>=", r"\\ge "), ("∪", r"\\cup ")],
     *[("²", "^2"), ("³", "^3"), (r"\*\*", "^"), ("[×·]", "*"), ("−", "-")],
@@ -36,9 +38,10 @@ _ATOM = (
 _BRACKETS = rf"(?P<brackets>[(\[{{](?:{_ATOM}|[\s,]|(?&brackets))*+[)\]}}])"
 _FORMULA = regex.compile(rf"(?:{_ATOM}|{_BRACKETS})(?: *+(?:{_ATOM}|(?&brackets)))*+")
 _NOTATION = regex.compile(rf"{_COMMAND}|[√π∞^]")
-_SIGNS = regex.compile(r"[+*=<>≤≥²³]|[a-z] ?[-/]|[-/] ?[a-z]|^[(\[{\\].*,.*[)\]}]$")
-_LONGEST_TEXT = 10_000  # characters; an answer of the most tokens allowed is shorter
+_SIGNS = regex.compile(r"[+*=<>≤≥²³]|[a-z] ?[-/]|[-/] ?[a-z]|^[(\[{].*,.*[)\]}]$|^-?\d+/\d{4,}$")
+_LONGEST_FORMULA = 1000  # characters
 _MOST_FORMULAS = 40
+_MOST_BRACKETS = 400  # each that is never closed costs a search to the end
 
 
 def without_typography(text: str) -> str:
@@ -53,18 +56,20 @@ def is_formula(reference: str) -> bool:
         return True
     has_signs = _NOTATION.search(reference) or _SIGNS.search(reference)
     has_terms = regex.search(r"\d|\w ?[-+=^] ?\w|π", reference)
-    is_short = len(reference) < _LONGEST_TEXT // 10
+    is_short = len(reference) < _LONGEST_FORMULA
     return bool(has_signs and has_terms and is_short and _FORMULA.fullmatch(reference))
 
 
 def has_notation(answer: Text) -> bool:
     """Returns whether an answer's numbers can't be read one by one, as those of a root can't."""
-    return bool(regex.search(r"\\[dt]?frac|\\sqrt|\\pi\b|[√π^]", answer.text))
+    return bool(
+        regex.search(r"\\[dt]?frac|\\sqrt|\\pi\b|[√π^]|(?<![/\d])\d{1,3}/\d{4}", answer.text)
+    )
 
 
 def judge_formula(answer: Text, references: list[str], prompt: Text) -> bool | None:
     """Returns whether the formula that the answer gives equals any of the references."""
-    if len(answer.text) > _LONGEST_TEXT:
+    if sum(map(answer.text.count, "([{")) > _MOST_BRACKETS:
         return None
     found = [Span(*each.span()) for each in _FORMULA.finditer(answer.text)]
     found = [span for span in found if regex.search(r"[\d\\π∞]|\w.*\w", answer[span])]

@@ -8,18 +8,31 @@ from wordfold.compare.judge.phrases import judge_phrase
 from wordfold.compare.judge.quantities import is_quantity, judge_quantity
 from wordfold.compare.judge.sentences import Text
 from wordfold.compare.judge.yes_or_no import MEANINGS, judge_yes_or_no
-from wordfold.io.prompts.references import final_answer
+from wordfold.io.prompts.references import asserted, final_answer
+from wordfold.schema.errors import Refusal
+
+# These bound the work. An answer of the most tokens allowed is shorter.
+_LONGEST_ANSWER = 12_000  # characters
+_MOST_WORDS_TIMES_REFERENCES = 10_000
 
 
 def judge(answer: str, references: Sequence[str], prompt: str) -> bool | None:
     """Returns whether the answer gives any of the references, or None where that can't be told."""
+    try:  # a stored result may hold an assertion as its file had it
+        plain = [text for reference in references for text in asserted(final_answer(reference))]
+    except Refusal:
+        return None
     if not answer.strip():
         return False
+    if len(answer) > _LONGEST_ANSWER:
+        return None
     said, asked = (Text(formulas.without_typography(text)) for text in (answer, prompt))
-    wanted = [formulas.without_typography(final_answer(reference)) for reference in references]
+    wanted = list(map(formulas.without_typography, plain))
     if said.text in wanted:
         return True
     options = choices.options_in(asked)
+    if len(said.words) * (len(wanted) + len(options)) > _MOST_WORDS_TIMES_REFERENCES:
+        return None
     meant = [choices.labels_meant(reference, wanted, options) for reference in wanted]
     if any(meant):
         others = [text for text, labels in zip(wanted, meant, strict=True) if not labels]

@@ -10,6 +10,14 @@ from wordfold.text.words import Span
 _ARTICLE = regex.compile(r"^(?:[Tt]he|an?|its|their)\s+(?=\w\w)")
 _COMPARED = regex.compile(r"(\w+) than (?:the |an? )?\Z", regex.I)
 _OPENS_THE_LIST = regex.compile(r",(?: [^\s,]+){1,3} or\b")  # "bigger, Lima or Cusco"
+_CORRECTION = regex.compile(r"(?i)(?:^|[.!?,] )(?:actually|wait|i mean)\b")
+_NAME = r"\p{Lu}[\w'’-]*+(?: \p{Lu}[\w'’-]*+){0,2}+"
+_BULLET = r"^ *(?:[-*•]|\d\d?[.)]) \S+(?: \S+){0,2} *$"
+_LIST = regex.compile(
+    rf"\b{_NAME}(?:, {_NAME}){{1,20}}+,? and {_NAME}|\A{_NAME}(?:, {_NAME}){{2,}}+\.?\Z"
+    rf"|{_BULLET}(?:\n+{_BULLET})+",
+    regex.M,
+)
 _LONGEST_PHRASE = 15  # words; a longer reference can be put in too many other ways
 
 
@@ -27,8 +35,25 @@ def judge_phrase(answer: Text, reference: str, prompt: Text) -> bool | None:
     affirmed = [mention for mention in standing if answer.stance(mention, prompt) == "affirmed"]
     if in_question := next(prompt.asked.find(phrase), None):
         return _chosen_from_question(answer, affirmed, prompt, in_question)
-    is_contradicted = answer.stance(mentions[-1], prompt) == "denied"
-    return True if affirmed and not is_contradicted else None
+    if _is_taken_back(answer, mentions[-1], prompt):
+        return None
+    lists = [Span(*found.span()) for found in _LIST.finditer(answer.text)]
+    return any(not _is_listed(answer, mention, lists, prompt) for mention in affirmed) or None
+
+
+def _is_taken_back(answer: Text, last: Span, prompt: Text) -> bool:
+    """Returns whether the answer ends by denying the phrase, or by giving another."""
+    is_replaced = answer.declared is not None and answer.declared.start > last.stop
+    is_corrected = bool(_CORRECTION.search(answer.text, last.stop))
+    return is_replaced or is_corrected or answer.stance(last, prompt) == "denied"
+
+
+def _is_listed(answer: Text, mention: Span, lists: list[Span], prompt: Text) -> bool:
+    """Returns whether a mention is one item in a list that is not the passage's own."""
+    if regex.search(r"[,\n]| and ", answer[mention]):
+        return False
+    around = (answer[span] for span in lists if mention.within(span))
+    return any(not any(prompt.passage.find(items)) for items in around)
 
 
 def _may_be_reworded(answer: Text, phrase: Text, prompt: Text) -> bool:

@@ -27,7 +27,8 @@ _UNITS = {
     for unit, spellings in _SPELLINGS.items()
 }
 _ALIKE = ({"°", "°C"}, {"°", "°F"}, {"£", "lb"})
-_REST = regex.compile(r"(?:\s?(?:°\s?[CF]?|\p{Ll}+)){0,2}+\.?")  # of a reference, after its number
+# What a reference may have after its number.
+_REST = regex.compile(r"(?:\s?(?:°\s?[CF]?|(?i:[ap]\.?m)\b|\p{Ll}+[23²³]?)){0,2}+\.?")
 _NUMBERING = regex.compile(r"(?im)^[\s*#]*+(?:step \d+|\d\d?[.)](?= +\S))")
 _BOUND = regex.compile(
     r"(?ri)(?:\b(?:(?:more|less|fewer|greater) than|at (?:least|most))|[<>]) ?\Z"
@@ -60,21 +61,24 @@ def judge_quantity(answer: Text, reference: str, prompt: Text) -> bool | None:
         return judge_phrase(answer, reference, prompt)
     numbers = _numbers_said(answer, prompt)
     # A passage's numbers are what an answer should quote. Those of a sum are only its premises.
-    premises = prompt if working.asks_to_calculate(prompt) else prompt.asked
-    given = {word.value for word in premises.words if word.is_number}
+    premises = prompt if working.calculates(answer, prompt) else prompt.asked
     said, matches = {}, {}
     for number in numbers:
         span, quantity = number.span, _quantity(answer, number)
         match = _matches(quantity, wanted)
-        if number.value in given and not working.is_put_forward(answer, span):
+        if number.value in premises.numbers and not working.is_put_forward(answer, span):
             if not match or answer.repeats(span, premises):
                 continue
-            match = _is_said_anew(answer, span, numbers) or None
-        if match and _BOUND.search(answer.before(span)) and not answer.repeats(span, prompt):
+            # "12/4" and "3" are equal, but only one of them answers "What is 12/4?".
+            is_unworked = answer[span] in premises.text and not answer[span].isalnum()
+            match = (_is_said_anew(answer, span, numbers) and not is_unworked) or None
+        if match and _BOUND.match(answer.before(span)) and not answer.repeats(span, prompt):
             match = None
         said[span], matches[span] = quantity, match
     if not any(matches.values()) and _may_be_in_words(answer, wanted, prompt, bool(numbers)):
         return None
+    if not said and wanted.value in answer.numbers & (premises.numbers - prompt.asked.numbers):
+        return None  # it only quotes the prompt, which may have held the answer all along
     rivals = _rivals(answer, said, matches, wanted, prompt)
     return working.judge_values(answer, {span: matches[span] for span in rivals}, prompt)
 

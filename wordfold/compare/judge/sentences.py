@@ -12,6 +12,7 @@ from wordfold.text.words import Span, Term, Words
 Stance = Literal["affirmed", "doubted", "denied"]
 
 _REACH = 120  # characters on each side of a mention that can bear on it
+_LONGEST_QUESTION = 1000  # characters
 _QUOTED_WORDS = 3  # on each side of a mention
 _SENTENCE_END = regex.compile(r"""(?<!\b\p{Lu}|\b(?:Mrs?|Dr|St|vs))[.!?]["'”)*]*\s|[\n。！？]""")
 _QUESTION_MARK = regex.compile(r"""[?？؟]["'”)*\s]*$""")
@@ -23,6 +24,7 @@ _ANSWER_MARKER = regex.compile(
 )
 _NEGATION = r"(?:\b(?:not(?! only| just)|never|cannot|neither|nor|nicht|pas|не)\b|n['’]t\b|不是)"
 _FILLERS = r"""(?:[\s"“*$(:]|\b(?:be|in|on|at|by|to|the|an?|called|equal|option|choice)\b)*"""
+# A pattern with (?r) is matched backwards, from the end of what comes before a mention.
 _DENIED_BEFORE = regex.compile(
     rf"(?r)(?:{_NEGATION}|\b(?:rather than|instead of|no es)\b){_FILLERS}\Z", regex.I
 )
@@ -32,14 +34,16 @@ _DENIED_AFTER = regex.compile(
     regex.I | regex.X,
 )
 _NEGATED_BEFORE = regex.compile(
-    rf"(?r){_NEGATION}(?:(?!\b(?:but|and|because|so|instead|until)\b)[^,;:—])*\Z", regex.I
+    rf"(?r)(?:{_NEGATION}|\bunlike\b)(?:(?!\b(?:but|and|because|so|instead|until)\b)[^,;:—])*\Z",
+    regex.I,
 )
 _NEGATED_AFTER = regex.compile(
     r"""[\s"”*$)]*(?:is|was|are|were|does|did|has|ca)(?: ?n?not\b(?! only| just)|n['’]t)""", regex.I
 )
 _OR_BEFORE = regex.compile(rf"(?r)(?:\b(?:or|whether|oder|или)\b|或者?){_FILLERS}\Z", regex.I)
 _OR_AFTER = regex.compile(
-    r"""[\s"”*$)]*(?:,(?: [^\s,]+){1,3}?)*,?\s*(?:\b(?:or|oder|или)\b(?! (?:so|more|less)\b)|或)""",
+    r"""[\s"”*$)]*(?:,(?! (?:such|like|including|which|who)\b)(?: [^\s,]+){1,3}?)*"""
+    r""",?\s*(?:\b(?:or|oder|или)\b(?! (?:so|more|less)\b)|或)""",
     regex.I,
 )
 _FUNCTION_WORDS = frozenset(
@@ -66,6 +70,10 @@ class Text(Words):
         return {word.value for word in self.words} - _FUNCTION_WORDS
 
     @cached_property
+    def numbers(self) -> set[Hashable]:
+        return {word.value for word in self.words if word.is_number}
+
+    @cached_property
     def is_english(self) -> bool:
         return any(word.value in _FUNCTION_WORDS - {"was", "in", "an", "a"} for word in self.words)
 
@@ -78,7 +86,7 @@ class Text(Words):
         """A prompt's last question without its passage, or else its last sentence."""
         filled = [span for span in self.sentences if self[span].strip()]
         questions = [span for span in filled if self._is_question(span)]
-        return Text("".join(self[span] for span in (questions or filled)[-1:]))
+        return Text("".join(self[span] for span in (questions or filled)[-1:])[-_LONGEST_QUESTION:])
 
     @cached_property
     def passage(self) -> "Text":
@@ -123,15 +131,15 @@ class Text(Words):
             return "doubted"
         # To "What did they not allow?", the right answer comes with a "not".
         if not prompt.asked.is_negative:
-            if _DENIED_BEFORE.search(before):
+            if _DENIED_BEFORE.match(before):
                 return "denied"
-            if _NEGATED_BEFORE.search(before) or _NEGATED_AFTER.match(after):
+            if _NEGATED_BEFORE.match(before) or _NEGATED_AFTER.match(after):
                 return "doubted"
         return "doubted" if self.is_alternative(mention) else "affirmed"
 
     def is_alternative(self, mention: Span) -> bool:
         """Returns whether a mention is one of several that "or" joins."""
-        return bool(_OR_BEFORE.search(self.before(mention)) or _OR_AFTER.match(self.after(mention)))
+        return bool(_OR_BEFORE.match(self.before(mention)) or _OR_AFTER.match(self.after(mention)))
 
     def repeats(self, mention: Span, source: "Text") -> bool:
         """Returns whether `source` has the same words, with the same neighbour on either side."""

@@ -29,25 +29,32 @@ _CALCULATION = regex.compile(
     rf"(?i)\d ?{_OPERATOR} ?\d|\d-\d\d?\b(?<!\d{{4}}-\d+)|\b(?:left|remains?|remaining|in total"
     r"|altogether|in all|now|sum|product of|calculate|compute|solve|twice)\b"
 )
+_HOW_MANY = regex.compile(r"(?i)\bhow (?:many|much|long|far|old)\b")
 _WORKING = regex.compile(rf"=|\d ?{_OPERATOR} ?[$(]?\d|(?i:\b(?:first|then|next|step \d)[,:])")
 
 
-def asks_to_calculate(prompt: Text) -> bool:
-    return bool(_CALCULATION.search(prompt.asked.text))
+def calculates(answer: Text, prompt: Text) -> bool:
+    """Returns whether the answer is worked out from the prompt's numbers, and not looked up."""
+    asked, has_passage = prompt.asked.text, bool(prompt.passage.words)
+    has_own_numbers = bool(answer.numbers - prompt.numbers)
+    if _CALCULATION.search(asked):
+        return has_own_numbers or not has_passage
+    is_word_problem = _HOW_MANY.search(asked) and prompt.numbers and not has_passage
+    return bool(is_word_problem) and has_own_numbers
 
 
 def has_working(answer: Text, prompt: Text) -> bool:
-    return bool(_WORKING.search(answer.text)) or asks_to_calculate(prompt)
+    return bool(_WORKING.search(answer.text)) or calculates(answer, prompt)
 
 
 def is_operand(answer: Text, mention: Span) -> bool:
     before, after = answer.before(mention), answer.after(mention)
-    return bool(_OPERATOR_BEFORE.search(before) or _OPERATOR_AFTER.match(after))
+    return bool(_OPERATOR_BEFORE.match(before) or _OPERATOR_AFTER.match(after))
 
 
 def is_result(answer: Text, mention: Span) -> bool:
     """Returns whether a value follows "=", or ends a clause such as "that makes 5"."""
-    lead = _RESULT_BEFORE.search(answer.before(mention))
+    lead = _RESULT_BEFORE.match(answer.before(mention))
     return bool(lead and ("=" in lead[0] or _CLAUSE_END.match(answer.after(mention))))
 
 
@@ -101,7 +108,7 @@ def _in_a_sentence(answer: Text, values: list[Span], prompt: Text) -> list[Span]
         values = _before_a_reason(answer, values)
     results = [value for value in values if is_result(answer, value)]
     is_bare = not regex.search(r"\pL{3}", sentence)  # as "10 5 is 15" is
-    if is_bare or _WORKING.search(sentence) or asks_to_calculate(prompt):
+    if is_bare or _WORKING.search(sentence) or calculates(answer, prompt):
         return results[-1:] or values
     return values
 
