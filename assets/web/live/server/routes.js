@@ -34,10 +34,6 @@ export const routes = {
   /** @type {(payload: string) => Promise<RequestBody>} */
   openLink: async (payload) => (await post("open-link", { payload })).json(),
 
-  /** @type {(expected: string[], answers: string[], opening: string) => Promise<boolean[]>} */
-  judge: async (expected, answers, opening) =>
-    (await post("judge", { expected, answers, opening })).json(),
-
   /** @type {(result: Result) => Promise<Blob>} */
   offlinePage: async (result) => (await post("export", result)).blob(),
 
