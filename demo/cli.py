@@ -15,8 +15,9 @@ from wordfold.io.console import harmless
 from wordfold.io.storage import sole_writer
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal, Unwritable, WordfoldError
+from wordfold.schema.folds import DEFAULT_FOLD, FOLDS
 from wordfold.schema.options import DEFAULT_MODEL, HALVES, MEMORY_CHOICES, PRECISIONS
-from wordfold.schema.settings import FIELDS, FOLDS, choices_of
+from wordfold.schema.settings import FIELDS, choices_of
 
 _LONGEST_COMPLAINT = 300  # argparse quotes a bad argument whole
 _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130  # exit statuses
@@ -167,7 +168,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command("eval", "measure what grouping loses on a file of prompts")
     add("file", type=Path, metavar="FILE", help="prompts, with an answer where there is one")
-    add("--fold", choices=tuple(FOLDS), default="input", help="(%(default)s)")
+    add("--fold", choices=tuple(FOLDS), default=DEFAULT_FOLD, help="(%(default)s)")
     add("--compression", type=float, nargs="+", help="(1.25 1.5; for the cache 2 4 8)")
     add("--only", nargs="+", metavar="RULE[/MERGE]", help="such as learned/trained drop")
     add("--half", choices=HALVES, help="one half of the file, split by passage")

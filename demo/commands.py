@@ -24,6 +24,7 @@ from wordfold.io.summary import is_summary, summarise, summary_csv
 from wordfold.schema import limits
 from wordfold.schema.conversation import Conversation
 from wordfold.schema.errors import Refusal
+from wordfold.schema.folds import reads_before_grouping
 from wordfold.schema.options import EvaluationPlan, ModelOptions
 from wordfold.schema.settings import FIELDS, Settings, check_number
 
@@ -144,7 +145,7 @@ def explain(args: Namespace) -> None:
 
 
 def groups(args: Namespace) -> None:
-    for_groups_only = args.merge != "drop" and args.fold != "cache"  # these read every layer
+    for_groups_only = not reads_before_grouping(vars(args))
     _show(args, _one_request(args, for_groups_only), terminal.describe_groups)
 
 

@@ -13,7 +13,7 @@ from wordfold.engine import runner
 from wordfold.fold.cache import source
 from wordfold.schema import limits
 from wordfold.schema.options import ModelOptions
-from wordfold.schema.registry import DECODERS, RULES
+from wordfold.schema.registry import CACHE_RULES, DECODERS, RULES
 
 settings.register_profile(
     "seeded",
@@ -109,7 +109,7 @@ def batches(monkeypatch):
 @pytest.fixture
 def own_methods(monkeypatch):
     """What the test registers is forgotten after it."""
-    for registry in (RULES, DECODERS):
+    for registry in (RULES, CACHE_RULES, DECODERS):
         monkeypatch.setattr(registry, "_methods", {name: registry[name] for name in registry})
 
 

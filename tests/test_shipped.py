@@ -25,6 +25,7 @@ ROOT = Path(__file__).parent.parent
 SHIPPED_CARDS = list(adapter_store.SHIPPED.rglob(adapter_store.CARD))
 # Rows of docs/limits.md, and the limits that each states, in order.
 STATED = {
+    "Queries kept": ["KEPT_QUERY_BYTES"],
     "Prompts kept": ["KEPT_CACHE_BYTES"],
     "Prompt, with": ["PROMPT_TOKENS", "PROMPT_CHARACTERS"],
     "Answer": ["NEW_TOKENS"],

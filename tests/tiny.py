@@ -16,6 +16,14 @@ from wordfold.schema.options import ModelOptions
 STORED = Path(__file__).parent / "stored"  # written by a release; never regenerate these
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STORY = "The quick brown fox jumps over the lazy dog, and then it sleeps under the old tree."
+CACHE_METHODS = [
+    ("learned", "trained"),
+    ("random", "trained"),
+    ("learned", "drop"),
+    ("snapkv", "drop"),
+    ("ada-snapkv", "drop"),
+    ("streaming", "drop"),
+]
 TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "<|im_start|>assistant\n{% if enable_thinking is false %}<think>\n\n</think>\n\n{% endif %}"

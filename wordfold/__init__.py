@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from wordfold.library import Result, Wordfold, folded_cache
 from wordfold.schema.errors import WordfoldError
-from wordfold.schema.registry import register_decoder, register_rule
+from wordfold.schema.registry import register_cache_rule, register_decoder, register_rule
 
 if TYPE_CHECKING:
     from wordfold.fold.cache.in_transformers.cache import FoldedCache
@@ -15,6 +15,7 @@ __all__ = [
     "Wordfold",
     "WordfoldError",
     "folded_cache",
+    "register_cache_rule",
     "register_decoder",
     "register_rule",
 ]

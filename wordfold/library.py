@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 from wordfold.io.console import ProgressLine
 from wordfold.io.storage import write_json
 from wordfold.schema.errors import Refusal
+from wordfold.schema.folds import DEFAULT_FOLD
 from wordfold.schema.options import DEFAULT_MODEL, EvaluationPlan, ModelOptions
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ class Wordfold:
         self,
         prompts: str | os.PathLike[str] | Iterable[Prompt | dict[str, Any]],
         *,
-        fold: str = "input",
+        fold: str = DEFAULT_FOLD,
         compression: float | Sequence[float] | None = None,
         only: str | Sequence[str] | None = None,
         half: str | None = None,
@@ -102,7 +103,12 @@ class Wordfold:
 
 
 def folded_cache(
-    model: Any, compression: float = 4, *, tokenizer: Any = None, forecaster: str | None = None
+    model: Any,
+    compression: float = 4,
+    *,
+    rule: str = "learned",
+    tokenizer: Any = None,
+    forecaster: str | None = None,
 ) -> AbstractContextManager["Saving"]:
     """Gives a transformers decoder a `FoldedCache` for each prompt that it reads in the block.
 
@@ -111,4 +117,4 @@ def folded_cache(
     """
     from wordfold.fold.cache.in_transformers.block import folding
 
-    return folding(model, compression, tokenizer, forecaster)
+    return folding(model, compression, rule, tokenizer, forecaster)

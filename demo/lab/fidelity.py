@@ -65,7 +65,7 @@ def _ours(
         job = service.comparison(prompt, settings)
         service.engine.submit(job).result()
         logits = [folding.model.network.logits(state[None]) for state in job.answers[0].hidden]
-        yield job.request.prompt.ids + job.answers[0].ids, torch.cat(logits)
+        yield job.fold.ids + job.answers[0].ids, torch.cat(logits)
 
 
 def _tokenised(tokenizer: Any, prompt: str, thinking: bool) -> Any:

@@ -7,7 +7,8 @@ import gradio as gr
 from gradio.components import Component
 
 from wordfold.report import bundle
-from wordfold.schema.settings import FIELDS, MOST_COMPRESSION, Settings, choices_of
+from wordfold.schema.folds import FOLDS
+from wordfold.schema.settings import FIELDS, Settings, choices_of
 
 _USUAL_STEP, _CACHE_STEP = 0.05, 0.25
 _STEPS = {"threshold": 0.01, "top_p": 0.01}
@@ -70,7 +71,7 @@ def build_controls(
             add(["compression"])
             controls["cache_compression"] = gr.Slider(
                 1,
-                MOST_COMPRESSION["cache"],
+                FOLDS["cache"].most_compression,
                 Settings.parse({"fold": "cache"}).compression,
                 step=_CACHE_STEP,
                 label="Times smaller",
@@ -123,7 +124,7 @@ def _control(name: str, value: Any, interactive: bool) -> Component:
         return gr.Number(precision=0, **common)
     if "minimum" in field:
         step = 1 if field["type"] == "integer" else _STEPS.get(name, _USUAL_STEP)
-        most = MOST_COMPRESSION["input"] if name == "compression" else field["maximum"]
+        most = FOLDS["input"].most_compression if name == "compression" else field["maximum"]
         return gr.Slider(field["minimum"], most, step=step, **common)
     if field["default"] is False:
         return gr.Checkbox(**common)

@@ -156,7 +156,7 @@ def sweep(service: Service, asked: Message) -> Stream:
         raise Refusal("A checkpoint takes only its own groups, so there is nothing to sweep.")
     prompt, settings = asked.get("prompt"), Settings.parse(asked.get("settings"))
     swept = sweep_settings(settings, service.folding)
-    service = service.keeping_readings()
+    service = service.keeping_prompts()
     jobs = [partial(service.comparison, prompt, each) for each in swept]
     # The first goes alone, so that the rest reuse its reading and its standard answer.
     for some in (jobs[:1], jobs[1:]):

@@ -14,8 +14,8 @@ from demo.teaching.site import recorded
 from wordfold.fold.input.checkpoint import FIXED_SETTINGS
 from wordfold.report import bundle
 from wordfold.schema import limits
-from wordfold.schema.registry import DECODERS, RULES
-from wordfold.schema.settings import CACHE_RULES, Settings
+from wordfold.schema.registry import CACHE_RULES, DECODERS, RULES
+from wordfold.schema.settings import Settings
 
 
 def build_page(pool: ModelPool, api: Api) -> gr.Blocks:
@@ -38,7 +38,7 @@ def build_page(pool: ModelPool, api: Api) -> gr.Blocks:
             },
             "thinkingDefaults": Settings.parse({"thinking": True}).as_json(),
             "whenCache": Settings.parse({"fold": "cache"}).as_json(),
-            "cacheRules": CACHE_RULES,
+            "cacheRules": list(CACHE_RULES),
             "rowsAtOnce": ROWS_AT_ONCE,
             "limits": {name: value for name, value in vars(limits).items() if name.isupper()},
         }

@@ -4,17 +4,17 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 import torch
 
 from demo.server.gpu_call import GpuCall, drop_connections
 from demo.server.operations import Message, Stream, alone, batch_of
 from wordfold.compare.batch import sweep_settings
+from wordfold.compare.fold import Fold
 from wordfold.compare.service import Service
-from wordfold.fold.folding import Request
 from wordfold.io.prompts.rows import Row
 from wordfold.schema.errors import Busy, Refusal, WordfoldError
+from wordfold.schema.folds import reads_before_grouping
 from wordfold.schema.settings import Settings
 
 # Estimates, with room to spare: nothing has been timed on ZeroGPU. A GPU's time here goes into
@@ -61,14 +61,12 @@ class ZeroGpu:
 
 def gpu_seconds(service: Service, name: str, asked: Message) -> int:
     """Estimates the most that a call should need. One that would be refused is refused here."""
-    requests = _requests(service, name, asked)
-    source = service.folding.forecaster
-    needs_forecaster = name not in _FOLDS_NO_CACHE and any(r.needs_forecaster for r in requests)
-    if needs_forecaster and source and not source.found:
-        return _LONGEST_S  # it must first calibrate
+    folds = _folds(service, name, asked)
+    if name not in _FOLDS_NO_CACHE and any(fold.must_calibrate for fold in folds):
+        return _LONGEST_S
 
     writes = name not in _WRITES_NO_ANSWER
-    sizes = [(len(r.prompt.ids), _steps(r.settings) if writes else 0) for r in requests]
+    sizes = [(len(fold.ids), _steps(fold.settings) if writes else 0) for fold in folds]
     seconds = _seconds(service, sizes)
     if name == "explain":
         seconds *= _COMPARISONS_PER_EXPLANATION
@@ -77,15 +75,14 @@ def gpu_seconds(service: Service, name: str, asked: Message) -> int:
     return min(math.ceil(_START_S + seconds), _LONGEST_S)
 
 
-def _requests(service: Service, name: str, asked: Message) -> list[Request]:
+def _folds(service: Service, name: str, asked: Message) -> list[Fold]:
     """Lists what a call will run: a file's rows, a sweep's points, or one prompt."""
     if name == "batch":
         return _file_rows(service, asked)
-    request = service.folding.tokenize(asked.get("prompt"), asked.get("settings"))
+    fold = service.fold(asked.get("prompt"), asked.get("settings"))
     if name != "sweep":
-        return [request]
-    swept = sweep_settings(request.settings, service.folding)
-    return [replace(request, settings=Settings.parse(each)) for each in swept]
+        return [fold]
+    return [fold.with_settings(each) for each in sweep_settings(fold.settings, service.folding)]
 
 
 def _seconds(service: Service, comparisons: list[tuple[int, int]]) -> float:
@@ -102,21 +99,19 @@ def _steps(settings: Settings) -> int:
     return settings.max_new_tokens * (2 if tries_first else 1)
 
 
-def _file_rows(service: Service, asked: Message) -> list[Request]:
+def _file_rows(service: Service, asked: Message) -> list[Fold]:
     batch = batch_of(service, asked)
-    requests = []
+    folds = []
     for row in batch.rows:
         if isinstance(row, Row):
             with suppress(Refusal):  # it will fail alone, and at once
-                requests.append(service.folding.tokenize(row.conversation, batch.settings_of(row)))
-    return requests
+                folds.append(service.fold(row.conversation, batch.settings_of(row)))
+    return folds
 
 
 def _reads_first(asked: Message) -> bool:
-    """Whether the whole model must read the prompt before groups can be chosen."""
     settings = asked.get("settings")
-    given = settings if isinstance(settings, dict) else {}
-    return given.get("merge") == "drop" or given.get("fold") == "cache"
+    return isinstance(settings, dict) and reads_before_grouping(settings)
 
 
 def _explained(error: Exception, seconds: int) -> WordfoldError:

@@ -10,6 +10,7 @@ from wordfold.compare.batch import sweep_point, sweep_settings
 from wordfold.compare.service import Service, load_folding
 from wordfold.io.console import ProgressLine
 from wordfold.io.storage import ASSETS, write_json
+from wordfold.schema.folds import FOLDS
 from wordfold.schema.options import DEFAULT_MODEL, ModelOptions
 from wordfold.schema.result import ComparisonResult, LayerAttention
 from wordfold.schema.settings import Settings
@@ -115,7 +116,7 @@ def record(model: str, examples: Examples, folder: Path) -> None:
     progress = ProgressLine()
     service = Service(load_folding(ModelOptions(model), progress), threaded=False)
     afresh = service.for_visitor(None, is_one_person=False)  # so that every time is measured
-    for fold in ("input", "cache"):
+    for fold in FOLDS:
         service.compare("Warm up.", {"fold": fold, "max_new_tokens": 2}).result()
     for old in folder.glob("*.json"):
         old.unlink()
@@ -125,10 +126,8 @@ def record(model: str, examples: Examples, folder: Path) -> None:
         if prompt == _HARBOUR:  # explaining and sweeping it would take many minutes
             result = afresh.compare(prompt, settings.as_json()).result()
         else:
-            result, sweeping = (
-                service.explain(prompt, settings.as_json()).result(),
-                service.keeping_readings(),
-            )
+            result = service.explain(prompt, settings.as_json()).result()
+            sweeping = service.keeping_prompts()
             swept = sweep_settings(settings, service.folding)
             futures = [sweeping.compare(prompt, each) for each in swept]
             result["sweep"] = [sweep_point(future.result()) for future in futures]

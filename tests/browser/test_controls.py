@@ -6,7 +6,8 @@ from browser import visitor
 from browser.visitor import PROMPT, control, expect_groups, gap, number_box, set_number, status
 from demo.teaching.examples import PAGE_DEFAULTS
 from demo.teaching.site import recorded
-from wordfold.schema.settings import CACHE_RULES, Settings
+from wordfold.schema.registry import CACHE_RULES
+from wordfold.schema.settings import Settings
 
 
 def test_the_controls_follow_the_request(page):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from wordfold.compare.explain.search import BlameSearch, find_mend, reliefs
+from wordfold.compare.explain.search import BlameSearch, smallest_split, reliefs
 from wordfold.compare.explain.trials import Outcome
 
 GROUPS = list(range(48))
@@ -51,5 +51,5 @@ def test_a_mend_always_holds_and_with_time_is_the_smallest(culprits, budget):
     splitter = MadeUp(dict.fromkeys(culprits, 1.0))
     search = BlameSearch(splitter, GROUPS)
     finish(search.start(12))
-    mend = finish(find_mend(splitter, reliefs(splitter, search.blocks, GROUPS), budget))
+    mend = finish(smallest_split(splitter, reliefs(splitter, search.blocks, GROUPS), budget))
     assert mend == culprits if budget else mend >= culprits

@@ -17,7 +17,7 @@ from wordfold.model.attention import PaddedDecode
 from wordfold.model.cache import KVCache
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal
-from wordfold.schema.settings import CACHE_METHODS, Settings
+from wordfold.schema.settings import Settings
 
 PROMPT = tiny.STORY * 3
 CACHE = {"fold": "cache", "max_new_tokens": 8}
@@ -33,7 +33,7 @@ def heads_of(result):
     return list(chain(*result["cache"]["groups"]))
 
 
-@pytest.mark.parametrize(("rule", "merge"), CACHE_METHODS)
+@pytest.mark.parametrize(("rule", "merge"), tiny.CACHE_METHODS)
 def test_the_bytes_are_those_of_the_groups_and_the_standard_answer_is_untouched(
     rule, merge, service
 ):
@@ -76,7 +76,7 @@ def test_no_more_is_held_than_was_admitted_and_less_than_the_input_fold_asks(
 ):
     def held():
         caches = [each for each in gc.get_objects() if type(each) is KVCache]
-        own = [cache for cache in caches if cache.capacity == job.capacity]
+        own = [cache for cache in caches if cache.capacity == job.fold.capacity]
         return sum(c.store.nbytes + (0 if c.biases is None else c.biases.nbytes) for c in own)
 
     job, seen, decode = service.comparison(PROMPT, CACHE | more), [], runner.decode_steps
@@ -146,7 +146,7 @@ def test_a_sweep_reads_the_prompt_once(service, monkeypatch):
     swept = sweep_settings(Settings.parse(CACHE | {"raw": True}), service.folding)
     expected = [tiny.alone(service, tiny.STORY, each) for each in swept[::7]]
     monkeypatch.setattr(runner, "prefill_chunk", lambda *a: chunks.append(1) or prefill(*a))
-    keeping = service.keeping_readings()
+    keeping = service.keeping_prompts()
     for settings, result in zip(swept[::7], expected, strict=True):
         tiny.assert_same(keeping.compare(tiny.STORY, settings).result(), result)
     assert len(chunks) == 1
@@ -182,7 +182,7 @@ def test_evaluate_gives_evals_rows_flat(tiny_folder, tmp_path, cli):
     printed = json.loads(cli("eval", tmp_path / "a.jsonl", *flags, "--json")[1])["rows"]
     model = Wordfold(tiny_folder)
     rows = model.evaluate(prompts, fold="cache", compression=4, max_new_tokens=4)
-    assert [(row["rule"], row["merge"]) for row in rows] == CACHE_METHODS
+    assert [(row["rule"], row["merge"]) for row in rows] == tiny.CACHE_METHODS
     for row, same in zip(rows, printed, strict=True):
         assert row["kl_high"] == pytest.approx(same["kl"]["high"], abs=1e-5)
         assert 4 <= row["ratio"] == row["cache_ratio"] < 4.3

@@ -53,9 +53,9 @@ def test_only_a_model_that_really_thinks_gets_room_to(
     )
     asked = []
 
-    def note(folding, reuse, prompt, settings):
-        asked.append(folding.tokenize(prompt, settings).settings.max_new_tokens)
-        return Comparison(folding, reuse, prompt, settings | {"max_new_tokens": 1})
+    def note(fold):
+        asked.append(fold.settings.max_new_tokens)
+        return Comparison(fold.with_settings({"max_new_tokens": 1}))
 
     monkeypatch.setattr(evaluation, "Comparison", note)
     rows = [row_from(1, {"prompt": tiny.STORY, "settings": {"thinking": switch}})]

@@ -48,17 +48,17 @@ def test_the_mend_brings_the_standard_answer_back(decoder, adapted):
 def test_a_mend_that_fails_its_check_is_never_offered(adapted, monkeypatch):
     checks = []
 
-    def fails(_, sizes):
-        checks.append(sizes)
-        return False
+    def fails(_, changes):
+        checks.append(changes)
+        return {"grouped": {"token_ids": []}}
         yield
 
     def too_hopeful(splitter, relief, budget):
         return frozenset(splitter.merged[:1])
         yield
 
-    monkeypatch.setattr(search, "find_mend", too_hopeful)
-    monkeypatch.setattr(jobs.Explaining, "_mends", fails)
+    monkeypatch.setattr(search, "smallest_split", too_hopeful)
+    monkeypatch.setattr(jobs.Explaining, "_rerun", fails)
     found = adapted.explain(tiny.STORY, SHORT | {"max_new_tokens": 2}).result()["explanation"]
     assert set(found["mend"]) == {1} and len(checks) == 2
 

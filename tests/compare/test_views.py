@@ -8,7 +8,6 @@ import tiny
 import torch
 
 from wordfold.schema.errors import Refusal
-from wordfold.schema.settings import CACHE_METHODS
 
 
 @torch.no_grad()
@@ -85,10 +84,26 @@ def test_the_cut_off_parts_the_joined_pairs_from_those_that_had_room(adapted, ho
     assert max(margins(group["tokens"][-1] for group in with_room), default=0) <= 0
 
 
-@pytest.mark.parametrize(("rule", "merge"), CACHE_METHODS)
+@pytest.mark.parametrize(("rule", "merge"), tiny.CACHE_METHODS)
 def test_a_heads_groups_end_where_its_scores_pass_the_cut_off(service, rule, merge):
     cache = service.groups(tiny.STORY * 2, {"fold": "cache", "rule": rule, "merge": merge})
     cache = cache.result()["cache"]
     for sizes, packed in zip(chain(*cache["groups"]), chain(*cache["scores"]), strict=True):
         ends = [at + 1 for at, level in enumerate(b64decode(packed)) if not 0 < level <= 128]
         assert ends == list(accumulate(sizes))
+
+
+@pytest.mark.parametrize("prompt", ["a", tiny.STORY * 9])
+def test_a_kept_prompts_heads_are_drawn_without_reading_it_again(prompt, service, monkeypatch):
+    def drawn():
+        maps = service.attention(prompt, {"fold": "cache"}, 2, 1).result()
+        overview = service.overview(prompt, {"fold": "cache"}).result()
+        levels = b"".join(b64decode(head) for layer in overview["maps"] for head in layer)
+        return tiny.matrix(maps), torch.tensor(list(levels))
+
+    read_anew = drawn()
+    service.compare(prompt, {"fold": "cache", "max_new_tokens": 2}).result()
+    monkeypatch.setattr(service.folding.model.network, "forward", None)
+    weights, levels = drawn()
+    assert torch.allclose(weights, read_anew[0], atol=2e-5)
+    assert (levels - read_anew[1]).abs().max() <= 1

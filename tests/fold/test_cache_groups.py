@@ -6,43 +6,45 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tiny
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wordfold.fold.cache.forecaster import Forecaster
-from wordfold.fold.cache.groups import CacheFold, choose
-from wordfold.fold.cache.reading import Reading
+from wordfold.fold.cache.groups import HeadGroups
+from wordfold.fold.cache.heads import choose_groups
+from wordfold.fold.cache.prompt_cache import PromptCache
 from wordfold.kernels.compiled.ward import joins
-from wordfold.schema.settings import CACHE_METHODS, Settings
+from wordfold.schema.settings import Settings
 
 HEADS, HEAD_DIM = 6, 8
 
 
-def reading_of(tokens):
+def cache_of(tokens):
     torch.manual_seed(0)
     keys, values = torch.randn(2, HEADS, tokens, HEAD_DIM)
     queries = torch.randn(HEADS, 2, min(tokens, 24), HEAD_DIM)
-    return Reading(keys.split(2), values.split(2), queries.split(2))
+    return PromptCache(keys.split(2), values.split(2), queries.split(2))
 
 
 def test_a_slot_on_paper():
     keys = torch.tensor([[[1.0], [2.0], [6.0]]])
-    reading = Reading([keys], [10 * keys], [torch.ones(1, 1, 1, 1)])
-    fold = CacheFold(reading, torch.tensor([[True, False, True]]), torch.tensor([[5.0, 3.0, 1.0]]))
+    whole = PromptCache([keys], [10 * keys], [torch.ones(1, 1, 1, 1)])
+    fold = HeadGroups(whole, torch.tensor([[True, False, True]]), torch.tensor([[5.0, 3.0, 1.0]]))
     slots = fold.slots()
     assert slots.keys.flatten().tolist() == [1, 3] and slots.values.flatten().tolist() == [10, 30]
     assert slots.biases.tolist() == pytest.approx([0, math.log(4) - 0.75 * math.log(3)])
     assert fold.ratio == 3 * 8 / (2 * 12)
-    evicted = CacheFold(reading, fold.ends).slots()
+    evicted = HeadGroups(whole, fold.ends).slots()
     assert evicted.keys.flatten().tolist() == [1, 6] and evicted.biases is None
 
 
 def test_a_slot_weighted_by_a_querys_attention_draws_all_that_its_tokens_did():
-    reading = reading_of(10)
+    whole = cache_of(10)
     query = torch.randn(HEAD_DIM)
-    scores = torch.cat(reading.keys) @ query
-    slots = CacheFold(reading, (torch.arange(10) == 9).expand(HEADS, -1), scores.exp()).slots()
+    scores = torch.cat(whole.keys) @ query
+    slots = HeadGroups(whole, (torch.arange(10) == 9).expand(HEADS, -1), scores.exp()).slots()
     assert torch.allclose(slots.keys @ query + slots.biases, scores.logsumexp(1), atol=1e-5)
 
 
@@ -69,24 +71,24 @@ def test_each_join_is_the_one_that_adds_least_to_the_squared_distances(stays_apa
         ends.remove(joined)
 
 
-@pytest.mark.parametrize(("rule", "merge"), CACHE_METHODS)
+@pytest.mark.parametrize(("rule", "merge"), tiny.CACHE_METHODS)
 @pytest.mark.parametrize("compression", [1.2, 4, 16])
 def test_every_method_takes_the_same_bytes_and_protecting_only_adds(rule, merge, compression):
     asked = Settings(fold="cache", rule=rule, merge=merge, compression=compression)
-    reading, forecaster = reading_of(400), Forecaster(HEADS, HEAD_DIM).eval()
-    fold = choose(reading, forecaster, asked, ())
+    whole, forecaster = cache_of(400), Forecaster(HEADS, HEAD_DIM).eval()
+    fold = choose_groups(whole, forecaster, asked, ())
     held = sum(part.nbytes for part in fold.slots()[:3] if part is not None)
     assert held * fold.ratio == pytest.approx(HEADS * 400 * 2 * HEAD_DIM * 4)
     assert compression <= fold.ratio < 1.01 * compression
 
     expected = fold.ends.clone()
     expected[:, 50 if merge == "drop" else 49 : 52] = True
-    assert torch.equal(choose(reading, forecaster, asked, {50, 51}).ends, expected)
+    assert torch.equal(choose_groups(whole, forecaster, asked, {50, 51}).ends, expected)
 
 
 def kept_by(rule, keys, queries, slots):
     asked = Settings(fold="cache", rule=rule, compression=keys.shape[1] / slots)
-    ends = choose(Reading([keys], [keys], [queries]), None, asked, ()).ends
+    ends = choose_groups(PromptCache([keys], [keys], [queries]), None, asked, ()).ends
     return [own.nonzero().flatten().tolist() for own in ends]
 
 

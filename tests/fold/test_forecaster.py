@@ -11,9 +11,9 @@ import torch
 import wordfold
 from wordfold.compare.service import Service, load_folding
 from wordfold.fold.cache import calibration, store
-from wordfold.fold.cache.forecaster import Evidence
-from wordfold.fold.cache.groups import choose
-from wordfold.fold.cache.reading import Reading
+from wordfold.fold.cache.forecaster import Features
+from wordfold.fold.cache.heads import choose_groups
+from wordfold.fold.cache.prompt_cache import PromptCache
 from wordfold.io.storage import sole_writer, write_atomically
 from wordfold.schema.errors import Refusal
 from wordfold.schema.options import DEFAULT_MODEL, ModelOptions
@@ -117,8 +117,10 @@ def test_a_released_forecaster_has_the_digest_and_gives_the_groups_that_it_did()
     def numbers(seed, *shape):
         return (seed * torch.arange(math.prod(shape)).double() ** 2).sin().float().view(shape)
 
-    reading = Reading(numbers(1, 3, 2, 40, 8), numbers(2, 3, 2, 40, 8), numbers(3, 3, 2, 2, 24, 8))
-    fold = choose(reading, load(STORED), Settings(fold="cache", compression=4), ())
+    whole = PromptCache(
+        numbers(1, 3, 2, 40, 8), numbers(2, 3, 2, 40, 8), numbers(3, 3, 2, 2, 24, 8)
+    )
+    fold = choose_groups(whole, load(STORED), Settings(fold="cache", compression=4), ())
     ends = [own.nonzero().flatten().tolist() for own in fold.ends]
     then = json.loads(STORED.with_suffix(".json").read_text())
     assert {"digest": fold.forecaster, "ends": ends} == then
@@ -152,7 +154,7 @@ def test_the_need_is_the_answers_squared_attention_in_transformers(reference, se
 def test_a_fit_learns_that_the_need_follows_the_evidence():
     def example():
         attention = (1e-2 * torch.rand(4, 30) ** 8).expand(3, -1, -1)
-        seen = Evidence(attention, [torch.randn(4, 30, 8)], torch.ones(4, 30))
+        seen = Features(attention, [torch.randn(4, 30, 8)], torch.ones(4, 30))
         return calibration.Observation(seen, attention[0].roll(1, 1), torch.ones(4))
 
     torch.manual_seed(0)

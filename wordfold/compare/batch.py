@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+from wordfold.compare.folds import fold_named
 from wordfold.compare.service import Service
 from wordfold.compare.verdicts import marked
 from wordfold.engine.job import Job
@@ -15,12 +16,11 @@ from wordfold.io.prompts.rows import BadRow, Row
 from wordfold.io.storage import Journal, as_line, short_digest, write_atomically
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal, WordfoldError
+from wordfold.schema.folds import DEFAULT_FOLD, FOLDS
 from wordfold.schema.result import AnsweredRow, ComparisonResult, FailedRow, SweepPoint
-from wordfold.schema.settings import CACHE_METHODS, Settings
+from wordfold.schema.settings import Settings
 
 RowOutcome = AnsweredRow | FailedRow
-
-_SWEPT_COMPRESSIONS = {"input": (1.25, 1.5, 2.0, 2.5, 3.0), "cache": (2.0, 4.0, 6.0, 8.0, 16.0)}
 
 
 def _expected(row: Row) -> object:
@@ -33,7 +33,9 @@ class Batch:
         self, service: Service, rows: Sequence[Row | BadRow], settings: dict[str, Any]
     ) -> None:
         """An `expected` among the `settings` counts only if no row has a reference of its own."""
-        self.service, self.rows, self.settings = service, rows, settings
+        self.service = service
+        self.rows = rows
+        self.settings = settings
         self.has_references = any(isinstance(row, Row) and _expected(row) for row in rows)
 
     def settings_of(self, row: Row) -> dict[str, Any]:
@@ -54,7 +56,7 @@ class Batch:
                 yield self._labelled({"request": self._digest(row), **outcome}, row)
 
     def write(self, path: Path, progress: Progress) -> Iterator[RowOutcome]:
-        """Carry `path` on to the end, then yield all that it holds."""
+        """Carries `path` on to the end, and then yields all that it holds."""
         with Journal(path, "line") as journal:
             done, again, mislabelled = self._check_earlier(journal)
             if done:
@@ -113,7 +115,7 @@ class Batch:
             raise journal.foreign()
 
     def _labelled(self, outcome: Any, row: Row | BadRow) -> RowOutcome:
-        """With the row's number, other columns and marks, in place of any that it had."""
+        """Gives an outcome the row's number, other columns and marks, in place of any it had."""
         if isinstance(row, Row) and "error" not in outcome:
             outcome = marked(outcome, self.settings_of(row).get("expected"))
         rest = {key: value for key, value in outcome.items() if key not in ("line", "columns")}
@@ -125,31 +127,28 @@ class Batch:
         return self.service.comparison(row.conversation, self.settings_of(row))
 
     def _digest(self, row: Row | BadRow) -> str:
-        """Of the request as it was given, and the weights that answer it."""
+        """Names the request as it was given, together with the weights that answer it."""
         if isinstance(row, BadRow):
             return ""
         folding = self.service.folding
         checkpoint = str(folding.checkpoint.folder.resolve()) if folding.checkpoint else None
-        made_by = [folding.model.identity, checkpoint, folding.describe()["adapter"]]
-        if (self.settings | row.settings).get("fold") == "cache" and folding.forecaster:
-            made_by.append(folding.forecaster.identity)
-        facts = [row.conversation.messages(), self.settings | row.settings, made_by]
+        adapter = folding.describe()["adapter"]
+        made_by: list[object] = [folding.model.identity, checkpoint, adapter]
+        given = self.settings | row.settings
+        if (fold := given.get("fold") or DEFAULT_FOLD) in FOLDS:
+            made_by += fold_named(fold).identity(folding, given.get("rule") or Settings().rule)
+        facts = [row.conversation.messages(), given, made_by]
         return short_digest(json.dumps(facts, sort_keys=True))
 
 
 def sweep_settings(settings: Settings, folding: Folding) -> list[dict[str, Any]]:
-    """Each rule with the usual merge, and the first of them with each other merge."""
-    # Without a scorer `learned` is `attention` again, and without an adapter `trained` is not.
-    rules = ("learned", "attention", "random") if folding.has_scorer else ("attention", "random")
-    others = ("untrained", "drop") if folding.adapter else ("drop",)
-    lines = [(rule, "trained") for rule in rules] + [(rules[0], merge) for merge in others]
-    if settings.fold == "cache":
-        lines = CACHE_METHODS
-    by_rule = settings.as_json() | {"groups": None, "unfold": None}
+    """Lists the settings of a sweep's points: each of the fold's lines, at each compression."""
+    variants = fold_named(settings.fold).swept(folding, settings.rule)
+    by_rule = settings.as_json() | {settings.spec.mend_setting: None}
     return [
-        by_rule | {"rule": rule, "merge": merge, "compression": ratio}
-        for ratio in _SWEPT_COMPRESSIONS[settings.fold]
-        for rule, merge in lines
+        by_rule | {"rule": variant.rule, "merge": variant.merge, "compression": compression}
+        for compression in settings.spec.swept_compressions
+        for variant in variants
     ]
 
 

@@ -11,19 +11,20 @@ from pathlib import Path
 from typing import Any
 
 from wordfold.compare.comparison import Comparison
+from wordfold.compare.folds import fold_for, fold_named
 from wordfold.compare.reuse import Reuse
 from wordfold.compare.service import Service
 from wordfold.compare.verdicts import is_right
 from wordfold.engine.engine import run_alone
-from wordfold.fold.cache import snapkv
 from wordfold.fold.folding import Folding, Request
 from wordfold.io.console import Progress
 from wordfold.io.prompts.rows import Row
 from wordfold.io.storage import Journal, short_digest
 from wordfold.schema.errors import Refusal, WordfoldError
-from wordfold.schema.registry import EVICTING_RULES, RULES
+from wordfold.schema.folds import DEFAULT_FOLD, FOLDS
+from wordfold.schema.registry import Method
 from wordfold.schema.result import ComparisonResult
-from wordfold.schema.settings import CACHE_METHODS, Settings
+from wordfold.schema.settings import Settings
 
 Record = dict[str, Any]
 USUAL_NEW_TOKENS = 64
@@ -37,27 +38,28 @@ class Condition:
     rule: str
     merge: str  # "trained", "untrained" (with no adapter at all) or "drop"
     compression: float | None
-    fold: str = "input"
+    fold: str = DEFAULT_FOLD
 
     def folding(self, base: Folding) -> Folding:
         return replace(base, adapter=None) if self.merge == "untrained" else base
 
 
 def conditions(
-    folding: Folding, compressions: Sequence[float], only: Sequence[str] | None, fold: str = "input"
+    folding: Folding,
+    compressions: Sequence[float],
+    only: Sequence[str] | None,
+    fold: str = DEFAULT_FOLD,
 ) -> list[Condition]:
+    """Lists what is to be measured. `only` picks rules, merges or both by name."""
     if folding.checkpoint:
         raise Refusal("eval compares grouping rules, and a checkpoint takes only its own.")
-    if fold == "cache":
-        every = [Condition(*each, ratio, fold) for ratio in compressions for each in CACHE_METHODS]
-    else:
-        every = [
-            Condition(rule, merge, compression)
-            for compression in [*compressions, None]
-            for rule in RULES
-            for merge in _merges(rule, folding)
-            if _aims(rule) == (compression is not None)
-        ]
+    rules = FOLDS[fold].rules
+    every = [
+        Condition(rule, merge, compression, fold)
+        for compression in [*compressions, None]  # None for the rules that aim at no compression
+        for rule, merge in fold_named(fold).evaluated(folding)
+        if _aims(rules[rule]) == (compression is not None)
+    ]
 
     def named(name: str) -> list[Condition]:
         return [c for c in every if name in (c.rule, c.merge, f"{c.rule}/{c.merge}")]
@@ -69,22 +71,12 @@ def conditions(
     return [c for c in dict.fromkeys(every) if not only or any(c in named(name) for name in only)]
 
 
-def _aims(rule: str) -> bool:
-    uses = RULES[rule].uses
-    return uses is None or "compression" in uses
-
-
-def _merges(rule: str, folding: Folding) -> list[str]:
-    if rule == "none" or (rule == "learned" and not folding.has_scorer):  # it would be attention
-        return []
-    if rule == "learned":
-        return ["trained", "drop"]
-    merges = ["trained", "untrained"] if folding.adapter else ["untrained"]
-    return [*merges, "drop"] if rule == "attention" and not folding.has_scorer else merges
+def _aims(rule: Method) -> bool:
+    return rule.uses is None or "compression" in rule.uses
 
 
 def passage_of(row: Row) -> str:
-    """All before the last blank line, so that questions on one passage stay together."""
+    """Names all that stands before the last blank line, which one passage's questions share."""
     return short_digest(row.conversation.prompt.rsplit("\n\n", 1)[0])
 
 
@@ -104,7 +96,7 @@ def measure(
     out: Path | None,
     progress: Progress,
 ) -> dict[Condition, list[Record]]:
-    """Through the engine, as a visitor's requests go. `out` keeps each pair of answers."""
+    """Runs each row under each condition, through the engine. `out` keeps the answers."""
 
     requests: dict[int, Request] = {}  # by the row's id
 
@@ -113,22 +105,19 @@ def measure(
         length = max_new_tokens or (None if requests[id(row)].thinks else USUAL_NEW_TOKENS)
         settings |= {"max_new_tokens": length, "seed": row.line}
         settings |= {"rule": condition.rule, "compression": condition.compression}
-        settings |= {"fold": "cache"} if condition.fold == "cache" else {}
+        settings |= {} if condition.fold == DEFAULT_FOLD else {"fold": condition.fold}
         return settings | ({"merge": "drop"} if condition.merge == "drop" else {})
 
     def job(row: Row, condition: Condition, reuse: Reuse) -> Comparison:
-        folding, settings = condition.folding(service.folding), settings_of(row, condition)
-        return Comparison(folding, reuse, row.conversation, settings)
+        folding = condition.folding(service.folding)
+        return Comparison(fold_for(folding, reuse, row.conversation, settings_of(row, condition)))
 
     def key(row: Row, condition: Condition) -> str:
-        """Of all that decides the answers. They are judged afresh, so the references are not."""
+        """Names all that decides the answers. The references don't, as marks are made anew."""
         made_by = condition.folding(service.folding).describe()
         asked = row.conversation.messages(), settings_of(row, condition), condition.merge
         weights = service.folding.model.identity, made_by["adapter"], made_by["precision"]
-        source = service.folding.forecaster if condition.fold == "cache" else None
-        chosen_by: list[object] = [source.identity] if source else []
-        if condition.rule in EVICTING_RULES:
-            chosen_by = [snapkv.WINDOW]
+        chosen_by = fold_named(condition.fold).identity(service.folding, condition.rule)
         return short_digest(json.dumps([*asked, *weights, *chosen_by]))
 
     for row in rows:  # each is checked before any costly work
@@ -139,7 +128,7 @@ def measure(
         except Refusal as refusal:
             raise Refusal(f"{row.place.capitalize()}: {refusal}") from None
     for condition in wanted:  # a forecaster that is still to be fitted is part of the keys
-        run_alone(service.folding.prepare(job(rows[0], condition, service.reuse).request))
+        run_alone(job(rows[0], condition, service.reuse).fold.prepare())
     with Journal(out, "key") if out else nullcontext() as journal:
         known = {record["key"]: record for record in journal.records()} if journal else {}
         total = len(rows) * len(wanted)
@@ -152,7 +141,8 @@ def measure(
                 if isinstance(result, WordfoldError):
                     raise Refusal(f"{row.place.capitalize()}: {result}")
                 record = {"key": key(row, condition), "line": row.line, **_measures(result)}
-                known[record["key"]], done = record, done + 1
+                known[record["key"]] = record
+                done += 1
                 if journal:
                     journal.append(record)
                 progress(f"Measured {done:,} of {total:,}")
@@ -168,7 +158,8 @@ def _rounds(
     """A few prompts go through every condition, so that they are read and answered only once."""
     while rows:
         totals = accumulate(len(requests[id(row)].prompt.ids) for row in rows[:_PROMPTS_AT_ONCE])
-        count, own = sum(total <= _TOKENS_AT_ONCE for total in totals), reuse.keeping_readings()
+        count = sum(total <= _TOKENS_AT_ONCE for total in totals)
+        own = reuse.keeping_prompts()
         yield from ((rows[:count], condition, own) for condition in wanted)
         rows = rows[count:]
 

@@ -19,6 +19,7 @@ from wordfold.compare.evaluation import (
 from wordfold.compare.service import Service
 from wordfold.io.console import Progress, markdown_table
 from wordfold.io.prompts.rows import Row
+from wordfold.schema.folds import FOLDS
 from wordfold.schema.options import EvaluationPlan
 
 FORMAT = 1
@@ -46,7 +47,7 @@ def evaluate(
     wanted = conditions(folding, plan.compressions, plan.only, plan.fold)
     measured = measure(service, rows, wanted, plan.max_new_tokens, out, progress)
     about = {"half": plan.half, "max_new_tokens": plan.max_new_tokens or USUAL_NEW_TOKENS}
-    if plan.fold == "cache" and folding.forecaster:
+    if FOLDS[plan.fold].has_groups_per_head and folding.forecaster:
         about["forecaster"] = folding.forecaster.identity
     return report(measured, about | {"model": folding.describe()})
 

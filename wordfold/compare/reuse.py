@@ -3,152 +3,156 @@
 Were it shared, a reply's speed would tell what another visitor has asked.
 """
 
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Hashable
+from contextlib import suppress
 from copy import copy
 from typing import NamedTuple
 
-from cachetools import LRUCache
+from cachetools import Cache, LRUCache
+from torch import Tensor
 
+from wordfold.compare.prefill import Prefilled, Prefix
 from wordfold.decode.sequence import Answer
-from wordfold.engine.job import Routine, prefill
-from wordfold.fold.cache.reading import WINDOW, Reading
 from wordfold.fold.folding import Request
-from wordfold.model.cache import KVCache
-from wordfold.model.network import Input, Network
-from wordfold.model.passes import PrefillOutput
 from wordfold.schema import limits
 from wordfold.schema.registry import DECODERS
 from wordfold.schema.settings import GROUPING
 
-_LONGEST_PREFIX = 512  # in positions; also all that the kept prefixes may hold together
+LONGEST_PREFIX = 512  # in positions; also all that the kept prefixes may hold together
 _KEPT_ANSWER_STEPS = 4096
 _KEPT_SURPRISED_PROMPTS = 64
 _EVERYONE = object()
 
 
-class Prefilled(NamedTuple):
-    """An answer may be written on in its cache: the prompt's part stays as it is."""
-
-    given: Input
-    cache: KVCache
-    output: PrefillOutput  # of the rows after the shared prefix
-    shared: int  # that prefix's positions
-
-    @property
-    def reading(self) -> Reading:
-        assert self.output.queries is not None
-        return Reading.of(self.cache, len(self.given), self.output.queries)
-
-    @property
-    def nbytes(self) -> int:
-        queries = sum(layer.nbytes for layer in self.reading.queries)
-        return self.cache.store.nbytes + queries + self.given.vectors.nbytes
+class _KeptPrompt(NamedTuple):
+    ids: list[int]
+    prefilled: Prefilled
 
 
-def prefill_prompt(
-    prefix: KVCache, given: Input, capacity: int, depths: Sequence[int] = (), window: int = 0
-) -> Routine[Prefilled]:
-    """The last `window` rows are read even if the prefix holds them, for their queries."""
-    shared = min(prefix.length, max(0, len(given) - window))
-    cache = prefix.fork(capacity, shared)
-    cache.step_corrector = given.step_corrector
-    output = yield from prefill(given[shared:], cache, depths, window=window)
-    return Prefilled(given, cache, output, shared)
+class _KeptQueries(NamedTuple):
+    ids: list[int]
+    parts: list[Tensor]  # the prefix's and the rest's, each [layers, tokens, heads, head_dim]
 
 
 class Reuse:
-    """Nothing is kept under a key of None."""
+    """The stores of reusable work, as one visitor sees them. Nothing is kept under a None key."""
 
     def __init__(self) -> None:
-        self._prefixes = LRUCache[Hashable, KVCache](_LONGEST_PREFIX, lambda cache: cache.length)
+        self._prefixes = LRUCache[Hashable, Prefix](LONGEST_PREFIX, lambda kept: kept.cache.length)
+        self._prompts = LRUCache[Hashable, _KeptPrompt](
+            limits.KEPT_CACHE_BYTES, lambda kept: kept.prefilled.nbytes
+        )
+        self._queries = LRUCache[Hashable, _KeptQueries](
+            limits.KEPT_QUERY_BYTES, lambda kept: sum(part.nbytes for part in kept.parts)
+        )
         self._surprisals = LRUCache[Hashable, list[float]](_KEPT_SURPRISED_PROMPTS)
         self._standard = LRUCache[Hashable, Answer](_KEPT_ANSWER_STEPS, lambda one: len(one.ids))
         self._grouped = LRUCache[Hashable, list[int]](_KEPT_ANSWER_STEPS, len)
-        # Each visitor's last prompt for the cache fold, so that a new compression reads nothing.
-        self._last_read = LRUCache[Hashable, tuple[list[int], Prefilled]](
-            limits.KEPT_CACHE_BYTES, lambda kept: kept[1].nbytes
-        )
-        self._readings: dict[tuple[int, ...], Prefilled] | None = None
         self._public: set[tuple[int, ...]] = set()
         self._owner: Hashable = "the only user"
+        self._keeps_every_prompt = False
 
     def of(self, owner: Hashable) -> "Reuse":
-        """The same store, as one visitor sees it. None is a visitor who can't be known again."""
+        """Returns one visitor's view. None stands for a visitor who can't be known again."""
         own = copy(self)
         own._owner = owner
         return own
 
-    def keeping_readings(self) -> "Reuse":
-        """For work that folds one cache in many ways. The caches go when the returned view does."""
+    def keeping_prompts(self) -> "Reuse":
+        """Returns a view for work that folds some prompts in many ways.
+
+        It keeps every prompt that it prefills, and not only the last, until the view is dropped.
+        """
         own = copy(self)
-        own._readings = {}
+        own._keeps_every_prompt = True
+        own._prompts = LRUCache(math.inf)
+        # This may run beside a job, so it looks without changing the order of the store.
+        with suppress(KeyError):
+            last = Cache.__getitem__(self._prompts, self._owner)
+            own._prompts[tuple(last.ids)] = last
         return own
 
-    def reading(self, request: Request) -> Prefilled | None:
-        ids = request.prompt.ids
-        last_ids, last = self._last_read.get(self._owner, (None, None))
-        return last if last_ids == ids else (self._readings or {}).get(tuple(ids))
-
-    def read(self, network: Network, request: Request, capacity: int) -> Routine[Prefilled]:
-        """The whole prompt, for the cache fold."""
-        ids = request.prompt.ids
-        if not (whole := self.reading(request)):
-            self._last_read.pop(self._owner, None)
-            prefix = yield from self.shared_prefix(network, request)
-            whole = yield from prefill_prompt(prefix, network.tokens(ids), capacity, window=WINDOW)
-            if self._owner is not None and whole.nbytes <= self._last_read.maxsize:
-                self._last_read[self._owner] = ids, whole
-        if self._readings is not None:
-            self._readings[tuple(ids)] = whole
-        return whole
-
-    def shrink_to(self, most_bytes: int) -> None:
-        """Lets go of the kept readings, the oldest first."""
-        while self._last_read.currsize > max(0, most_bytes):
-            self._last_read.popitem()
-
     def make_public(self, request: Request) -> None:
-        """For a prompt that everyone knows."""
+        """Lets all visitors share the work on a prompt that everyone knows."""
         ids = tuple(request.prompt.ids)
         self._public.update([ids, ids[: request.prompt.user.start]])
 
-    def shared_prefix(self, network: Network, request: Request) -> Routine[KVCache]:
-        """Prefix caching, of the memory or template before the user's text."""
-        prompt, ids = request.prompt, request.prompt.ids[: request.prompt.user.start]
-        holds_typed_text = request.settings.system or prompt.conversation.history
-        key = self._key(ids) if holds_typed_text else (_EVERYONE, tuple(ids))
-        if key in self._prefixes:
-            return self._prefixes[key]
-        cache = KVCache(network, len(ids))
-        if ids:
-            yield from prefill(network.tokens(prompt.ids)[: len(ids)], cache)
-        depends_on_the_prompt = network.memory and not network.memory.is_constant
-        if key and 0 < len(ids) <= _LONGEST_PREFIX and not depends_on_the_prompt:
-            self._prefixes[key] = cache
-        return cache
+    def shrink_to(self, most_bytes: int) -> None:
+        """Lets go of kept queries, and then of kept prompts, the oldest first."""
+        for store in (self._queries, self._prompts):
+            while store and self._queries.currsize + self._prompts.currsize > most_bytes:
+                store.popitem()
 
-    def surprisals(self, request: Request) -> list[float]:
-        """Empty until a request that needs them has filled it."""
-        key = self._key(request.prompt.ids) if request.needs_surprisals else None
-        return self._surprisals.setdefault(key, []) if key else []
+    def prefix(self, request: Request) -> Prefix | None:
+        """Returns the prefilled template and earlier turns that stand before the user's text."""
+        return self._prefixes.get(self._prefix_key(request))
+
+    def keep_prefix(self, request: Request, prefix: Prefix) -> None:
+        if key := self._prefix_key(request):
+            self._prefixes[key] = prefix
+
+    def prompt(self, request: Request) -> Prefilled | None:
+        """Returns the whole prefilled prompt, if it is the one that this visitor had last."""
+        kept = self._prompts.get(self._prompt_key(request))
+        return kept.prefilled if kept and kept.ids == request.prompt.ids else None
+
+    def forget_prompt(self, request: Request) -> None:
+        """Frees the prompt whose place this request's will take."""
+        self._prompts.pop(self._prompt_key(request), None)
+        self._queries.pop(self._prompt_key(request), None)
+
+    def keep_prompt(self, request: Request, prefilled: Prefilled) -> None:
+        key = self._prompt_key(request)
+        if key is not None and prefilled.nbytes <= self._prompts.maxsize:
+            self._prompts[key] = _KeptPrompt(request.prompt.ids, prefilled)
+
+    def has_room_for_queries(self, nbytes: int) -> bool:
+        is_known = self._owner is not None and not self._keeps_every_prompt
+        return is_known and nbytes <= self._queries.maxsize
+
+    def queries(self, request: Request) -> list[Tensor] | None:
+        """Returns all queries of the kept prompt, with which any head's attention can be drawn."""
+        kept = self._queries.get(self._owner)
+        return kept.parts if kept and kept.ids == request.prompt.ids else None
+
+    def keep_queries(self, request: Request, parts: list[Tensor]) -> None:
+        self._queries[self._owner] = _KeptQueries(request.prompt.ids, parts)
+
+    def surprisals(self, request: Request) -> list[float] | None:
+        return self._surprisals.get(self._key(request.prompt.ids))
+
+    def keep_surprisals(self, request: Request, surprisals: list[float]) -> None:
+        if key := self._key(request.prompt.ids):
+            self._surprisals[key] = surprisals
 
     def standard_answer(self, request: Request) -> Answer | None:
         return self._standard.get(self._answer_key(request))
 
-    def answers_to_draft_from(self, request: Request, standard: Answer | None) -> list[list[int]]:
-        grouped = self._grouped.get((self._owner, self._answer_key(request)), [])
-        return [standard.ids if standard else [], grouped]
+    def last_grouped_ids(self, request: Request) -> list[int]:
+        """Returns the visitor's last answer from groups, from which tokens can be drafted."""
+        return self._grouped.get((self._owner, self._answer_key(request)), [])
 
-    def keep(self, request: Request, standard: Answer, grouped: Answer) -> None:
-        """A grouped answer is never everyone's, since the groups may be the visitor's own."""
+    def keep_answers(self, request: Request, standard: Answer, grouped: Answer) -> None:
+        """Keeps both. A grouped answer is never everyone's, as the groups may be hand-made."""
         if key := self._answer_key(request):
             self._standard[key] = standard
             if self._owner is not None:
                 self._grouped[self._owner, key] = grouped.ids
 
+    def _prefix_key(self, request: Request) -> Hashable:
+        prompt = request.prompt
+        ids = prompt.ids[: prompt.user.start]
+        holds_typed_text = request.settings.system or prompt.conversation.history
+        return self._key(ids) if holds_typed_text else (_EVERYONE, tuple(ids))
+
+    def _prompt_key(self, request: Request) -> Hashable:
+        return tuple(request.prompt.ids) if self._keeps_every_prompt else self._owner
+
     def _answer_key(self, request: Request) -> Hashable:
-        """Everything that the standard answer depends on, if the decoder has said."""
-        decoder, prompt = DECODERS[request.settings.decoder], self._key(request.prompt.ids)
+        """Gathers all that the standard answer depends on, if the decoder has said what it uses."""
+        decoder = DECODERS[request.settings.decoder]
+        prompt = self._key(request.prompt.ids)
         if decoder.uses is None or prompt is None:
             return None
         unused = {*GROUPING, "seed", "expected"}.difference(decoder.uses)

@@ -6,7 +6,8 @@ from copy import copy
 
 from wordfold.compare.comparison import Comparison
 from wordfold.compare.explain.jobs import Explaining, Inspecting
-from wordfold.compare.explain.unfolding import Unfolding
+from wordfold.compare.fold import Fold
+from wordfold.compare.folds import fold_for
 from wordfold.compare.reuse import Reuse
 from wordfold.compare.views import AttentionMap, Grouping, HeadsOverview
 from wordfold.engine.engine import Engine
@@ -27,60 +28,63 @@ _HEARTBEAT_S = 0.2
 
 
 class Service:
-    """Each request is checked at once, then queued; its future gives the result."""
+    """Checks each request at once, and then queues it. Its future gives the result."""
 
     def __init__(self, folding: Folding, threaded: bool = True) -> None:
-        self.folding, self.reuse = folding, Reuse()
-        self.engine = Engine(
-            threaded, has_two_cores(folding.model.network.device), self.reuse.shrink_to
-        )
+        self.folding = folding
+        self.reuse = Reuse()
+        two_cores = has_two_cores(folding.model.network.device)
+        self.engine = Engine(threaded, two_cores, self.reuse.shrink_to)
         self._visitor: Hashable = None
         if threaded:
             release_threads()
 
     def for_visitor(self, visitor: Hashable, is_one_person: bool = True) -> "Service":
-        """The same engine, with a share of its time. Only one person's own work is reused."""
+        """Returns a visitor's share of the same engine. Only one person's own work is reused."""
         own = copy(self)
-        own._visitor, own.reuse = visitor, self.reuse.of(visitor if is_one_person else None)
+        own._visitor = visitor
+        own.reuse = self.reuse.of(visitor if is_one_person else None)
         return own
 
-    def keeping_readings(self) -> "Service":
-        """The same engine, for work that folds one prompt's cache in many ways."""
+    def keeping_prompts(self) -> "Service":
+        """Returns the same engine, for work that folds one prefilled prompt in many ways."""
         own = copy(self)
-        own.reuse = self.reuse.keeping_readings()
+        own.reuse = self.reuse.keeping_prompts()
         return own
+
+    def fold(self, prompt: object, settings: object = None) -> Fold:
+        """Checks a request, and returns the fold that it asks for."""
+        return fold_for(self.folding, self.reuse, prompt, settings)
 
     def comparison(self, prompt: object, settings: object = None) -> Comparison:
-        return Comparison(self.folding, self.reuse, prompt, settings)
+        return Comparison(self.fold(prompt, settings))
 
     def compare(self, prompt: object, settings: object = None) -> Future[ComparisonResult]:
         return self._submit(self.comparison(prompt, settings))
 
     def groups(self, prompt: object, settings: object = None) -> Future[GroupsResult]:
-        return self._submit(Grouping(self.folding, self.reuse, prompt, settings))
+        return self._submit(Grouping(self.fold(prompt, settings)))
 
     def explain(self, prompt: object, settings: object = None) -> Future[ComparisonResult]:
-        comparison = self.comparison(prompt, settings)
-        explaining = Explaining if comparison.request.settings.fold == "input" else Unfolding
-        return self._submit(explaining(comparison))
+        return self._submit(Explaining(self.fold(prompt, settings)))
 
     def insides(
         self, prompt: object, settings: object, answer: object, group: object
     ) -> Future[list[Inside]]:
-        return self._submit(Inspecting(self.folding, self.reuse, prompt, settings, answer, group))
+        return self._submit(Inspecting(self.fold(prompt, settings), answer, group))
 
     def attention(
         self, prompt: object, settings: object, layer: object, head: object, window: object = None
     ) -> Future[LayerAttention]:
-        return self._submit(AttentionMap(self.folding, prompt, settings, layer, head, window))
+        return self._submit(AttentionMap(self.fold(prompt, settings), layer, head, window))
 
     def overview(self, prompt: object, settings: object) -> Future[Overview]:
-        return self._submit(HeadsOverview(self.folding, prompt, settings))
+        return self._submit(HeadsOverview(self.fold(prompt, settings)))
 
     def in_order(
         self, makers: Iterable[Callable[[], Job[T]]], at_once: int = limits.RUNNING_REQUESTS
     ) -> Iterator[T | WordfoldError | None]:
-        """Run many jobs side by side, and yield each outcome in order.
+        """Runs many jobs side by side, and yields each outcome in order.
 
         While waiting it yields None now and then, so that the caller can leave.
         """
@@ -114,6 +118,7 @@ class Service:
 def load_folding(
     options: ModelOptions, progress: Progress = lambda _: None, for_groups_only: bool = False
 ) -> Folding:
+    """Loads a model, with its adapter and its forecaster or else with a checkpoint."""
     if options.checkpoint and options.adapter not in (None, "none"):
         raise Refusal("--adapter can't be used with --checkpoint: it would change its input.")
     model = load_model(options, progress, for_groups_only)

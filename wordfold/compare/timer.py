@@ -14,9 +14,13 @@ _PASSES_BETWEEN_MEMORY_READINGS = 8
 
 class Timer:
     def __init__(self, device: str) -> None:
-        self._device, self._at = device, {"asked": time.perf_counter()}
-        self.reused: list[str] = []  # the names of times that were not measured anew
-        self._grouping_s, self._passes, self._peak_mb, self._peak_gpu_mb = 0.0, 0, 0.0, 0.0
+        self._device = device
+        self._at = {"asked": time.perf_counter()}
+        self._reused: list[str] = []
+        self._grouping_s = 0.0
+        self._passes = 0
+        self._peak_mb = 0.0
+        self._peak_gpu_mb = 0.0
 
     def mark(self, moment: Literal["started", "prefilled", "decoded"]) -> None:
         self._at[moment] = time.perf_counter()
@@ -28,6 +32,10 @@ class Timer:
         yield
         self._grouping_s = time.perf_counter() - start
         self._read_memory()
+
+    def note_reused(self, *names: str) -> None:
+        """Notes which of the reported times were not measured anew."""
+        self._reused += names
 
     def note_memory(self) -> None:
         self._passes += 1
@@ -48,7 +56,7 @@ class Timer:
             "total_s": at["decoded"] - at["asked"],
             "tokens_per_s": written / (at["decoded"] - at["prefilled"]),
             "peak_memory_mb": self._peak_mb,
-            "reused": self.reused,
+            "reused": self._reused,
             "shared_prefix_positions": prefix,
             "decoding": counts,
         }

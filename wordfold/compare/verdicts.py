@@ -7,6 +7,7 @@ from typing import cast
 
 from wordfold.compare.judge.kinds import judge
 from wordfold.io.results import shipped_evaluations
+from wordfold.schema.folds import spec_of
 from wordfold.schema.result import (
     ComparisonResult,
     GroupsResult,
@@ -80,7 +81,7 @@ def scale(model: ModelFacts, ratio: float, kl: float) -> Scale | None:
         if report["file"] == _SCALE_FILE
         and all(report["model"][key] == model.get(key) for key in ("name", "adapter"))
         for row in report["rows"]
-        if row.get("kl_each") and row.get("fold") != "cache"
+        if row.get("kl_each") and not spec_of(row).has_groups_per_head
     ]
 
     def distance(compression: float) -> float:

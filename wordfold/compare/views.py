@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
-from wordfold.compare.reuse import Reuse
+from wordfold.compare.fold import Fold
 from wordfold.engine.job import Job, Routine, prefill
-from wordfold.fold.folding import Folding, Request
 from wordfold.fold.input import relations
 from wordfold.fold.input.relations import heatmap
-from wordfold.model.cache import KVCache, bytes_per_position
+from wordfold.model.attention import attention_scores, causal_mask
+from wordfold.model.cache import KVCache
 from wordfold.schema.errors import Refusal
 from wordfold.schema.result import (
     GroupsResult,
@@ -28,6 +29,10 @@ _WEAKEST_LISTED = 0.01
 _MOST_LISTED = 30_000
 _OVERVIEW_CELLS = 16  # a side
 _TOKENS_GROUPED_PER_POSITION = 16  # in the time that it takes to read one: an estimate
+_ROWS_AT_ONCE = 128
+
+# Is given a layer, a first row, and attention weights: [heads, some rows, tokens so far].
+Watch = Callable[[int, int, Tensor], None]
 
 
 class Window(NamedTuple):
@@ -50,25 +55,13 @@ def _map_bytes(tokens: int) -> int:
     return tokens**2 * torch.float32.itemsize
 
 
-def _heads(folding: Folding, request: Request) -> int:
-    """In a layer. The cache fold's are the key-value heads."""
-    arch = folding.model.network.arch
-    return arch.kv_heads if request.settings.fold == "cache" else arch.heads
-
-
-def _weights(scores: torch.Tensor, heads: int) -> torch.Tensor:
-    """[heads, the chunk's tokens, tokens so far]: the mean of the query heads that share each."""
-    return scores.softmax(-1).unflatten(0, (heads, -1)).mean(1)
-
-
 class Grouping(Job[GroupsResult]):
-    def __init__(self, folding: Folding, reuse: Reuse, prompt: object, settings: object) -> None:
-        self.folding, self.reuse = folding, reuse
-        self.request = request = folding.tokenize(prompt, settings)
-        tokens = len(request.prompt.ids)
-        if request.needs_surprisals or request.settings.fold == "cache":
-            self.positions = tokens
-            self.cache_bytes = tokens * bytes_per_position(folding.model.network)
+    """Chooses the groups alone."""
+
+    def __init__(self, fold: Fold) -> None:
+        self._fold = fold
+        self.cache_bytes, self.positions = fold.grouping_cost()
+        tokens = len(fold.ids)
         if tokens > relations.LONGEST_AT_ONCE:
             self.positions += tokens // _TOKENS_GROUPED_PER_POSITION
             self.cache_bytes += _map_bytes(tokens)
@@ -76,50 +69,74 @@ class Grouping(Job[GroupsResult]):
 
     @property
     def news(self) -> str:
-        return self.folding.news(self.request)
+        return self._fold.news
 
     def run(self) -> Routine[GroupsResult]:
-        folding, request = self.folding, self.request
-        if request.settings.fold == "input":
-            return (yield from folding.fold_input(request, self.reuse.surprisals(request)))[1]
-        yield from folding.prepare(request)
-        whole = yield from self.reuse.read(folding.model.network, request, len(request.prompt.ids))
-        fold = folding.fold_cache(request, whole.reading)
-        return (yield from folding.describe_cache(request, fold))
+        yield from self._fold.prepare()
+        return (yield from self._fold.groups())
+
+
+def _watch_attention(fold: Fold, layers: range, tokens: int, watch: Watch) -> Routine[None]:
+    """Shows `watch` the attention among the first `tokens`, in each of `layers`.
+
+    A kept prompt's keys and queries give it at once. Otherwise the model reads the prompt again.
+    """
+
+    def show(layer: int, scores: Tensor) -> None:
+        # Query heads that share a key-value head are averaged, if the fold draws those.
+        weights = scores.softmax(-1).unflatten(0, (fold.heads_per_layer, -1)).mean(1)
+        watch(layer, weights.shape[2] - weights.shape[1], weights)
+
+    def on_scores(layer: int, scores: Callable[[], Tensor]) -> None:
+        if layer in layers:
+            show(layer, scores())
+
+    kept = fold.reuse.prompt(fold.request)
+    kept_queries = fold.reuse.queries(fold.request)
+    if not (kept and kept_queries):
+        given = fold.network.tokens(fold.ids)[:tokens]
+        cache = KVCache(fold.network, tokens)
+        yield from prefill(given, cache, on_scores=on_scores, stop_at=layers.stop)
+        return
+
+    all_keys = kept.prompt_cache.keys
+    for layer in layers:
+        all_queries = torch.cat([part[layer] for part in kept_queries])[:tokens]
+        for start in range(0, tokens, _ROWS_AT_ONCE):
+            queries = all_queries[start : start + _ROWS_AT_ONCE]
+            keys = all_keys[layer][:, : start + len(queries)]
+            show(layer, attention_scores(queries, keys, causal_mask(queries, keys)).cpu())
+        yield None
 
 
 class AttentionMap(Job[LayerAttention]):
-    """Any layer's attention over the prompt's tokens, for one head or their mean.
+    """Draws any layer's attention over the prompt's tokens, for one head or their mean.
 
     The whole map comes with its relations. A `window` of tokens comes in finer cells instead.
     """
 
-    def __init__(
-        self, folding: Folding, prompt: object, settings: object, layer: Any, head: Any, window: Any
-    ) -> None:
-        self.folding, self.model, arch = folding, folding.model, folding.model.network.arch
-        self.layer = check_number("layer", layer, 0, arch.layers - 1, whole=True)
-        self.request = folding.tokenize(prompt, settings)
-        self.heads = _heads(folding, self.request)
-        self.head = None if head is None else check_number("head", head, 0, self.heads - 1, True)
-        self.ids = self.request.prompt.ids
-        self.window = None if window is None else Window.parse(window, len(self.ids))
+    def __init__(self, fold: Fold, layer: Any, head: Any, window: Any) -> None:
+        tokens = len(fold.ids)
+        last_head = fold.heads_per_layer - 1
+        self._fold = fold
+        self.layer = check_number("layer", layer, 0, fold.network.arch.layers - 1, whole=True)
+        self.head = None if head is None else check_number("head", head, 0, last_head, whole=True)
+        self.window = None if window is None else Window.parse(window, tokens)
         self.is_the_results_own = layer == 0 and head is None
-        self.masked = self.request.is_masked or not self.is_the_results_own
-        self.positions = len(self.ids)
-        map_bytes = _map_bytes(self.positions)
-        self.cache_bytes = self.positions * bytes_per_position(self.model.network) + map_bytes
+        self.masked = fold.request.is_masked or not self.is_the_results_own
+        self.positions = tokens
+        self.cache_bytes = fold.bytes_of(tokens) + _map_bytes(tokens)
 
     def run(self) -> Routine[LayerAttention]:
         if self.is_the_results_own:
-            attention = yield from self.folding.first_attention(self.request)
+            attention = yield from self._fold.folding.first_attention(self._fold.request)
         else:
-            attention = yield from self._prefill()
+            attention = yield from self._layers_attention()
         if self.window:
             return self._close_up(attention, self.window)
         return self._whole(attention)
 
-    def _whole(self, attention: torch.Tensor) -> WholeAttention:
+    def _whole(self, attention: Tensor) -> WholeAttention:
         listed = relations.list_relations(attention, _WEAKEST_LISTED, _MOST_LISTED)
         was_cut = len(listed) == _MOST_LISTED
         return {
@@ -130,23 +147,20 @@ class AttentionMap(Job[LayerAttention]):
             "listed_above": min(each["weight"] for each in listed) if was_cut else _WEAKEST_LISTED,
         }
 
-    def _prefill(self) -> Routine[torch.Tensor]:
-        network = self.model.network
-        needed = self.window.top + self.window.side if self.window else len(self.ids)
-        cache = KVCache(network, needed)
-        attention = torch.zeros(len(self.ids), len(self.ids))
+    def _layers_attention(self) -> Routine[Tensor]:
+        tokens = len(self._fold.ids)
+        attention = torch.zeros(tokens, tokens)
 
-        def note(layer: int, scores: Callable[[], torch.Tensor]) -> None:
-            if layer == self.layer:
-                weights = _weights(scores(), self.heads)
-                rows = weights.mean(0) if self.head is None else weights[self.head]
-                attention[cache.length : rows.shape[1], : rows.shape[1]] = rows
+        def note(_: int, first_row: int, weights: Tensor) -> None:
+            rows = weights.mean(0) if self.head is None else weights[self.head]
+            so_far = rows.shape[1]
+            attention[first_row:so_far, :so_far] = rows
 
-        given = network.tokens(self.ids)[:needed]
-        yield from prefill(given, cache, on_scores=note, stop_at=self.layer + 1)
+        needed = self.window.top + self.window.side if self.window else tokens
+        yield from _watch_attention(self._fold, range(self.layer, self.layer + 1), needed, note)
         return attention
 
-    def _close_up(self, attention: torch.Tensor, window: Window) -> WindowAttention:
+    def _close_up(self, attention: Tensor, window: Window) -> WindowAttention:
         top, left, side = window
         cells = heatmap(attention[top : top + side, left : left + side], masked=False)
         if self.masked:
@@ -160,26 +174,28 @@ class AttentionMap(Job[LayerAttention]):
 
 
 class HeadsOverview(Job[Overview]):
-    def __init__(self, folding: Folding, prompt: object, settings: object) -> None:
-        request, self.network = folding.tokenize(prompt, settings), folding.model.network
-        self.ids, self.heads = request.prompt.ids, _heads(folding, request)
-        self.positions = len(self.ids)
-        self.cache_bytes = self.positions * bytes_per_position(self.network)
+    """Draws a small picture of every head's attention."""
+
+    def __init__(self, fold: Fold) -> None:
+        self._fold = fold
+        self.positions = len(fold.ids)
+        self.cache_bytes = fold.bytes_of(len(fold.ids))
 
     def run(self) -> Routine[Overview]:
-        block = math.ceil(len(self.ids) / _OVERVIEW_CELLS)
-        side, cache = math.ceil(len(self.ids) / block), KVCache(self.network, len(self.ids))
-        maps = torch.zeros(self.network.arch.layers, self.heads, side, side)
+        tokens = len(self._fold.ids)
+        layers = self._fold.network.arch.layers
+        block = math.ceil(tokens / _OVERVIEW_CELLS)
+        side = math.ceil(tokens / block)
+        maps = torch.zeros(layers, self._fold.heads_per_layer, side, side)
 
-        def note(layer: int, scores: Callable[[], torch.Tensor]) -> None:
-            weights = _weights(scores(), self.heads)
+        def note(layer: int, first_row: int, weights: Tensor) -> None:
             weights[..., 0] = 0  # the sink would outshine all else
-            aligned = F.pad(weights, (0, 0, cache.length % block, 0))
+            aligned = F.pad(weights, (0, 0, first_row % block, 0))
             cells = F.max_pool2d(aligned, block, ceil_mode=True)
-            own = maps[layer, :, cache.length // block : cells.shape[2], : cells.shape[2]]
+            own = maps[layer, :, first_row // block : cells.shape[2], : cells.shape[2]]
             own.copy_(own.maximum(cells))
 
-        yield from prefill(self.network.tokens(self.ids), cache, on_scores=note)
+        yield from _watch_attention(self._fold, range(layers), tokens, note)
         rows, columns = torch.tril_indices(side, side)
         levels = (255 * maps[..., rows, columns].sqrt()).round().byte().numpy()
         packed = [[b64encode(head.tobytes()).decode() for head in layer] for layer in levels]

@@ -40,14 +40,14 @@ class Job(ABC, Generic[T]):
 
     @property
     def news(self) -> str:
-        """Of what it is waiting for, if that takes long."""
+        """Says what the job is waiting for, if that takes long."""
         return ""
 
     @abstractmethod
     def run(self) -> Routine[T]: ...
 
     def snapshot(self) -> SoFar | None:
-        """What there is to show before the end. Safe to call from any thread."""
+        """Returns what there is to show before the end. It is safe to call from any thread."""
         return None
 
 
@@ -58,7 +58,9 @@ class Future(Generic[T]):
         self, job: Job[T], visitor: Hashable = None, drive: Callable[[], None] | None = None
     ) -> None:
         """Where no thread runs the passes, whoever waits calls `drive` for each."""
-        self.job, self.visitor, self._drive = job, visitor, drive
+        self.job = job
+        self.visitor = visitor
+        self._drive = drive
         self.routine = job.run()
         self.work: Work = None  # what it needs next
         self.left_to_prefill: float = job.positions
@@ -83,7 +85,7 @@ class Future(Generic[T]):
         self.cancelled = True
 
     def wait(self, timeout: float = math.inf) -> bool:
-        """Whether it has finished."""
+        """Waits for the job, and says whether it has finished."""
         deadline = time.monotonic() + timeout
         while not self.finished.is_set() and (left := deadline - time.monotonic()) > 0:
             if self._drive:
@@ -108,28 +110,32 @@ def prefill(
     stop_at: int | None = None,
     window: int = 0,
 ) -> Routine[PrefillOutput]:
-    """Chunked prefill: appends the rows to a cache, or so many of them to each of several.
+    """Appends the rows to a cache, or so many of them to each of several caches.
 
-    The chunks are even, and short enough that other visitors hardly notice one.
+    It works in even chunks, which are short enough that other visitors hardly notice one. The
+    output has the hidden states at `depths`, and the queries of the last `window` rows.
     """
     counts = into if isinstance(into, dict) else {into: len(given)}
     owners = [cache for cache, count in counts.items() for _ in range(count)]
+    network = owners[0].network
+    window_start = max(0, len(owners) - window)
+    shape = network.arch.layers, len(owners) - window_start, network.arch.heads
+    queries = torch.empty(*shape, network.arch.head_dim, device=network.device)
+
     outputs: list[PrefillOutput] = []
     start = 0
     while left := len(owners) - start:
-        part = slice(
-            start, start + math.ceil(left / math.ceil(left / longest_chunk(owners[start])))
-        )
-        in_window = max(0, part.stop - (len(owners) - window))
-        chunk = Chunk(given[part], Counter(owners[part]), depths, on_scores, stop_at, in_window)
+        chunks_left = math.ceil(left / longest_chunk(owners[start]))
+        stop = start + math.ceil(left / chunks_left)
+        chunk = Chunk(given[start:stop], Counter(owners[start:stop]), depths, on_scores, stop_at)
+        if stop > window_start:
+            chunk.queries = queries[:, max(0, start - window_start) : stop - window_start]
         outputs.append((yield chunk))
-        start = part.stop
+        start = stop
+
     states = {depth: torch.cat([each.states[depth] for each in outputs]) for depth in depths}
     seconds = sum(each.seconds for each in outputs)
-    parts = [each.queries for each in outputs if each.queries is not None]
-    return PrefillOutput(
-        outputs[-1].hidden, states, seconds, torch.cat(parts, 1) if parts else None
-    )
+    return PrefillOutput(outputs[-1].hidden, states, seconds, queries if window else None)
 
 
 def longest_chunk(cache: KVCache) -> int:

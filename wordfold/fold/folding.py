@@ -1,4 +1,4 @@
-"""A prompt and its settings -> tokens -> groups, of the input or of the cache."""
+"""A loaded model with what folds for it, and the steps that every fold shares."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,15 +8,10 @@ import numpy as np
 from torch import Tensor
 
 from wordfold.engine.job import Routine
-from wordfold.fold.cache import summary
-from wordfold.fold.cache.groups import CacheFold, choose
-from wordfold.fold.cache.reading import Reading
 from wordfold.fold.cache.source import ForecasterSource
 from wordfold.fold.input import checkpoint, grouping, relations
-from wordfold.fold.input.adapter import Adapter
 from wordfold.fold.input.checkpoint import Checkpoint
-from wordfold.fold.input.evidence import Evidence
-from wordfold.fold.input.groups import Group, Protected, find_protected
+from wordfold.fold.input.groups import Group, Protected
 from wordfold.fold.input.merge import Layout, MergedInput, last_tokens_only, merged_input
 from wordfold.fold.input.store import StoredAdapter
 from wordfold.model.loading import Model
@@ -35,6 +30,8 @@ _MOST_RELATIONS = 50_000
 
 @dataclass(frozen=True)
 class Request:
+    """A prompt and its settings, both checked."""
+
     prompt: Prompt
     settings: Settings
     thinks: bool = False  # by the switch, or because the template leaves it no choice
@@ -42,24 +39,6 @@ class Request:
     @property
     def is_masked(self) -> bool:
         return self.settings.rule != "relations"  # the original rule also looks ahead
-
-    @property
-    def needs_surprisals(self) -> bool:
-        settings = self.settings
-        return settings.fold == "input" and settings.merge == "drop" and not settings.groups
-
-    @property
-    def needs_forecaster(self) -> bool:
-        settings = self.settings
-        folds = settings.fold == "cache" and settings.compression > 1
-        return folds and settings.rule in ("learned", "random")
-
-    @property
-    def protected(self) -> Protected:
-        """Among the tokens that the fold covers."""
-        tokens, user = self.prompt.tokens, self.prompt.user
-        covered = tokens if self.settings.fold == "cache" else tokens[user.start : user.stop]
-        return find_protected([token.text for token in covered], self.settings.protect)
 
 
 @dataclass(frozen=True)
@@ -72,7 +51,7 @@ class Folding:
     forecaster: ForecasterSource | None = None
 
     def describe(self, asked: str = "trained") -> ModelFacts:
-        """`asked` is the setting `merge`."""
+        """Returns the facts about the model that a result holds. `asked` is the setting `merge`."""
         network = self.model.network
         merge = cast(Merge, "untrained" if asked == "trained" and not self.adapter else asked)
         facts: ModelFacts = {
@@ -93,133 +72,76 @@ class Folding:
         return facts
 
     def tokenize(self, prompt: object, settings: object) -> Request:
-        """Check everything that can be checked without running the model."""
-        conversation, checked = Conversation.parse(prompt), Settings.parse(settings)
-        template, thinks = None, False
+        """Applies the chat template, and checks all that can be checked without a pass."""
+        conversation = Conversation.parse(prompt)
+        checked = Settings.parse(settings)
         if self.checkpoint:
-            if conversation.history:
-                raise Refusal("A checkpoint takes one prompt, without earlier turns.")
-            given = settings if isinstance(settings, dict) else {}
-            checked, template = Settings.parse(checkpoint.fix_settings(given)), checkpoint.TEMPLATE
-        encoded = self.model.tokenizer.encode(conversation, checked, template)
-        if not self.checkpoint:
-            is_switched_on = checked.thinking and self.model.tokenizer.can_think and not checked.raw
+            request = self._for_checkpoint(conversation, settings)
+        else:
+            tokenizer = self.model.tokenizer
+            encoded = tokenizer.encode(conversation, checked)
+            is_switched_on = checked.thinking and tokenizer.can_think and not checked.raw
             thinks = is_switched_on or begins_thinking(encoded.generation_prompt)
-            checked = Settings.parse(settings, thinks=thinks)
-        self._check_embedded(encoded)
-        typed, total = len(encoded.user), len(encoded.tokens)
-        limit = min(limits.PROMPT_TOKENS, self.model.network.arch.positions - 1)
-        if total > limit:
-            besides = "memory" if self.model.network.memory else "template"
-            in_all = f" ({total:,} with the {besides})" if total > typed else ""
-            raise Refusal(
-                f"The prompt has {typed:,} tokens{in_all}; "
-                f"the limit is {limit:,}. Nothing was cut: shorten it and try again."
-            )
-        self._check_stretches(checked, total)
-        return Request(encoded, checked, thinks)
-
-    def fold_input(
-        self, request: Request, surprisals: list[float]
-    ) -> Routine[tuple[list[Group], GroupsResult]]:
-        """Dropping needs the tokens' `surprisals`. An empty list is filled, to be kept."""
-        prompt, settings = request.prompt, request.settings
-        if request.needs_surprisals and not surprisals:
-            surprisals[:] = yield from grouping.read_surprisals(self.model.network, prompt.ids)
-        attention = yield from self.first_attention(request)
-        # A checkpoint was trained on groups of the whole text, template too, of any size.
-        span = range(len(prompt.tokens)) if self.checkpoint else prompt.user
-        own = slice(span.start, span.stop)
-        evidence = Evidence(self.model, self._module, prompt, own, attention)
-        decision, groups = grouping.choose_groups(
-            evidence, settings, surprisals, bool(self.checkpoint)
-        )
-        compression = grouping.compression_of(groups, prompt.user)
-        notes = grouping.notes_on(prompt, settings, decision, compression["ratio"])
-        described = [_as_json(group, prompt) for group in groups]
-        result = self._result(request, attention, described, decision.credit, compression, notes)
-        if choice := grouping.choice_of(decision, span, len(prompt.tokens)):
-            result["choice"] = choice
-        return groups, result
-
-    def prepare(self, request: Request) -> Routine[None]:
-        """The first request to fold a model's cache may have to wait for its forecaster."""
-        if request.needs_forecaster:
-            assert self.forecaster
-            yield from self.forecaster.fit_if_missing()
-
-    def news(self, request: Request) -> str:
-        return self.forecaster.news if self.forecaster and request.needs_forecaster else ""
-
-    def fold_cache(self, request: Request, reading: Reading) -> CacheFold:
-        forecaster = self.forecaster.found if self.forecaster and request.needs_forecaster else None
-        return choose(reading, forecaster, request.settings, request.protected.places)
-
-    def describe_cache(self, request: Request, fold: CacheFold) -> Routine[GroupsResult]:
-        attention = yield from self.first_attention(request)
-        settings = request.settings
-        cache = summary.heads(fold, self.model.network.arch.kv_heads, request.prompt)
-        groups = summary.groups_shown(cache, request.prompt)
-        compression = summary.compression(fold)
-        notes = summary.notes_on(settings, compression["ratio"], bool(request.protected.places))
-        result = self._result(
-            request, attention, groups, summary.credit(settings), compression, notes
-        )
-        if fold.scores is not None:
-            result["choice"] = summary.choice(fold, settings)
-        return {**result, "cache": cache}
+            request = Request(encoded, Settings.parse(settings, thinks=thinks), thinks)
+        self._check_embedded(request.prompt)
+        self._check_length(request.prompt)
+        self._check_stretches(request.settings, len(request.prompt.tokens))
+        return request
 
     def first_attention(self, request: Request) -> Routine[Tensor]:
+        """Works out the first layer's attention, averaged over its heads: [tokens, tokens]."""
         network = self.model.network
         states = network.with_positions(network.tokens(request.prompt.ids))
         return relations.mean_attention(self.model.first_layer, states, request.is_masked)
 
     def grouped_input(self, ids: list[int], groups: list[Group], how: str = "trained") -> Input:
+        """Gives each group one vector and one position. `how` is the setting `merge`."""
         if self.checkpoint:
             return self.checkpoint.input(self.model, ids, groups)
-        return self.merge(Layout.of(np.array(ids), grouping.joined_tokens(groups), [len(ids)]), how)
+        layout = Layout.of(np.array(ids), grouping.joined_tokens(groups), [len(ids)])
+        return self.merge(layout, how)
 
     def merge(self, layout: Layout, how: str = "trained") -> MergedInput:
-        """`how` is the setting `merge`."""
+        """Merges the groups of one or several sequences. `how` is the setting `merge`."""
         network = self.model.network
         if how == "drop":
             return last_tokens_only(network.embed, layout, network.device)
-        adapter = self._module if how == "trained" else None
+        adapter = self.adapter.module if self.adapter and how == "trained" else None
         return merged_input(network.embed, layout, adapter, network.device)
 
     @property
     def has_scorer(self) -> bool:
         return self.adapter is not None and self.adapter.module.has_scorer
 
-    @property
-    def _module(self) -> Adapter | None:
-        return self.adapter.module if self.adapter else None
-
-    def _result(
+    def describe_groups(
         self,
         request: Request,
         attention: Tensor,
+        *,
         groups: list[stored.Group],
         credit: str,
         compression: Compression,
-        own_notes: Iterable[str],
+        notes: Iterable[str],
+        protected: Protected,
     ) -> GroupsResult:
-        prompt, settings = request.prompt, request.settings
-        listed = relations.list_relations(attention, settings.threshold, _MOST_RELATIONS)
-        notes = [*prompt.notes, *_memory_notes(self.model.network.memory), *own_notes]
-        notes += _missing_notes(request.protected.missing)
+        """Builds the part of a result that needs no answer, around what a fold has chosen."""
+        prompt = request.prompt
+        listed = relations.list_relations(attention, request.settings.threshold, _MOST_RELATIONS)
+        all_notes = [
+            *prompt.notes,
+            *_memory_notes(self.model.network.memory),
+            *notes,
+            *_missing_notes(protected.missing),
+        ]
         if len(listed) == _MOST_RELATIONS:
-            notes.append(f"Only the strongest {_MOST_RELATIONS:,} relations are listed.")
-        model = self.describe(settings.merge)
-        if settings.fold == "cache":
-            model["merge"] = "drop" if settings.evicts else "cache"
+            all_notes.append(f"Only the strongest {_MOST_RELATIONS:,} relations are listed.")
         result: GroupsResult = {
             "format": RESULT_FORMAT,
             "prompt": prompt.conversation.prompt,
             "messages": prompt.conversation.messages(),
-            "settings": settings.as_json(),
-            "model": model,
-            "notes": notes,
+            "settings": request.settings.as_json(),
+            "model": self.describe(request.settings.merge),
+            "notes": all_notes,
             "tokens": [{"id": t.id, "text": t.text, "role": t.role} for t in prompt.tokens],
             "groups": groups,
             "chosen_by": credit,
@@ -229,9 +151,31 @@ class Folding:
         }
         if not prompt.conversation.history:
             del result["messages"]
-        if (read := "".join(prompt.tokens[i].text for i in prompt.user)) != result["prompt"]:
-            result["prompt_as_read"] = read
+        as_read = "".join(prompt.tokens[place].text for place in prompt.user)
+        if as_read != result["prompt"]:
+            result["prompt_as_read"] = as_read
         return result
+
+    def _for_checkpoint(self, conversation: Conversation, settings: object) -> Request:
+        """Tokenizes with the template and the settings that a checkpoint was trained on."""
+        if conversation.history:
+            raise Refusal("A checkpoint takes one prompt, without earlier turns.")
+        given = settings if isinstance(settings, dict) else {}
+        fixed = Settings.parse(checkpoint.fix_settings(given))
+        encoded = self.model.tokenizer.encode(conversation, fixed, checkpoint.TEMPLATE)
+        return Request(encoded, fixed)
+
+    def _check_length(self, prompt: Prompt) -> None:
+        typed = len(prompt.user)
+        total = len(prompt.tokens)
+        limit = min(limits.PROMPT_TOKENS, self.model.network.arch.positions - 1)
+        if total > limit:
+            besides = "memory" if self.model.network.memory else "template"
+            in_all = f" ({total:,} with the {besides})" if total > typed else ""
+            raise Refusal(
+                f"The prompt has {typed:,} tokens{in_all}; "
+                f"the limit is {limit:,}. Nothing was cut: shorten it and try again."
+            )
 
     def _check_embedded(self, prompt: Prompt) -> None:
         for token in prompt.tokens:
@@ -250,14 +194,6 @@ class Folding:
                     f"layers of {arch.kv_heads} key-value heads, and {tokens:,} tokens. A mend "
                     "fits only the prompt and the model that it was made with."
                 )
-
-
-def _as_json(group: Group, prompt: Prompt) -> stored.Group:
-    text = "".join(prompt.tokens[i].text for i in group.tokens)
-    fields: stored.Group = {"tokens": list(group.tokens), "text": text, "reason": group.reason}
-    if group.joined:
-        fields["joined"] = list(group.joined)
-    return fields
 
 
 def _memory_notes(memory: Memory | None) -> Iterator[str]:

@@ -16,6 +16,7 @@ from wordfold.io.storage import ASSETS, read_bytes
 from wordfold.schema import limits
 from wordfold.schema.conversation import Conversation
 from wordfold.schema.errors import Refusal, quote
+from wordfold.schema.folds import spec_of
 from wordfold.schema.result import (
     COMPARISON_FIELDS,
     LINK_FORMAT,
@@ -92,7 +93,7 @@ def _check_groups(result: GroupsResult) -> None:
     tokens, attention = result["tokens"], result["attention"]
     if [i for group in result["groups"] for i in group["tokens"]] != list(range(len(tokens))):
         raise Refusal("its groups don't partition its tokens.")
-    if ("cache" in result) != (result["settings"].get("fold") == "cache"):
+    if ("cache" in result) != spec_of(result["settings"]).has_groups_per_head:
         raise Refusal("its fold doesn't fit its settings.")
     typed = "".join(token["text"] for token in tokens if token["role"] == "user")
     if typed != result.get("prompt_as_read", result["prompt"]):
@@ -135,7 +136,7 @@ def _check_explanation(result: ComparisonResult) -> None:
     if not (mend := explanation["mend"]):
         return
     if "cache" in result:
-        Settings.parse({"fold": "cache", "unfold": mend})
+        Settings.parse({"fold": result["settings"]["fold"], "unfold": mend})
     elif sum(size for size in mend if isinstance(size, int)) != result["compression"]["tokens"]:
         raise Refusal("its mend doesn't fit its tokens.")
 

@@ -7,6 +7,7 @@ from itertools import chain
 
 from wordfold.io.prompts.columns import check_names
 from wordfold.io.prompts.rows import check_columns
+from wordfold.schema.folds import DEFAULT_FOLD
 from wordfold.schema.result import Answer, AnsweredRow, ComparisonResult, FailedRow
 
 NOT_JUDGED = "not judged"
@@ -28,7 +29,7 @@ def summarise(result: AnsweredRow | FailedRow) -> Mapping[str, object]:
     return {
         "line": result["line"],
         "prompt": result["prompt"],
-        "fold": result["settings"].get("fold") or "input",
+        "fold": result["settings"].get("fold") or DEFAULT_FOLD,
         "cache_ratio": cache_ratio(result),
         **result["compression"],
         "merge": result["model"]["merge"],

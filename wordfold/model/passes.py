@@ -38,7 +38,7 @@ class Chunk:
     depths: Sequence[int] = ()  # after which every row's hidden state is wanted
     on_scores: OnScores | None = None
     stop_at: int | None = None  # a depth
-    window: int = 0  # how many of the last rows' queries are wanted
+    queries: Tensor | None = None  # [layers, last rows, heads, head_dim], to be filled
 
 
 @dataclass
@@ -74,8 +74,10 @@ class StepOutput:
 
 
 def prefill_chunk(chunk: Chunk, in_each_layer: Callable[[], None] = lambda: None) -> PrefillOutput:
-    start, counts, states = time.perf_counter(), list(chunk.caches.values()), {}
-    queries: list[Tensor] = []
+    """Appends a chunk's rows to their caches, in one forward pass."""
+    start = time.perf_counter()
+    counts = list(chunk.caches.values())
+    states = {}
 
     def attend_in(cache: KVCache, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         cache.write(layer, cache.length, torch.stack([k, v]).transpose(1, 2))
@@ -90,8 +92,8 @@ def prefill_chunk(chunk: Chunk, in_each_layer: Callable[[], None] = lambda: None
 
     def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         in_each_layer()
-        if chunk.window:
-            queries.append(q[-chunk.window :].clone())
+        if chunk.queries is not None:
+            chunk.queries[layer] = q[-chunk.queries.shape[1] :]
         parts = zip(chunk.caches, q.split(counts), k.split(counts), v.split(counts), strict=True)
         return torch.cat([attend_in(cache, layer, *own) for cache, *own in parts])
 
@@ -99,21 +101,23 @@ def prefill_chunk(chunk: Chunk, in_each_layer: Callable[[], None] = lambda: None
         if depth in chunk.depths:
             states[depth] = hidden.cpu()
 
-    network, keep = next(iter(chunk.caches)).network, slice(0 if chunk.depths else -1, None)
+    network = next(iter(chunk.caches)).network
+    keep = slice(0 if chunk.depths else -1, None)
     hidden = network.forward(chunk.given, attend, chunk.stop_at, keep, on_hidden)
     last = hidden[-1].cpu().clone()  # waits for a GPU, so that the time is true
     for cache, count in chunk.caches.items():
         cache.length += count
     seconds = time.perf_counter() - start
-    return PrefillOutput(last, states, seconds, torch.stack(queries) if queries else None)
+    return PrefillOutput(last, states, seconds)
 
 
 def decode_steps(
     steps: Sequence[Step], in_each_layer: Callable[[], None] = lambda: None
 ) -> list[list[StepOutput]]:
-    """For each step, an output for each of its tokens. All share every matrix product."""
+    """Returns an output for each token of each step. All steps share every matrix product."""
     network = steps[0].cache.network
-    arch, device = network.arch, network.device
+    arch = network.arch
+    device = network.device
     for step in steps:  # compiled code checks no bounds
         is_held = step.cache.shorter.max() <= step.start <= step.cache.length
         if not is_held or step.end > step.cache.capacity:
@@ -134,7 +138,8 @@ def decode_steps(
         is_behind_a_merge = torch.tensor(list(map(bool, correctors)), device=device)
         given.corrections = lambda _: corrector(is_behind_a_merge)
     hidden = network.forward(given, attend)
-    nexts, diffs = distributions(network.logits(hidden)), attention_entropy_diffs(scores).tolist()
+    nexts = distributions(network.logits(hidden))
+    diffs = attention_entropy_diffs(scores).tolist()
     for step in steps:
         if not step.trial:
             step.cache.length = step.end
@@ -146,7 +151,7 @@ def decode_steps(
 
 
 def distributions(logits: Tensor) -> list[Distribution]:
-    """One for each row of `logits`, which is [rows, vocabulary]. All are measured in one call."""
+    """Describes each row of `logits`, which is [rows, vocabulary], in one compiled call."""
     from wordfold.kernels.compiled.rows import describe
 
     logits = logits.cpu().contiguous()

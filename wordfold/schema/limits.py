@@ -1,4 +1,4 @@
-"""Every limit on what one request may ask for. docs/limits.md states them."""
+"""The limits that a user can run into. docs/limits.md states them."""
 
 PROMPT_TOKENS = 4096
 PROMPT_CHARACTERS = 100_000
@@ -27,4 +27,5 @@ RUNNING_REQUESTS = 32
 CACHE_BYTES = 2_000_000_000
 RESERVE_CACHE_BYTES = 500_000_000
 KEPT_CACHE_BYTES = 400_000_000
+KEPT_QUERY_BYTES = 128_000_000
 MODEL_BYTES = 4_000_000_000

@@ -6,6 +6,7 @@ from os import PathLike
 
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal, quote
+from wordfold.schema.folds import DEFAULT_FOLD, FOLDS
 from wordfold.schema.settings import Settings, check_number
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -14,7 +15,6 @@ PINNED_REVISIONS = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
     "HuggingFaceTB/SmolLM2-360M-Instruct": "a10cc1512eabd3dde888204e902eca88bddb4951",
 }
-USUAL_COMPRESSIONS = {"input": (1.25, 1.5), "cache": (2.0, 4.0, 8.0)}
 HALVES = ("tune", "report")
 MEMORY_CHOICES = ("on", "off")
 PRECISIONS = ("auto", "float32", "bfloat16")
@@ -45,7 +45,7 @@ class ModelOptions:
 
 @dataclass(frozen=True)
 class EvaluationPlan:
-    fold: str = "input"
+    fold: str = DEFAULT_FOLD
     compression: Sequence[float] | None = None
     only: Sequence[str] | None = None
     half: str | None = None
@@ -63,4 +63,4 @@ class EvaluationPlan:
 
     @property
     def compressions(self) -> list[float]:
-        return list(map(float, self.compression or USUAL_COMPRESSIONS[self.fold]))
+        return list(map(float, self.compression or FOLDS[self.fold].evaluated_compressions))

@@ -1,11 +1,11 @@
-"""The grouping rules and the decoders that a request may name. A user's are added at will.
+"""The rules and the decoders that a request may name. Users add their own with the decorators.
 
 The built-in ones import no torch, so that settings are checked at once and without a model.
 """
 
 import importlib
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,11 +13,6 @@ from wordfold.schema.errors import Refusal, quote
 
 F = TypeVar("F", bound=Callable[[Any], Any])
 NAME = re.compile("[a-z][a-z0-9_-]{0,39}")
-# The rules that only the cache fold has. They never merge, and need no forecaster.
-EVICTING_RULES = {
-    "snapkv": "a control for the cache fold: each head keeps what the last tokens attend to",
-    "ada-snapkv": "a control for the cache fold: as snapkv, but a layer's heads share their slots",
-}
 
 
 @dataclass(frozen=True)
@@ -26,31 +21,39 @@ class Method:
     uses: tuple[str, ...] | None  # the settings that it reads; None if it didn't say
     run: Callable[[Any], Any]
 
+    def says_it_uses(self, name: str) -> bool:
+        return name in (self.uses or ())
+
 
 class Registry(Mapping[str, Method]):
-    def __init__(self, kind: str, built_in: str, reserved: Collection[str] = ()) -> None:
-        """Importing the module `built_in` registers Wordfold's own. No one may take `reserved`."""
+    """The methods of one kind, by name."""
+
+    def __init__(self, kind: str, built_in: str) -> None:
+        """`kind` is the setting that names one. Importing the module `built_in` registers ours."""
         self.kind = kind
         self._built_in = built_in
-        self._reserved = reserved
         self._methods: dict[str, Method] = {}
+        _REGISTRIES.append(self)
 
     def register(
         self, name: str, help: str, uses: tuple[str, ...] | None = None
     ) -> Callable[[F], F]:
-        """A decorator. A name may be registered again, as a notebook cell may be run again."""
+        """Returns a decorator. A name may be registered again, as a notebook cell may be rerun."""
         if not isinstance(name, str) or not NAME.fullmatch(name):
             raise Refusal(
                 f"Name a {self.kind} in small letters, digits and hyphens, not {quote(name)}."
             )
 
         def add(run: F) -> F:
-            if not self._is_built_in(run) and self._is_taken(name):
+            if not self._is_ours(run) and is_built_in(self.kind, name):
                 raise Refusal(f"Wordfold has its own {self.kind} {name}: pick another name.")
             self._methods[name] = Method(help, uses, run)
             return run
 
         return add
+
+    def has_built_in(self, name: str) -> bool:
+        return name in self and self._is_ours(self[name].run)
 
     def __getitem__(self, name: str) -> Method:
         return self._all()[name]
@@ -61,10 +64,7 @@ class Registry(Mapping[str, Method]):
     def __len__(self) -> int:
         return len(self._all())
 
-    def _is_taken(self, name: str) -> bool:
-        return name in self._reserved or (name in self and self._is_built_in(self[name].run))
-
-    def _is_built_in(self, run: object) -> bool:
+    def _is_ours(self, run: object) -> bool:
         return getattr(run, "__module__", None) == self._built_in
 
     def _all(self) -> dict[str, Method]:
@@ -72,6 +72,16 @@ class Registry(Mapping[str, Method]):
         return self._methods
 
 
-RULES = Registry("rule", "wordfold.fold.input.rules", reserved=EVICTING_RULES)
+def is_built_in(kind: str, name: str) -> bool:
+    """Says whether Wordfold has a method of this name, for any fold."""
+    return any(each.kind == kind and each.has_built_in(name) for each in _REGISTRIES)
+
+
+_REGISTRIES: list[Registry] = []
+RULES = Registry("rule", "wordfold.fold.input.rules")
+CACHE_RULES = Registry("rule", "wordfold.fold.cache.rules")
 DECODERS = Registry("decoder", "wordfold.decode.decoders")
-register_rule, register_decoder = RULES.register, DECODERS.register
+
+register_rule = RULES.register
+register_cache_rule = CACHE_RULES.register
+register_decoder = DECODERS.register

@@ -1,32 +1,21 @@
 """A request's settings, defined once: the flags, the page's controls and the schema follow."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal, quote
-from wordfold.schema.registry import DECODERS, EVICTING_RULES, NAME, RULES
+from wordfold.schema.folds import DEFAULT_FOLD, FOLDS, FoldSpec, spec_of
+from wordfold.schema.registry import DECODERS, NAME, is_built_in
 
 MOST_CANDIDATES = 10
 GROUPING = (
     *("fold", "rule", "compression", "threshold", "max_group"),
     *("groups", "unfold", "protect", "merge"),
 )
-FOLDS = {
-    "input": "merges tokens before the model reads them, which saves reading time and memory",
-    "cache": "each head merges what it has read, which saves more memory, and no reading time",
-}
-CACHE_RULES = ("learned", "random", *EVICTING_RULES, "none")
-# The cache fold, and its controls: each a rule and a merge.
-CACHE_METHODS = [
-    ("learned", "trained"),
-    ("random", "trained"),
-    ("learned", "drop"),
-    *((rule, "drop") for rule in EVICTING_RULES),
-]
-MOST_COMPRESSION = {"input": 4, "cache": 16}
-_USUAL_FOR_THE_CACHE = {"compression": 4}
 MERGES = {
     "trained": "through the adapter if there is one, or by the cache fold's forecast",
     "untrained": "as a weighted mean of its tokens",
@@ -40,6 +29,7 @@ _WHEN_THINKING = {
     "max_new_tokens": limits.NEW_TOKENS,
 }
 _LARGEST_GROUP = 16
+_MOST_COMPRESSION = max(spec.most_compression for spec in FOLDS.values())
 
 
 def _whole(value: object) -> object:
@@ -74,9 +64,13 @@ def _number(default: float, description: str, low: float, high: float) -> Any:
 
 
 class Settings(BaseModel, frozen=True, strict=True):
-    fold: Literal["input", "cache"] = Field(default="input", description="where tokens are merged")
+    fold: str = Field(
+        default=DEFAULT_FOLD,
+        description="where tokens are merged",
+        json_schema_extra={"enum": [*FOLDS]},
+    )
     rule: Name = Field(default="learned", description="how tokens are grouped")
-    compression: float = _number(1.25, "tokens per group to aim for", 1, MOST_COMPRESSION["cache"])
+    compression: float = _number(1.25, "tokens per group to aim for", 1, _MOST_COMPRESSION)
     threshold: float = _number(0.1, "attention above this is a relation", 0, 1)
     max_group: int = _number(4, "most tokens in one group", 1, _LARGEST_GROUP)
     groups: Sizes | None = Field(
@@ -110,70 +104,72 @@ class Settings(BaseModel, frozen=True, strict=True):
     def parse(
         cls, given: object, any_method: bool = False, thinks: bool | None = None
     ) -> "Settings":
-        """Check untrusted settings. One that is absent or null takes its default.
+        """Checks untrusted settings. One that is absent or null takes its default.
 
         With `any_method`, the rule and the decoder need not be registered here. `thinks` is
         whether the model really will think, where that is known.
         """
-        if not isinstance(given := {} if given is None else given, dict):
+        given = {} if given is None else given
+        if not isinstance(given, dict):
             raise Refusal(f"Settings must be an object, not {quote(given)}.")
         for name in given:
             if name not in FIELDS:
                 raise Refusal(f"Unknown setting {quote(name)}. Known: {', '.join(FIELDS)}.")
+
         values = {name: _whole(value) for name, value in given.items() if value is not None}
         if isinstance(values.get("protect"), str):
             values["protect"] = [values["protect"]]
-        if values.get("thinking") is True if thinks is None else thinks:
+        if thinks is None:
+            thinks = values.get("thinking") is True
+        if thinks:
             values = _WHEN_THINKING | values
-        if values.get("fold") == "cache":
-            values = _USUAL_FOR_THE_CACHE | values
+        values.setdefault("compression", spec_of(values).usual_compression)
         try:
             settings = cls.model_validate(values)
         except ValidationError as error:
             raise _refusal(str(error.errors()[0]["loc"][0]), given) from None
-        for name in () if any_method else ("rule", "decoder"):
+
+        for name in ("fold",) if any_method else ("fold", "rule", "decoder"):
             if getattr(settings, name) not in choices_of(name):
                 raise _refusal(name, given)
-        if settings.compression > MOST_COMPRESSION[settings.fold]:
+        if settings.compression > settings.spec.most_compression:
             raise _refusal("compression", given)
-        settings._check_fold()
+        settings._check_fold(any_method)
         if settings.raw and settings.system:
             raise Refusal("A raw prompt has no system message: drop system or raw.")
         return settings
 
     @classmethod
     def check_alone(cls, name: str, value: object) -> None:
-        """Where the other settings are not known yet, it must suit one of the folds."""
-        try:
-            cls.parse({"fold": "cache", name: value})
-        except Refusal:
-            cls.parse({name: value})
-
-    def _check_fold(self) -> None:
-        """Each fold refuses what only the other has a use for."""
-        if self.fold == "cache":
-            misfits = {
-                f"rule {self.rule}": self.rule not in CACHE_RULES,
-                "merge untrained": self.merge == "untrained",
-                "max_group": self.max_group != FIELDS["max_group"]["default"],
-                "groups": self.groups is not None,
-            }
-        else:
-            misfits = {
-                f"rule {self.rule}": self.rule in EVICTING_RULES,
-                "unfold": self.unfold is not None,
-            }
-        if misfit := next(filter(misfits.get, misfits), None):
-            other = "input" if self.fold == "cache" else "cache"
-            raise Refusal(
-                f"{misfit} has no meaning when fold is {self.fold}. "
-                f"Leave it out, or set fold to {other}."
-            )
+        """Checks one setting while the others are not known yet. It must suit one of the folds."""
+        for fold in FOLDS:
+            with suppress(Refusal):
+                cls.parse({"fold": fold, name: value})
+                return
+        cls.parse({name: value})
 
     @property
-    def evicts(self) -> bool:
-        """Whether a group is read as its last token alone."""
-        return self.merge == "drop" or self.rule in EVICTING_RULES
+    def spec(self) -> FoldSpec:
+        return FOLDS[self.fold]
+
+    def _check_fold(self, any_method: bool) -> None:
+        """Refuses what only another fold has a use for."""
+        for misfit in self._misfits(self.spec, any_method):
+            others = [name for name in FOLDS if misfit not in self._misfits(FOLDS[name], False)]
+            raise Refusal(
+                f"{misfit} has no meaning when fold is {self.fold}. "
+                f"Leave it out, or set fold to {' or '.join(others)}."
+            )
+
+    def _misfits(self, spec: FoldSpec, any_method: bool) -> Iterator[str]:
+        may_be_missing = any_method and not is_built_in("rule", self.rule)
+        if self.rule not in spec.rules and not may_be_missing:
+            yield f"rule {self.rule}"
+        if self.merge not in spec.merges:
+            yield f"merge {self.merge}"
+        for name in spec.unused_settings:
+            if getattr(self, name) != FIELDS[name]["default"]:
+                yield name
 
     @property
     def references(self) -> tuple[str, ...]:
@@ -189,12 +185,18 @@ FIELDS: dict[str, dict[str, Any]] = Settings.model_json_schema()["properties"]
 
 
 def choices_of(name: str) -> dict[str, str]:
-    """What each of a setting's named values does. Empty if it has none."""
+    """Says what each named value of a setting does. A setting without any gives nothing."""
+    if name == "fold":
+        return {fold: spec.help for fold, spec in FOLDS.items()}
     if name == "rule":
-        return {rule: RULES[rule].help for rule in RULES} | EVICTING_RULES
+        helps: dict[str, str] = {}
+        for spec in FOLDS.values():
+            for rule, method in spec.rules.items():
+                helps.setdefault(rule, method.help)
+        return helps
     if name == "decoder":
-        return {decoder: DECODERS[decoder].help for decoder in DECODERS}
-    return {"fold": FOLDS, "merge": MERGES}.get(name, {})
+        return {decoder: method.help for decoder, method in DECODERS.items()}
+    return MERGES if name == "merge" else {}
 
 
 def _refusal(name: str, given: dict[str, object]) -> Refusal:
@@ -203,8 +205,10 @@ def _refusal(name: str, given: dict[str, object]) -> Refusal:
     if choices := choices_of(name):
         wanted = f"one of {', '.join(choices)}"
     elif name == "compression":
-        wanted = "a number from 1 to {input}, or to {cache} when fold is cache"
-        wanted = wanted.format(**MOST_COMPRESSION)
+        wanted = f"a number from 1 to {FOLDS[DEFAULT_FOLD].most_compression}"
+        for fold, spec in FOLDS.items():
+            if fold != DEFAULT_FOLD:
+                wanted += f", or to {spec.most_compression} when fold is {fold}"
     elif name == "unfold":
         wanted = f"a list of up to {limits.STRETCHES:,} stretches, each [layer, head, start, stop]"
     elif "minimum" in field:

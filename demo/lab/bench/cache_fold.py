@@ -9,6 +9,7 @@ from demo.lab.bench.http_server import Server
 from demo.lab.bench.race import Figures, Race, Runner, compared, seconds
 from demo.lab.bench.transformers_peer import Pair, batched_cache, serial_cache
 from demo.lab.bench.workload import Prompts, endless
+from wordfold.compare.folds.cache import CacheFold
 from wordfold.engine.engine import run_alone
 from wordfold.kernels.device import release_free_memory, resident_mb
 from wordfold.model.attention import Step
@@ -68,12 +69,13 @@ class CacheFoldWorks:
         yield again
 
     def deep(self) -> Iterator[Figures]:
-        folding, network = self.service.folding, self.model.network
-        request = folding.tokenize(self.prompts.make(_DEEP), CACHE)
-        tokens = len(request.prompt.ids)
-        run_alone(folding.prepare(request))
-        whole = run_alone(self.service.reuse.of(None).read(network, request, tokens + 1))
-        folded = folding.fold_cache(request, whole.reading).as_cache(network, tokens + 1)
+        stranger = self.service.for_visitor(None, is_one_person=False)
+        fold = stranger.fold(self.prompts.make(_DEEP), CACHE)
+        assert isinstance(fold, CacheFold)
+        tokens = len(fold.ids)
+        run_alone(fold.prepare())
+        whole = run_alone(fold.read(tokens + 1))
+        folded = fold.choose(whole).as_cache(fold.network, tokens + 1)
         runners: dict[str, Runner] = {}
         values = {}
         for name, cache in (("folded", folded), ("unfolded", whole.cache)):

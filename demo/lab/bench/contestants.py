@@ -10,6 +10,7 @@ from typing import Any
 from demo.lab.bench.race import Runner
 from demo.lab.bench.transformers_peer import Pair, Style, Task, TransformersPeer
 from demo.lab.bench.workload import endless, without_drafts
+from wordfold.compare.folds.input import InputFold
 from wordfold.compare.service import Service
 from wordfold.engine.engine import run_alone
 from wordfold.schema.result import ComparisonResult
@@ -49,11 +50,11 @@ class Contestants:
 
     def pair(self, prompt: str, standard_steps: int, grouped_steps: int) -> Pair:
         """The peer is handed its groups for free."""
-        folding = self.service.folding
-        request = folding.tokenize(prompt, None)
-        tokens = self.model.network.tokens(request.prompt.ids)
-        chosen, _ = run_alone(folding.fold_input(request, []))
-        groups = folding.grouped_input(request.prompt.ids, chosen)
+        fold = self.service.fold(prompt)
+        assert isinstance(fold, InputFold)
+        run_alone(fold.groups())
+        tokens = self.model.network.tokens(fold.ids)
+        groups = fold.merged_input()
         return Task(tokens.vectors, standard_steps), Task(groups.vectors.cpu(), grouped_steps)
 
     def folded_pair(self, prompt: str, standard_steps: int, grouped_steps: int) -> Pair:

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from wordfold.compare.reuse import Prefilled
+from wordfold.compare.prefill import Prefilled
 from wordfold.engine.job import Routine, prefill
 from wordfold.fold.folding import Folding, Request
 from wordfold.fold.input.groups import Group

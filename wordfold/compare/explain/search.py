@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import accumulate
 
+from wordfold.compare.explain.mend import find_mend, prune
 from wordfold.compare.explain.trials import Split, Splitter
 from wordfold.engine.job import Routine
 from wordfold.schema.result import Blame, ComparisonResult, Explanation
@@ -40,7 +42,7 @@ class Inquiry:
         yield from search.refine(_FOR_BLAME * budget)
         if self._result["agreement"]["first_divergence"] is not None:
             relief = reliefs(splitter, search.blocks, self._suspects)
-            mend = yield from find_mend(splitter, relief, budget)
+            mend = yield from smallest_split(splitter, relief, budget)
             # A real run rounds differently from a trial, which can tip a very close step. There is
             # time for one more, with most groups split; with all of them split, it must hold.
             wider = mend.union(list(relief)[: int(LARGEST_TRIED * len(relief))])
@@ -53,7 +55,7 @@ class Inquiry:
         self._complete = True
 
     def findings(self) -> Explanation:
-        """Safe to call from any thread."""
+        """Returns what has been found so far. It is safe to call from any thread."""
         splitter, mend = self._splitter, self._mend
         return {
             "groups": self._blames(),
@@ -146,7 +148,7 @@ class BlameSearch:
 
 
 def reliefs(splitter: Splitter, blocks: list[Split], suspects: list[int]) -> dict[int, float]:
-    """The part of the answer's lag that goes with each group's split, the largest first."""
+    """Gives the share of the answer's lag that each group's split removes, the largest first."""
     lag = splitter.tried[UNSPLIT].lag
     relief = {
         place: (lag - splitter.tried[block].lag) / len(block) / (lag or 1)
@@ -156,19 +158,46 @@ def reliefs(splitter: Splitter, blocks: list[Split], suspects: list[int]) -> dic
     return {place: relief[place] for place in sorted(suspects, key=lambda place: -relief[place])}
 
 
-def find_mend(splitter: Splitter, relief: dict[int, float], budget: float) -> Routine[Split]:
+@dataclass(frozen=True)
+class SplitTrials:
+    """The input fold's trials for a mend. Each reads the prompt again, so they have a budget."""
+
+    splitter: Splitter
+    ranked: list[int]
+    budget: float
+
+    def holds(self, groups: list[int]) -> Routine[bool]:
+        [outcome] = yield from self.splitter.measure(frozenset(groups))
+        return outcome.holds
+
+    def can_afford(self, groups: list[int]) -> bool:
+        split = frozenset(groups)
+        within_budget = self.splitter.spent + self.splitter.cost(split) <= self.budget
+        return within_budget or split in self.splitter.tried
+
+    def smallest_known(self) -> list[int] | None:
+        tried = self.splitter.tried
+
+        def size(split: Split) -> tuple[int, int, float]:
+            return len(split), self.splitter.extra_positions(split), tried[split].kl
+
+        holding = [split for split, outcome in tried.items() if split and outcome.holds]
+        if not holding:
+            return None
+        best = min(holding, key=size)
+        return [place for place in self.ranked if place in best]
+
+
+def smallest_split(splitter: Splitter, relief: dict[int, float], budget: float) -> Routine[Split]:
     """Splits ever more groups until the answer holds, then puts back all that it can afford to."""
-    ranked = list(relief)
-    for count in _counts(relief):
-        if (best := _smallest_holding(splitter)) and len(best) <= count:
-            break
-        yield from splitter.measure(frozenset(ranked[:count]))
-    best = _smallest_holding(splitter) or frozenset(ranked)  # with nothing merged, it must hold
-    return (yield from _pruned(splitter, [place for place in ranked if place in best], budget))
+    trials = SplitTrials(splitter, list(relief), budget)
+    found = yield from find_mend(trials, trials.ranked, _counts(relief))
+    # With nothing merged, the answer must hold.
+    return frozenset((yield from prune(trials, found or trials.ranked)))
 
 
 def _counts(relief: dict[int, float]) -> list[int]:
-    """How many splits to try: doubling, from the fewest that might do."""
+    """Lists how many groups to split in turn, doubling from the fewest that might do."""
     most = math.ceil(LARGEST_TRIED * len(relief))
     expected = enumerate(accumulate(relief.values()), 1)
     count = next((count for count, part in expected if part >= _WORTH_TRYING), most // 2 + 1)
@@ -177,26 +206,3 @@ def _counts(relief: dict[int, float]) -> list[int]:
         counts.append(count)
         count *= 2
     return [*counts, most]
-
-
-def _pruned(splitter: Splitter, kept: list[int], budget: float) -> Routine[Split]:
-    """Tries to do without ever smaller runs of them, the least promising first."""
-    size = max(1, len(kept) // 4)
-    while size:
-        for end in range(len(kept), 0, -size):
-            rest = kept[: max(0, end - size)] + kept[end:]
-            fewer = frozenset(rest)
-            if fewer in splitter.tried or splitter.spent + splitter.cost(fewer) <= budget:
-                [outcome] = yield from splitter.measure(fewer)
-                kept = rest if rest and outcome.holds else kept
-        size //= 2
-    return frozenset(kept)
-
-
-def _smallest_holding(splitter: Splitter) -> Split | None:
-    holding = [split for split, outcome in splitter.tried.items() if split and outcome.holds]
-
-    def cost(split: Split) -> tuple[int, int, float]:
-        return len(split), splitter.extra_positions(split), splitter.tried[split].kl
-
-    return min(holding, key=cost, default=None)

@@ -9,8 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from wordfold.fold.cache.forecaster import Evidence, Forecaster
-from wordfold.fold.cache.reading import WINDOW, Reading
+from wordfold.fold.cache.forecaster import Features, Forecaster
+from wordfold.fold.cache.prompt_cache import WINDOW, PromptCache
 from wordfold.model.attention import attention
 from wordfold.model.network import Attend
 from wordfold.schema import limits
@@ -38,7 +38,7 @@ class Decoder(Protocol):
 
 
 class Observation(NamedTuple):
-    seen: Evidence
+    seen: Features
     need: Tensor  # [heads, tokens]
     spread: Tensor  # [heads]
 
@@ -106,18 +106,18 @@ def fit(observations: list[Observation]) -> Generator[float, None, Forecaster]:
     return forecaster.eval().requires_grad_(False)
 
 
-def observation(reading: Reading, tokens: int) -> Observation:
-    """`reading` goes on past a prompt of so many `tokens`, with the queries of its answer."""
-    steps = reading.tokens - tokens
-    prompt = Reading(
-        [keys[:, :tokens] for keys in reading.keys],
-        [values[:, :tokens] for values in reading.values],
-        [queries[:, :, :-steps] for queries in reading.queries],
+def observation(whole: PromptCache, tokens: int) -> Observation:
+    """`whole` goes on past a prompt of so many `tokens`, with the queries of its answer."""
+    steps = whole.tokens - tokens
+    prompt = PromptCache(
+        [keys[:, :tokens] for keys in whole.keys],
+        [values[:, :tokens] for values in whole.values],
+        [queries[:, :, :-steps] for queries in whole.queries],
     )
-    answer = replace(reading, queries=[queries[:, :, -steps:] for queries in reading.queries])
+    answer = replace(whole, queries=[queries[:, :, -steps:] for queries in whole.queries])
     need = torch.cat([weights.square().sum(1).mean(1) for weights in answer.attention()])
     need = need[:, 1:tokens].clamp(max=_MOST_NEED).cpu()
-    seen = Evidence.of(prompt)
+    seen = Features.of(prompt)
     compact = torch.cat(list(seen.values)).to("cpu", torch.bfloat16)
     return Observation(seen._replace(values=[compact]), need, seen.spread())
 
@@ -146,10 +146,10 @@ class _Sequence:
         self.queries[layer].append(q.clone())
         return attention(q, keys, values, keys.new_zeros(1, keys.shape[1]))
 
-    def reading(self) -> Reading:
+    def whole(self) -> PromptCache:
         keys, values = zip(*(cache[:, :, : self.position] for cache in self.caches), strict=True)
         queries = [torch.cat(own).transpose(0, 1) for own in self.queries]
-        return Reading(keys, values, [own.unflatten(0, (len(keys[0]), -1)) for own in queries])
+        return PromptCache(keys, values, [own.unflatten(0, (len(keys[0]), -1)) for own in queries])
 
 
 def _observe(decoder: Decoder, prompts: list[list[int]], into: list[Observation]) -> Iterator[int]:
@@ -169,7 +169,7 @@ def _observe(decoder: Decoder, prompts: list[list[int]], into: list[Observation]
             for sequence, logits in zip(live, decoder.decode(ids, positions, attend), strict=True):
                 sequence.written.append(int(logits.argmax()))
         yield len(sequences)
-    into += [observation(s.reading(), s.tokens) for s in sequences if len(s.written) > 1]
+    into += [observation(s.whole(), s.tokens) for s in sequences if len(s.written) > 1]
 
 
 def _batches(prompts: list[list[int]]) -> Iterator[list[list[int]]]:

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from wordfold.fold.cache.reading import Reading
+from wordfold.fold.cache.prompt_cache import PromptCache
 
 _OPENING = 5  # the last queries: in a chat, the tokens that open the answer
 _CHANNELS, _NEAR, _FAR, _NEIGHBOURS = 16, 7, 31, 9  # the last three are widths, in tokens
@@ -18,7 +18,7 @@ _DROPOUT = 0.4
 _KINDS, _OWN_FEATURES, _PLACE_FEATURES = 3, 5, 5
 
 
-class Evidence(NamedTuple):
+class Features(NamedTuple):
     """About every token but the first, which is the attention sink and is never merged."""
 
     attention: Tensor  # [kinds, heads, tokens]: squared, from the window, its opening and its last
@@ -26,13 +26,13 @@ class Evidence(NamedTuple):
     lengths: Tensor  # [heads, tokens], of the values
 
     @classmethod
-    def of(cls, reading: Reading) -> "Evidence":
+    def of(cls, whole: PromptCache) -> "Features":
         parts = []
-        for weights in reading.attention():
+        for weights in whole.attention():
             squares = weights.square_().sum(1)  # [heads, queries, tokens]
             kinds = squares.mean(1), squares[:, -_OPENING:].mean(1), squares[:, -1]
             parts.append(torch.stack(kinds))
-        values = [layer[:, 1:] for layer in reading.values]
+        values = [layer[:, 1:] for layer in whole.values]
         lengths = torch.cat([torch.linalg.vector_norm(own, dim=-1) for own in _on_cpu(values)])
         return cls(torch.cat(parts, 1)[..., 1:].cpu(), values, lengths.clamp_min(1e-6))
 
@@ -67,7 +67,7 @@ class Forecaster(nn.Module):
         self.register_buffer("deviation", torch.ones(_KINDS * heads, 1))
 
     @torch.no_grad()
-    def start_from(self, seen: list[Evidence], mean_need: Tensor) -> None:
+    def start_from(self, seen: list[Features], mean_need: Tensor) -> None:
         """Before a fit: each head's usual need, raised where the window looked."""
         roots = torch.cat([_roots(each) for each in seen], 1)
         self.usual, self.deviation = roots.mean(1, True), roots.std(1, keepdim=True) + 0.01
@@ -80,7 +80,7 @@ class Forecaster(nn.Module):
         tensors = self.state_dict().values()
         return all(tensor.isfinite().all() and tensor.any() for tensor in tensors)
 
-    def forward(self, seen: Evidence) -> Tensor:
+    def forward(self, seen: Features) -> Tensor:
         """The log of the need, [heads, tokens]."""
         directions = self.direction.split([len(own) for own in seen.values])
         along = [own @ way for own, way in zip(_on_cpu(seen.values), directions, strict=True)]
@@ -104,7 +104,7 @@ def _on_cpu(values: Sequence[Tensor]) -> Iterator[Tensor]:
     return (part.to("cpu", torch.float32) for part in values)
 
 
-def _roots(seen: Evidence) -> Tensor:
+def _roots(seen: Features) -> Tensor:
     return seen.attention.sqrt().sqrt().flatten(0, 1)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from random import Random
 
@@ -67,8 +66,7 @@ class ForecasterSource:
         return self.found.digest if self.found else None
 
     def fit_if_missing(self) -> Routine[None]:
-        """Whoever needs it does the next piece, so it goes on if the first to ask has left."""
-        import_module("wordfold.kernels.compiled.ward")  # now, so that no fold is timed with it
+        """Fits a piece at a time. Any waiting job does the next, so the first to ask may leave."""
         while not self.found:
             self._fitting = self._fitting or self._first_fit()
             try:

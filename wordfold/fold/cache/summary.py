@@ -9,33 +9,21 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from wordfold.fold.cache.groups import CacheFold
-from wordfold.fold.cache.reading import WINDOW
+from wordfold.fold.cache.groups import HeadGroups
+from wordfold.fold.cache.prompt_cache import WINDOW
 from wordfold.schema.result import Choice, Compression, FoldedCache, Group
 from wordfold.schema.settings import Settings
 from wordfold.text.tokenizer import Prompt
 
-_CREDITS = {
-    "learned": "The last tokens' attention chose, through a forecast of what the answer will need.",
-    "random": "Attention played no part in where these groups end: that was drawn at random.",
-    "snapkv": "Attention alone chose: each head kept what the prompt's last tokens attend to.",
-    "ada-snapkv": "Attention alone chose: each layer kept what the prompt's last tokens attend to.",
-    "none": "Nothing is grouped, so attention played no part.",
-}
-_MEASURES = {
-    "trained": "Forecast harm of joining each pair",
-    "drop": "Forecast need of each token",
-    "random": "A random draw for each pair",
-    "snapkv": "The last tokens' attention on each",
-    "ada-snapkv": "The last tokens' attention on each",
-}
 _AT_CUTOFF, _LEVELS_PER_DECADE = 128, 16
 _WEIGHT_OF_THE_LAST = 0.001  # a short prompt has no others
 _ROUNDING = 1e-9
 T = TypeVar("T")
 
 
-def heads(fold: CacheFold, kv_heads: int, prompt: Prompt) -> FoldedCache:
+def heads(fold: HeadGroups, prompt: Prompt) -> FoldedCache:
+    """Lists every head's groups, and packs their scores into a byte each."""
+    kv_heads = fold.whole.kv_heads
     sizes = [np.diff(own.nonzero()[0], prepend=-1).tolist() for own in fold.ends.numpy()]
     cache: FoldedCache = {
         "groups": _by_layer(sizes, kv_heads),
@@ -54,8 +42,8 @@ def _by_layer(of_heads: list[T], kv_heads: int) -> list[list[T]]:
     return [of_heads[start : start + kv_heads] for start in range(0, len(of_heads), kv_heads)]
 
 
-def _most_needed(fold: CacheFold, prompt: Prompt) -> int:
-    """Every head needs the template's marks and the question, so the words before those decide."""
+def _most_needed(fold: HeadGroups, prompt: Prompt) -> int:
+    """Picks the head to show. All need the template and the question, so earlier words decide."""
     if fold.needs is None:
         return 0
     weights = torch.tensor([float(token.text.strip().isalnum()) for token in prompt.tokens])
@@ -64,10 +52,9 @@ def _most_needed(fold: CacheFold, prompt: Prompt) -> int:
     return int((fold.needs * weights).sum(1).argmax())
 
 
-def choice(fold: CacheFold, settings: Settings) -> Choice:
-    how = settings.rule if settings.rule != "learned" else settings.merge
+def choice(fold: HeadGroups) -> Choice:
     return {
-        "measure": _MEASURES[how],
+        "measure": fold.measure,
         "joins": "below",
         "cutoff": 1.0,
         "scores": [],
@@ -87,14 +74,10 @@ def groups_shown(cache: FoldedCache, prompt: Prompt) -> list[Group]:
     ]
 
 
-def compression(fold: CacheFold) -> Compression:
+def compression(fold: HeadGroups) -> Compression:
     count, tokens = fold.ends.shape
     groups = math.ceil(int(fold.ends.sum()) / count)
     return {"tokens": tokens, "groups": groups, "ratio": fold.ratio}
-
-
-def credit(settings: Settings) -> str:
-    return _CREDITS["none" if settings.compression == 1 else settings.rule]
 
 
 def notes_on(settings: Settings, ratio: float, protects: bool) -> Iterator[str]:

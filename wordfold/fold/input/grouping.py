@@ -22,6 +22,7 @@ from wordfold.fold.input.pairs import Decision, Pairs
 from wordfold.model.cache import KVCache
 from wordfold.model.measures import BITS_PER_NAT
 from wordfold.model.network import Network
+from wordfold.schema import result as stored
 from wordfold.schema.result import Choice, Compression
 from wordfold.schema.settings import Settings
 from wordfold.text.tokenizer import Prompt
@@ -34,8 +35,9 @@ _ROUNDING = 1e-9
 def choose_groups(
     evidence: Evidence, settings: Settings, surprisals: list[float], for_checkpoint: bool
 ) -> tuple[Decision, list[Group]]:
-    """Of the evidence's span. With `surprisals`, tokens are dropped and not joined."""
-    own, tokens = evidence.span, evidence.prompt.tokens
+    """Groups the tokens of the evidence's span. With `surprisals`, it drops tokens instead."""
+    own = evidence.span
+    tokens = evidence.prompt.tokens
     span = range(len(tokens))[own]
     largest = len(span) if for_checkpoint else settings.max_group
     texts = [token.text for token in tokens[own]]
@@ -51,8 +53,9 @@ def choose_groups(
 
 
 def read_surprisals(network: Network, ids: list[int]) -> Routine[list[float]]:
-    """In bits. Nothing predicts the first token or a memory's positions, which get 0."""
-    last, surprisals = network.arch.layers, [0.0]
+    """Measures each token's surprisal in bits. The first token and a memory's positions get 0."""
+    last = network.arch.layers
+    surprisals = [0.0]
     output = yield from prefill(network.tokens(ids), KVCache(network, len(ids)), depths=[last])
     following = torch.tensor(ids[1:])
     following[following >= network.arch.vocabulary] = _UNSCORED
@@ -66,7 +69,7 @@ def read_surprisals(network: Network, ids: list[int]) -> Routine[list[float]]:
 
 
 def joined_tokens(groups: list[Group]) -> NDArray[np.bool_]:
-    """[tokens]: true where a token joins the one before it."""
+    """Marks each token that joins the one before it."""
     return np.array([i > group.tokens.start for group in groups for i in group.tokens])
 
 
@@ -76,8 +79,16 @@ def compression_of(groups: list[Group], user: range) -> Compression:
     return {"tokens": len(user), "groups": held, "ratio": len(user) / held}
 
 
+def as_json(group: Group, prompt: Prompt) -> stored.Group:
+    text = "".join(prompt.tokens[place].text for place in group.tokens)
+    fields: stored.Group = {"tokens": list(group.tokens), "text": text, "reason": group.reason}
+    if group.joined:
+        fields["joined"] = list(group.joined)
+    return fields
+
+
 def choice_of(decision: Decision, span: range, tokens: int) -> Choice | None:
-    """With a score for each token of the whole prompt, of its pair with the next."""
+    """Lays a rule's scores over the whole prompt. Each is of a token's pair with the next."""
     if not (choice := decision.choice):
         return None
     scores: list[float | None] = [None] * tokens

@@ -26,7 +26,8 @@ from wordfold.io.prompts.rows import (
     row_from,
 )
 from wordfold.schema.errors import Refusal, quote
-from wordfold.schema.settings import FIELDS, FOLDS, Settings, choices_of
+from wordfold.schema.folds import FOLDS
+from wordfold.schema.settings import FIELDS, Settings, choices_of
 
 Fields = dict[str, Any]
 _SHAREGPT_ROLES = {"human": "user", "gpt": "assistant", "chatgpt": "assistant", "bot": "assistant"}

@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import transformers
@@ -26,13 +27,16 @@ class _Block:
 
 
 @contextmanager
-def folding(model: Any, compression: float, tokenizer: Any, choice: str | None) -> Iterator[Saving]:
+def folding(
+    model: Any, compression: float, rule: str, tokenizer: Any, choice: str | None
+) -> Iterator[Saving]:
     """Yields the saving of all prompts that are folded in the block."""
-    forecaster = FoldedCache(model, compression, tokenizer=tokenizer, forecaster=choice).forecaster
+    make = partial(FoldedCache, model, compression, rule=rule)
+    forecaster = make(tokenizer=tokenizer, forecaster=choice).forecaster
     total = Saving()
 
     def new_cache() -> FoldedCache:
-        cache = FoldedCache(model, compression, forecaster=forecaster)
+        cache = make(forecaster=forecaster)
         cache.total = total
         return cache
 

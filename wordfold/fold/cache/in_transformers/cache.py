@@ -11,11 +11,12 @@ from torch import Tensor
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from wordfold.fold.cache.forecaster import Forecaster
-from wordfold.fold.cache.groups import choose, merge
+from wordfold.fold.cache.groups import merge
+from wordfold.fold.cache.heads import choose_groups, needs_forecaster
 from wordfold.fold.cache.in_transformers.attention import Attended, AttentionCall, CantFold, marked
 from wordfold.fold.cache.in_transformers.forecasting import forecaster_for
 from wordfold.fold.cache.in_transformers.layer import FoldedLayer, FoldedPrompt
-from wordfold.fold.cache.reading import WINDOW, Reading
+from wordfold.fold.cache.prompt_cache import WINDOW, PromptCache
 from wordfold.schema.errors import Refusal
 from wordfold.schema.settings import Settings
 
@@ -70,11 +71,12 @@ class FoldedCache(transformers.DynamicCache):  # type: ignore[misc]
         model: Any,
         compression: float = 4,
         *,
+        rule: str = "learned",
         tokenizer: Any = None,
         forecaster: str | Forecaster | None = None,
     ) -> None:
         """A model without a forecaster first fits one, with `tokenizer` or its saved one."""
-        self._settings = Settings.parse({"fold": "cache", "compression": compression})
+        self._settings = Settings.parse({"fold": "cache", "compression": compression, "rule": rule})
         _check_model(model)
         super().__init__(config=model.config)
         if {type(layer) for layer in self.layers} - {DynamicLayer, DynamicSlidingWindowLayer}:
@@ -83,7 +85,7 @@ class FoldedCache(transformers.DynamicCache):  # type: ignore[misc]
         self.forecaster: Forecaster | None = None
         if isinstance(forecaster, Forecaster):
             self.forecaster = forecaster
-        elif self._settings.compression > 1:
+        elif needs_forecaster(self._settings):
             self.forecaster = forecaster_for(model, tokenizer, forecaster)
         self.total: Saving | None = None  # that of a folded_cache block, which this adds to
         self.reset()
@@ -195,7 +197,7 @@ class FoldedCache(transformers.DynamicCache):  # type: ignore[misc]
         values = [layer.values[row, :, start:] for layer in self.layers]
         kv_heads, tokens, _ = keys[0].shape
         queries = [own[row, :, -tokens:].unflatten(0, (kv_heads, -1)) for own in self._queries]
-        fold = choose(Reading(keys, values, queries), self.forecaster, self._settings, ())
+        fold = choose_groups(PromptCache(keys, values, queries), self.forecaster, self._settings)
         self.saving.prompts.append(PromptSaving(tokens, fold.whole_bytes, fold.nbytes))
         return fold.by_layer()
 

@@ -1,4 +1,4 @@
-"""What a model has once it has read a prompt. Here a head is a key-value head, of any layer."""
+"""A prompt's unfolded KV cache, with its last queries. Here a head is a key-value head."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ NEGLIGIBLE = 1e-12  # a weight's floor, since some CPUs multiply the tiniest num
 
 
 @dataclass(frozen=True)
-class Reading:
+class PromptCache:
     """Each field has one tensor for each layer, so that a whole cache is never copied at once."""
 
     keys: Sequence[Tensor]  # [kv_heads, tokens, head_dim], already rotated
@@ -21,7 +21,7 @@ class Reading:
     queries: Sequence[Tensor]  # [kv_heads, the query heads that share one, last tokens, head_dim]
 
     @classmethod
-    def of(cls, cache: KVCache, tokens: int, queries: Tensor) -> "Reading":
+    def of(cls, cache: KVCache, tokens: int, queries: Tensor) -> "PromptCache":
         """Views an unfolded cache. `queries` are [layers, last tokens, query heads, head_dim]."""
         arch = cache.network.arch
         store = cache.store.unflatten(1, (arch.layers, arch.kv_heads, cache.capacity))
