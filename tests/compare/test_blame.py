@@ -2,7 +2,7 @@
 
 import pytest
 
-from wordfold.compare.explain.search import BlameSearch, smallest_split, reliefs
+from wordfold.compare.explain.search import BlameSearch, reliefs, smallest_split
 from wordfold.compare.explain.trials import Outcome
 
 GROUPS = list(range(48))
