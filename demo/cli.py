@@ -1,4 +1,4 @@
-"""The wordfold command: its arguments, and how it ends. demo.commands does the work."""
+"""The wordfold command: its arguments, and how it ends. commands.py does the work."""
 
 import argparse
 import io
@@ -9,8 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from demo import commands, space
-from demo.lab.bench.workload import WORKS
+from wordfold import __version__
 from wordfold.io.console import harmless
 from wordfold.io.storage import sole_writer
 from wordfold.schema import limits
@@ -18,6 +17,8 @@ from wordfold.schema.errors import Refusal, Unwritable, WordfoldError
 from wordfold.schema.folds import DEFAULT_FOLD, FOLDS
 from wordfold.schema.options import DEFAULT_MODEL, HALVES, MEMORY_CHOICES, PRECISIONS
 from wordfold.schema.settings import FIELDS, choices_of
+
+from . import commands, space
 
 _LONGEST_COMPLAINT = 300  # argparse quotes a bad argument whole
 _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130  # exit statuses
@@ -76,7 +77,9 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
 def _add_settings(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("settings").add_argument
     for name, field in FIELDS.items():
-        flag, text, default = "--" + name.replace("_", "-"), field["description"], field["default"]
+        flag = "--" + name.replace("_", "-")
+        text = field["description"]
+        default = field["default"]
         if default is False:
             add(flag, action="store_true", default=None, help=text)
         elif name == "groups":
@@ -109,6 +112,7 @@ def _listed(kind: str, helps: dict[str, str]) -> str:
 def build_parser() -> argparse.ArgumentParser:
     about = "See what a language model saves, and loses, when its prompt is folded into groups."
     parser = _Parser(prog="wordfold", description=about, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"wordfold {__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, text: str, settings: bool = False, model: bool = True) -> Any:
@@ -178,7 +182,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--json", action="store_true")
 
     add = command("bench", "time Wordfold beside transformers and llama.cpp")
-    add("--only", nargs="+", metavar="WORK", help=f"of: {' '.join(WORKS)}")
+    add("--only", nargs="+", metavar="WORK", help="such as one, class or cache (all)")
     add("--questions", type=Path, nargs="+", metavar="FILE", help="real prompts (short ones)")
     add("--repeats", type=int, default=3, help="of each timing (%(default)s)")
     add("--visitors", type=int, default=30, help="in the class (%(default)s)")
@@ -206,7 +210,7 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """The exit status. Without `arguments`, those of the running script are read."""
+    """Runs a command, and returns its exit status. `arguments` default to the script's own."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
@@ -227,7 +231,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def main_and_exit() -> NoReturn:
-    """For a process that does nothing else."""
+    """Runs a command in a process that does nothing else, and ends it."""
     status = main()
     # Taking torch apart would add a tenth to the time of groups, which leaves nothing to tidy.
     if sys.argv[1:2] == ["groups"] and sys.stdout:

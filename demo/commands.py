@@ -11,9 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from demo import terminal
-from demo.lab.bench.workload import USUAL_QUESTIONS, WORKS, Plan, draw_questions
-from demo.space import export_space
 from wordfold.hub import helper
 from wordfold.io.console import ProgressLine, harmless
 from wordfold.io.parsing import decode_text
@@ -27,6 +24,9 @@ from wordfold.schema.errors import Refusal
 from wordfold.schema.folds import reads_before_grouping
 from wordfold.schema.options import EvaluationPlan, ModelOptions
 from wordfold.schema.settings import FIELDS, Settings, check_number
+
+from . import terminal
+from .space import export_space
 
 if TYPE_CHECKING:
     from wordfold.compare.service import Service
@@ -120,8 +120,8 @@ def serve(args: Namespace) -> None:
     check_number("--budget-gb", args.budget_gb, 0, 10**6, whole=False)
     if args.root_path and not args.root_path.startswith(("/", "http://", "https://")):
         raise Refusal("--root-path must start with a slash, as /wordfold does, or be a whole URL.")
-    from demo.server.launch import serve
-    from demo.server.pool import ModelPool
+    from .server.launch import serve
+    from .server.pool import ModelPool
 
     pool = ModelPool(_offered(args), ProgressLine(), args.budget_gb * 1e9)
     serve(pool, args.host, args.port, args.open, args.root_path, args.share)
@@ -241,6 +241,8 @@ def evaluate(args: Namespace) -> None:
 
 
 def bench(args: Namespace) -> None:
+    from .lab.bench.workload import USUAL_QUESTIONS, WORKS, Plan, draw_questions
+
     check_number("--repeats", args.repeats, 1, 100, whole=True)
     check_number("--visitors", args.visitors, 1, limits.QUEUED_REQUESTS, whole=True)
     if args.checkpoint:
@@ -248,8 +250,8 @@ def bench(args: Namespace) -> None:
     files = args.questions or [USUAL_QUESTIONS]
     questions = {path.name: draw_questions(path, args.repeats) for path in files}
     plan = Plan(args.only or WORKS, args.repeats, args.visitors, questions)
-    from demo.lab.bench.race import table
-    from demo.lab.bench.suite import bench
+    from .lab.bench.race import table
+    from .lab.bench.suite import bench
 
     report = bench(_options(args), plan, ProgressLine())
     _show(args, report, table)
@@ -261,8 +263,9 @@ def export(args: Namespace) -> None:
         raise Refusal("Give export either a saved RESULT, --site DIR or --space DIR.")
     if args.hardware and not args.space:
         raise Refusal("--hardware is for --space.")
-    from demo.teaching.site import export_site
     from wordfold.report.export import export_result
+
+    from .teaching.site import export_site
 
     paths: Iterable[Path]
     if args.space:

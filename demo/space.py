@@ -36,7 +36,7 @@ See, and teach, what a language model does when its prompt's tokens are merged i
 """
 _APP = """import sys
 
-from demo.cli import main
+from wordfold import main
 
 # The list takes any flag of `wordfold serve`, such as --model.
 sys.exit(main(["serve", *sys.argv[1:]]))
@@ -78,8 +78,8 @@ def _copy(source: Path, target: Path) -> None:
     """copytree would go on after a full disk, and then report every file."""
     target.mkdir(parents=True)
     for path in source.iterdir():
-        # In an installed copy, the assets lie inside the package too.
-        if path.name not in ("__pycache__", "assets") and not path.name.startswith("."):
+        # In an installed copy, the assets and the demo lie inside the package too.
+        if path.name not in ("__pycache__", "assets", "demo") and not path.name.startswith("."):
             (_copy if path.is_dir() else shutil.copyfile)(path, target / path.name)
 
 

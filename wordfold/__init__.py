@@ -2,19 +2,21 @@
 
 from typing import TYPE_CHECKING
 
-from wordfold.library import Result, Wordfold, folded_cache
+from wordfold.library import Result, Wordfold, folded_cache, main
 from wordfold.schema.errors import WordfoldError
 from wordfold.schema.registry import register_cache_rule, register_decoder, register_rule
 
 if TYPE_CHECKING:
     from wordfold.fold.cache.in_transformers.cache import FoldedCache
 
+__version__ = "1.0.0"
 __all__ = [
     "FoldedCache",
     "Result",
     "Wordfold",
     "WordfoldError",
     "folded_cache",
+    "main",
     "register_cache_rule",
     "register_decoder",
     "register_rule",

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from copy import deepcopy
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -34,7 +35,7 @@ class Result(dict[str, Any]):
         write_json(Path(path), self, indent=None)
 
     def pin(self, *others: "Result") -> "Result":
-        """A copy with up to four comparisons pinned beside it, in place of any that it had."""
+        """Returns a copy with up to four comparisons pinned beside it, in place of any that it had."""
         from wordfold.io.results import with_pinned
 
         own, *pinned = (cast("GroupsResult", deepcopy(run)) for run in (self, *others))
@@ -57,17 +58,19 @@ class Wordfold:
         self._service = Service(load_folding(checked, ProgressLine()))
 
     def compare(self, prompt: Prompt, **settings: Any) -> Result:
+        """Answers from tokens and from groups, and measures how the two differ."""
         return Result(self._service.compare(prompt, settings).result())
 
     def explain(self, prompt: Prompt, **settings: Any) -> Result:
-        """A comparison with `explanation` and `insides`."""
+        """Returns a comparison with `explanation` and `insides` added."""
         return Result(self._service.explain(prompt, settings).result())
 
     def groups(self, prompt: Prompt, **settings: Any) -> Result:
+        """Chooses the groups, and writes no answer."""
         return Result(self._service.groups(prompt, settings).result())
 
     def with_heads(self, result: Result) -> Result:
-        """A copy with `overview`, so that a notebook can draw every head's attention."""
+        """Returns a copy with `overview`, so that a notebook can draw every head's attention."""
         if result["model"]["name"] != self._service.folding.model.name:
             raise Refusal(f"{result['model']['name']} made this result, so ask that model.")
         asked = result.get("messages", result["prompt"]), result["settings"]
@@ -84,7 +87,7 @@ class Wordfold:
         limit: int | None = None,
         max_new_tokens: int | None = None,
     ) -> list[dict[str, Any]]:
-        """The rows of `wordfold eval`, flat. `prompts` is a file, or texts or {prompt, answer}."""
+        """Returns `eval`'s rows, flat. `prompts` is a file, or texts or {prompt, answer}."""
         from wordfold.compare.figures import evaluate, flattened
         from wordfold.io.prompts.reader import read_good_prompts
         from wordfold.io.prompts.rows import good_rows_from
@@ -118,3 +121,12 @@ def folded_cache(
     from wordfold.fold.cache.in_transformers.block import folding
 
     return folding(model, compression, rule, tokenizer, forecaster)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Runs a `wordfold` command, and returns its exit status.
+
+    Without `arguments`, those of the running script are read.
+    """
+    status: int = import_module("wordfold.demo.cli").main(arguments)
+    return status

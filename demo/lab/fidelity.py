@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from demo.teaching.examples import EXAMPLES
 from wordfold.compare.service import Service, load_folding
 from wordfold.hub.folders import find_model
 from wordfold.schema.options import ModelOptions
+
+from ..teaching.examples import EXAMPLES
 
 _STEPS = 32
 

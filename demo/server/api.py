@@ -20,11 +20,12 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from demo.server.guard import STATUS, Throttle, gradio_events, json_body, refusing
-from demo.server.operations import OPERATIONS, Message, Stream
-from demo.server.pool import VISITOR_HEADER, ModelPool, Visitor
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal, quote
+
+from .guard import STATUS, Throttle, gradio_events, json_body, refusing
+from .operations import OPERATIONS, Message, Stream
+from .pool import VISITOR_HEADER, ModelPool, Visitor
 
 # Enough for every request that the engine admits, so that one more hears "full" at once.
 THREADS = limits.QUEUED_REQUESTS + limits.SPARE_PLACES + 2 * limits.RUNNING_REQUESTS + 40

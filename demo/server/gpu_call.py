@@ -12,7 +12,7 @@ from typing import Any, cast
 import psutil
 from gradio.context import LocalContext
 
-from demo.server.operations import Message, Stream
+from .operations import Message, Stream
 
 _NEWS_EVERY_S = 0.25
 _END = object()

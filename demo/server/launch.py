@@ -7,14 +7,15 @@ import time
 import gradio as gr
 from starlette.middleware import Middleware
 
-from demo.server.api import THREADS, Api
-from demo.server.guard import Guard, Throttle
-from demo.server.page import build_page, head
-from demo.server.pool import ModelPool
-from demo.server.routes import page_routes
-from demo.server.zero_gpu import on_zero_gpu
 from wordfold.report import bundle
 from wordfold.schema.errors import Refusal, first_line
+
+from .api import THREADS, Api
+from .guard import Guard, Throttle
+from .page import build_page, head
+from .pool import ModelPool
+from .routes import page_routes
+from .zero_gpu import on_zero_gpu
 
 _A_DAY_S = 86_400
 

@@ -4,18 +4,19 @@ import json
 
 import gradio as gr
 
-from demo.server import static
-from demo.server.api import Api
-from demo.server.controls import LABELS, build_controls
-from demo.server.operations import ROWS_AT_ONCE
-from demo.server.pool import ModelPool
-from demo.teaching.examples import PAGE_DEFAULTS
-from demo.teaching.site import recorded
 from wordfold.fold.input.checkpoint import FIXED_SETTINGS
 from wordfold.report import bundle
 from wordfold.schema import limits
 from wordfold.schema.registry import CACHE_RULES, DECODERS, RULES
 from wordfold.schema.settings import Settings
+
+from ..teaching.examples import PAGE_DEFAULTS
+from ..teaching.site import recorded
+from . import static
+from .api import Api
+from .controls import LABELS, build_controls
+from .operations import ROWS_AT_ONCE
+from .pool import ModelPool
 
 
 def build_page(pool: ModelPool, api: Api) -> gr.Blocks:

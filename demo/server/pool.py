@@ -11,9 +11,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypedDict
 
-from demo.server.operations import Message, Stream, failure, operate
-from demo.server.zero_gpu import ZeroGpu, on_zero_gpu
-from demo.teaching.examples import BASE_EXAMPLES, EXAMPLES, PAGE_DEFAULTS
 from wordfold.compare.service import Service, load_folding
 from wordfold.fold.input.store import adapter_folder, read_card
 from wordfold.hub import helper
@@ -28,6 +25,10 @@ from wordfold.schema.options import ModelOptions
 from wordfold.schema.settings import Settings
 from wordfold.text.chat import begins_thinking
 from wordfold.text.tokenizer import Tokenizer
+
+from ..teaching.examples import BASE_EXAMPLES, EXAMPLES, PAGE_DEFAULTS
+from .operations import Message, Stream, failure, operate
+from .zero_gpu import ZeroGpu, on_zero_gpu
 
 VISITOR_HEADER = "Wordfold-Visitor"
 _NEWS_EVERY_S = 0.3

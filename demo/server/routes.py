@@ -9,10 +9,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from demo.server import static
-from demo.server.guard import Handler, json_body, refusing
-from demo.server.pool import ModelPool
-from demo.server.uploads import preview, rows_of
 from wordfold.compare.verdicts import is_right, judged_afresh
 from wordfold.io.prompts.rows import check_columns
 from wordfold.io.results import make_link, open_link, open_result
@@ -22,6 +18,11 @@ from wordfold.schema import limits
 from wordfold.schema.errors import Refusal
 from wordfold.schema.result import LANES, AnsweredRow, GroupsResult
 from wordfold.schema.settings import Settings, check_number, check_text
+
+from . import static
+from .guard import Handler, json_body, refusing
+from .pool import ModelPool
+from .uploads import preview, rows_of
 
 _LONGEST_FILE_NAME = 100
 

@@ -10,9 +10,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from demo.teaching.site import recorded
 from wordfold.report import bundle
 from wordfold.report.plotly_js import plotly_js
+
+from ..teaching.site import recorded
 
 _FOR_GOOD = "public, max-age=31536000, immutable"
 _VERSION_DIGITS = 12

@@ -7,8 +7,6 @@ from contextlib import suppress
 
 import torch
 
-from demo.server.gpu_call import GpuCall, drop_connections
-from demo.server.operations import Message, Stream, alone, batch_of
 from wordfold.compare.batch import sweep_settings
 from wordfold.compare.fold import Fold
 from wordfold.compare.service import Service
@@ -16,6 +14,9 @@ from wordfold.io.prompts.rows import Row
 from wordfold.schema.errors import Busy, Refusal, WordfoldError
 from wordfold.schema.folds import reads_before_grouping
 from wordfold.schema.settings import Settings
+
+from .gpu_call import GpuCall, drop_connections
+from .operations import Message, Stream, alone, batch_of
 
 # Estimates, with room to spare: nothing has been timed on ZeroGPU. A GPU's time here goes into
 # launching each layer's small operations, so it depends on the layers and rows, not on the width.

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from demo.teaching.lesson import Example, names, quoted
 from wordfold.schema.result import Candidate, ComparisonResult, Group
+
+from .lesson import Example, names, quoted
 
 _RARE_WORD = "honeysuckle"
 _COSTLY_WORD = 2  # tokens a word; English takes little more than one

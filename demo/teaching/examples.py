@@ -5,7 +5,6 @@ from base64 import b64decode
 from pathlib import Path
 from typing import Any
 
-from demo.teaching.site import write_answer_key
 from wordfold.compare.batch import sweep_point, sweep_settings
 from wordfold.compare.service import Service, load_folding
 from wordfold.io.console import ProgressLine
@@ -14,6 +13,8 @@ from wordfold.schema.folds import FOLDS
 from wordfold.schema.options import DEFAULT_MODEL, ModelOptions
 from wordfold.schema.result import ComparisonResult, LayerAttention
 from wordfold.schema.settings import Settings
+
+from .site import write_answer_key
 
 # name: (title, prompt, settings besides the page's defaults, the fact that a right answer holds)
 Examples = dict[str, tuple[str, str, dict[str, Any], str | None]]

@@ -7,12 +7,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from demo.teaching.captions import caption_of
-from demo.teaching.lesson import build_lesson
 from wordfold.io.results import shipped_evaluations
 from wordfold.io.storage import ASSETS, write_atomically
 from wordfold.report import bundle
 from wordfold.report.export import whole_page
+
+from .captions import caption_of
+from .lesson import build_lesson
 
 _SPACE_CARD = """---
 title: Wordfold

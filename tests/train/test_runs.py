@@ -38,7 +38,7 @@ def whole(command, tmp_path_factory):
 
 
 def in_process_of_its_own(command, out):
-    return [sys.executable, "-m", "demo.cli", *command, "--steps", "96", "--out", out]
+    return [sys.executable, "-m", "wordfold.demo.cli", *command, "--steps", "96", "--out", out]
 
 
 @pytest.mark.slow

@@ -4,11 +4,6 @@ import statistics
 from collections.abc import Iterator
 from functools import partial
 
-from demo.lab.bench.contestants import Contestants, Sets, drafts_of
-from demo.lab.bench.http_server import Server
-from demo.lab.bench.race import Figures, Race, Runner, compared, seconds
-from demo.lab.bench.transformers_peer import Pair, batched_cache, serial_cache
-from demo.lab.bench.workload import Prompts, endless
 from wordfold.compare.folds.cache import CacheFold
 from wordfold.engine.engine import run_alone
 from wordfold.kernels.device import release_free_memory, resident_mb
@@ -16,6 +11,12 @@ from wordfold.model.attention import Step
 from wordfold.model.cache import KVCache
 from wordfold.model.passes import decode_steps
 from wordfold.schema.result import ComparisonResult
+
+from .contestants import Contestants, Sets, drafts_of
+from .http_server import Server
+from .race import Figures, Race, Runner, compared, seconds
+from .transformers_peer import Pair, batched_cache, serial_cache
+from .workload import Prompts, endless
 
 CACHE = {"fold": "cache"}
 _SHORT, _LONG, _DEEP = 200, 1000, 4000  # tokens

@@ -7,13 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from demo.lab.bench.race import Runner
-from demo.lab.bench.transformers_peer import Pair, Style, Task, TransformersPeer
-from demo.lab.bench.workload import endless, without_drafts
 from wordfold.compare.folds.input import InputFold
 from wordfold.compare.service import Service
 from wordfold.engine.engine import run_alone
 from wordfold.schema.result import ComparisonResult
+
+from .race import Runner
+from .transformers_peer import Pair, Style, Task, TransformersPeer
+from .workload import endless, without_drafts
 
 Sets = Sequence[Sequence[str]]  # the prompts of each repeat
 

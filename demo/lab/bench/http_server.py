@@ -13,9 +13,10 @@ from dataclasses import asdict
 import httpx
 import psutil
 
-from demo.server.pool import VISITOR_HEADER, ModelPool
 from wordfold.schema.errors import WordfoldError
 from wordfold.schema.options import ModelOptions
+
+from ...server.pool import VISITOR_HEADER, ModelPool
 
 
 class Server:
@@ -89,8 +90,8 @@ class Server:
 
 
 def _serve(options: ModelOptions) -> None:
-    from demo.lab.bench.workload import never_stop
-    from demo.server.launch import launch
+    from ...server.launch import launch
+    from .workload import never_stop
 
     pool = ModelPool([options], lambda _: None)
     page, url = launch(pool, "127.0.0.1", None)

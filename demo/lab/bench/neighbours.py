@@ -12,11 +12,12 @@ from typing import Any
 
 import httpx
 
-from demo.lab.bench.workload import Prompts
-from demo.server.operations import ROWS_AT_ONCE
-from demo.server.pool import VISITOR_HEADER
 from wordfold.io.console import Progress
 from wordfold.schema.errors import WordfoldError
+
+from ...server.operations import ROWS_AT_ONCE
+from ...server.pool import VISITOR_HEADER
+from .workload import Prompts
 
 Samples = dict[str, list[float]]  # by what the neighbour does
 Ask = Callable[[httpx.Client], httpx.Request]  # makes one of the neighbour's requests

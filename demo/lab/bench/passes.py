@@ -6,8 +6,6 @@ from pathlib import Path
 
 import torch
 
-from demo.lab.bench import llama_peer
-from demo.lab.bench.race import Figures, Race, Runner, seconds
 from wordfold.engine.engine import run_alone
 from wordfold.engine.job import prefill
 from wordfold.model.attention import Step
@@ -16,6 +14,9 @@ from wordfold.model.loading import Model
 from wordfold.model.measures import kl_bits
 from wordfold.model.network import Network
 from wordfold.model.passes import Distribution, decode_steps
+
+from . import llama_peer
+from .race import Figures, Race, Runner, seconds
 
 _SEQUENCES = 2  # a comparison's two answers
 _STEPS_PER_REPEAT = 10

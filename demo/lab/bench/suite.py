@@ -13,19 +13,20 @@ from itertools import chain
 
 import torch
 
-from demo.lab.bench import passes
-from demo.lab.bench.cache_fold import CACHE, CacheFoldWorks
-from demo.lab.bench.contestants import Contestants, Sets, drafts_of
-from demo.lab.bench.http_server import Server
-from demo.lab.bench.neighbours import SHORT_STEPS, SHORT_TOKENS, Neighbours
-from demo.lab.bench.race import Figures, Race, Runner, compared, seconds
-from demo.lab.bench.transformers_peer import batched, serial
-from demo.lab.bench.workload import Plan, Prompts, endless
 from wordfold.compare.service import Service, load_folding
 from wordfold.hub.folders import find_model
 from wordfold.io.console import Progress
 from wordfold.schema.options import ModelOptions
 from wordfold.schema.result import ComparisonResult
+
+from . import passes
+from .cache_fold import CACHE, CacheFoldWorks
+from .contestants import Contestants, Sets, drafts_of
+from .http_server import Server
+from .neighbours import SHORT_STEPS, SHORT_TOKENS, Neighbours
+from .race import Figures, Race, Runner, compared, seconds
+from .transformers_peer import batched, serial
+from .workload import Plan, Prompts, endless
 
 _WARM_UP_TOKENS, _WARM_UP_STEPS = 20, 4
 _ONE_TOKENS, _ONE_STEPS = 200, 64  # a lone visitor's request
@@ -125,7 +126,13 @@ class Suite:
             return [*figures[:-1], figures[-1] | {"counts": {"peak": f"{server.peak_mb:,.0f} MB"}}]
 
     def work_start(self) -> list[Figures]:
-        command = [sys.executable, "-m", "demo.cli", "groups", self.prompts.make(_CLASS_TOKENS)]
+        command = [
+            sys.executable,
+            "-m",
+            "wordfold.demo.cli",
+            "groups",
+            self.prompts.make(_CLASS_TOKENS),
+        ]
         command += ["--model", self.options.model, "--device", self.options.device]
         start = partial(subprocess.run, command, capture_output=True, check=True)
         start()  # so that its files are in memory
