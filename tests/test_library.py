@@ -34,6 +34,7 @@ def test_importing_is_quick_and_checking_loads_no_heavy_library():
     command = [sys.executable, "-c", COLD_START, tiny.STORED / "result-1.json"]
     seconds, modules = json.loads(subprocess.check_output(command, cwd=REFERENCE.parents[1]))
     assert seconds < 0.3 and not HEAVY.intersection(modules)
+    assert not [name for name in modules if ".lab" in name]
 
 
 @pytest.fixture
@@ -51,6 +52,21 @@ def script(own_methods, tmp_path, monkeypatch, capsys):
         return ending.value.code, capsys.readouterr().out
 
     return run
+
+
+@pytest.mark.slow
+def test_the_example_of_a_gradio_app_answers_its_client(tiny_folder, service, monkeypatch):
+    from gradio_client import Client
+
+    monkeypatch.setattr(sys, "argv", ["own_app.py", tiny_folder])
+    app = runpy.run_path(str(REFERENCE.with_name("own_app.py")))["app"]
+    url = app.launch(prevent_thread_lock=True, quiet=True)[1]
+    try:
+        standard, _, page = Client(url, verbose=False).predict(tiny.STORY, 4, api_name="/compare")
+    finally:
+        app.close(verbose=False)
+    expected = service.compare(tiny.STORY, {"max_new_tokens": 48}).result()["standard"]["text"]
+    assert standard[:5] == expected[:5] and page.startswith("<iframe")
 
 
 @torch.no_grad()

@@ -3,42 +3,42 @@
 import json
 import runpy
 import sys
+from pathlib import Path
 
 import httpx
 import pytest
 import tiny
 
 import wordfold
-from demo.cli import build_parser
 from wordfold.schema.settings import Settings
 
 THEN = json.loads((tiny.STORED / "result-1.json").read_bytes())
-MODEL = "--model m --device cpu --precision float32"
-MERGING = f"{MODEL} --adapter a --checkpoint c"
+MODEL = "--model {model} --device cpu --precision float32"
+MERGING = f"{MODEL} --adapter {{adapter}} --max-new-tokens 2"
 SETTINGS = (
-    "--rule words --compression 2 --threshold 0.2 --max-group 3 --groups 1,2,1 --decoder sample "
-    "--candidates 2 --temperature 1 --top-k 5 --top-p 0.5 --repetition-penalty 1.1 "
-    "--max-new-tokens 9 --seed 1 --system s --raw --thinking"
+    "--rule words --compression 2 --threshold 0.2 --max-group 3 --decoder sample --candidates 2 "
+    "--temperature 1 --top-k 5 --top-p 0.5 --repetition-penalty 1.1 --seed 1 --system s --thinking"
 )
-COMMANDS = [
-    f"serve --host 127.0.0.1 --port 7861 --open {MERGING}",
-    f"run - --json --verbose {MERGING} {SETTINGS}",
-    f"groups text --json {MERGING} {SETTINGS}",
-    f"batch in.csv --out out.jsonl --summary out.csv {MERGING} {SETTINGS}",
-    "export result.json --out folder",
-    "export --site folder",
-    "export result.json --pin a.json b.json",
-    "export --space folder --hardware cpu",
-    f"explain text --json --verbose --protect a --merge drop --expected b {MERGING} {SETTINGS}",
-    "serve --model a --revision r --memory off --model b --budget-gb 2 --root-path /w",
-    "batch in.csv --column c --header --split lines --sheet s --encoding utf-8",
-    "train --passages a.txt --references b.jsonl --lessons 9 --batch-tokens 99 --learning-rate 0.1",
-    f"train a.jsonl b.jsonl --out runs/a --steps 16 --minutes 1 --seed 1 --start runs/b {MODEL}",
-    "eval a.jsonl --compression 1.25 1.5 --half report --limit 9 --only attention/trained drop "
-    f"--max-new-tokens 9 --out log --json {MERGING}",
-    "bench --only one decode class groups prefill memory kl --repeats 2 --visitors 3 "
-    f"--json {MERGING}",
-]
+READING = "--column question --context none --header --encoding utf-8"
+# Each command, and a text that it prints or a file that it writes.
+COMMANDS = {
+    f"run the-fox --verbose {MERGING} {SETTINGS}": "following lane",
+    f"run fox --json --raw --fold cache --rule snapkv --unfold 1,1,0,1 {MERGING}": '"cache"',
+    f"groups xyz --json --groups 1,2 {MERGING}": '"it was set by hand"',
+    f"explain the-fox --verbose --protect fox --merge drop --expected b {MERGING}": "Expected: b",
+    f"batch in.csv --out out.jsonl --summary out.csv {READING} {MERGING} {SETTINGS}": "out.csv",
+    f"batch in.txt --split lines --no-header --out lines.jsonl {MERGING}": "lines.jsonl",
+    "export result.json --out page.html --pin result.json": "page.html",
+    "export --site site": "site/index.html",
+    "export --space space --hardware cpu": "space/app.py",
+    "train in.csv --passages in.txt --references in.csv --lessons 4 --batch-tokens 256 --steps 16 "
+    f"--minutes 1 --learning-rate 0.01 --seed 1 --start {{adapter}} --out run {MODEL}": "run",
+    f"calibrate in.txt --out mine.safetensors {MODEL}": "mine.safetensors",
+    "eval in.csv --compression 1.25 1.5 --half report --limit 2 --only attention/trained drop "
+    f"--out log --json {MERGING}": '"kl"',
+    f"eval in.csv --fold cache --limit 1 --only learned {MERGING}": "folding the cache",
+    f"bench --only groups --repeats 1 --visitors 2 --json {MODEL}": "Groups for 200 tokens",
+}
 # The default rule has since become learned, which is attention under that release's adapters.
 DEFAULTS = {
     **{"compression": 1.25, "threshold": 0.1, "max_group": 4, "groups": None, "decoder": "greedy"},
@@ -70,12 +70,31 @@ def fields_of(value, place=""):
     return {place}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[:13])
-def test_every_command_takes_its_flags(command):
-    name, *words = command.split()
-    args = build_parser().parse_args([name, *words])
-    flags = [word[2:].replace("-", "_") for word in words if word.startswith("--")]
-    assert args.command == name and all(getattr(args, flag) for flag in flags)
+def test_every_command_runs_with_its_flags(
+    command, tiny_folder, tiny_adapter, cli, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    prompts = [f"On day {day} a fox saw it. {tiny.STORY}" for day in range(24)]
+    Path("in.txt").write_text("\n".join(prompts))
+    Path("in.csv").write_text("question,answer\n" + "".join(f'"{each}",fox\n' for each in prompts))
+    Path("result.json").write_text(json.dumps(THEN))
+    words = [word.format(model=tiny_folder, adapter=tiny_adapter) for word in command.split()]
+    status, out, error = cli(*words)
+    assert status == 0, error
+    assert COMMANDS[command] in out or Path(COMMANDS[command]).exists()
+
+
+def test_serve_hands_on_its_flags(cli, monkeypatch):
+    served = []
+    monkeypatch.setattr("demo.server.launch.serve", lambda *given: served.extend(given))
+    models = "--model a --revision r --memory off --model b --forecaster f --budget-gb 2"
+    assert cli("serve", *f"--host h --port 7861 --open --root-path /w {models}".split())[0] == 0
+    pool, *address = served
+    assert address == ["h", 7861, True, "/w", False]
+    assert (pool.offered["a"].revision, pool.offered["a"].memory) == ("r", "off")
+    assert (pool.offered["b"].revision, pool.offered["b"].forecaster) == (None, "f")
 
 
 def test_the_settings_keep_their_defaults_and_ranges():

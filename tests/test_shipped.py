@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from functools import partial
+from importlib import metadata
 from pathlib import Path
 
 import httpx
@@ -68,8 +69,6 @@ def test_the_recorded_examples_are_not_stale(model, shelf, wanted):
         settings = PAGE_DEFAULTS | settings
         assert (example["title"], example["fact"], old["prompt"]) == (title, fact, prompt)
         assert old["settings"] == Settings.parse(settings).as_json()
-        if len(old["tokens"]) > 500:  # it would take longer than all the others
-            continue
         new = service.compare(prompt, settings | {"max_new_tokens": 2}).result()
         assert new.keys() == old.keys() - {"sweep", "explanation", "insides", "overview", "view"}
         assert new["model"]["adapter"] == old["model"]["adapter"]
@@ -107,7 +106,8 @@ def test_the_docs_state_every_limit():
 @pytest.mark.download
 def test_it_serves_when_installed_elsewhere_and_as_a_space(tiny_folder, tmp_path):
     def call(*command, **options):
-        subprocess.run(command, check=True, capture_output=True, **{"cwd": tmp_path} | options)
+        options = {"cwd": tmp_path} | options
+        return subprocess.run(command, check=True, capture_output=True, **options)
 
     copy = tmp_path / "copy"
     unshipped = shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "node_modules")
@@ -117,9 +117,14 @@ def test_it_serves_when_installed_elsewhere_and_as_a_space(tiny_folder, tmp_path
     package = f"git+{copy.as_uri()}"  # of which pip builds a wheel
     call(sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", package)
     shutil.rmtree(copy)
+    packages = {path.name for path in (tmp_path / "site").iterdir() if path.suffix != ".dist-info"}
+    assert packages == {"wordfold", "bin"}
+    (tmp_path / "demo.py").write_text("import wordfold\nwordfold.main(['--version'])")
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
     installed = offline | {"PYTHONPATH": str(tmp_path / "site"), "GRADIO_SERVER_PORT": "7900"}
     wordfold = tmp_path / "site" / "bin" / "wordfold"
+    version = call(sys.executable, "demo.py", env=installed).stdout.decode()
+    assert version.split() == ["wordfold", metadata.version("wordfold")]
     call(wordfold, "export", "--space", "space", env=installed)
     for assets in ("site/wordfold/assets", "space/assets"):
         weights = list(tmp_path.glob(f"{assets}/adapters/**/adapter.safetensors"))

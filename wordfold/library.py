@@ -35,7 +35,7 @@ class Result(dict[str, Any]):
         write_json(Path(path), self, indent=None)
 
     def pin(self, *others: "Result") -> "Result":
-        """Returns a copy with up to four comparisons pinned beside it, in place of any that it had."""
+        """Returns a copy with up to four comparisons pinned beside it, in place of its own."""
         from wordfold.io.results import with_pinned
 
         own, *pinned = (cast("GroupsResult", deepcopy(run)) for run in (self, *others))

@@ -1,16 +1,15 @@
 """The Gradio controls for a request, made from the one definition of the settings."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import gradio as gr
 from gradio.components import Component
 
 from wordfold.report import bundle
-from wordfold.schema.folds import FOLDS
+from wordfold.schema.folds import DEFAULT_FOLD, FOLDS
 from wordfold.schema.settings import FIELDS, Settings, choices_of
 
-_USUAL_STEP, _CACHE_STEP = 0.05, 0.25
+_USUAL_STEP = 0.05
 _STEPS = {"threshold": 0.01, "top_p": 0.01}
 LABELS = {name: name.replace("_", " ").capitalize() for name in FIELDS} | {
     "rule": "Grouping rule",
@@ -24,10 +23,6 @@ LABELS = {name: name.replace("_", " ").capitalize() for name in FIELDS} | {
     "protect": "Keep unmerged",
     "expected": "Expected answer",
 }
-_SWITCH = [
-    ("Fold the input\nsaves reading time and some cache", "input"),
-    ("Fold the cache\nsaves more cache, no reading time", "cache"),
-]
 _FOLDED_AWAY = (
     ("system", "protect", "expected"),
     ("rule", "merge", "decoder"),
@@ -40,13 +35,11 @@ _FOLDED_AWAY = (
 def build_controls(
     first: dict[str, Any], fixed: dict[str, Any], models: list[str]
 ) -> dict[str, Component]:
-    """`first` is the result that the page opens on; `fixed` settings can't be changed."""
+    """Lays out the controls, and returns them by name.
 
-    def add(names: Iterable[str]) -> None:
-        for name in names:
-            value = (first["settings"] | fixed).get(name, FIELDS[name]["default"])
-            controls[name] = _control(name, value, interactive=name not in fixed)
-
+    `first` is the result that the page opens on. The `fixed` settings can't be changed.
+    """
+    opening = Settings().as_json() | first["settings"] | fixed
     controls: dict[str, Component] = {}
     if len(models) > 1:
         controls["picker"] = gr.Radio(
@@ -66,18 +59,11 @@ def build_controls(
                 elem_id="wf-prompt",
             )
         with gr.Column(scale=4, min_width=280):
-            add(["fold"])
+            controls["fold"] = _switch(opening, interactive="fold" not in fixed)
         with gr.Column(scale=4, min_width=280):
-            add(["compression"])
-            controls["cache_compression"] = gr.Slider(
-                1,
-                FOLDS["cache"].most_compression,
-                Settings.parse({"fold": "cache"}).compression,
-                step=_CACHE_STEP,
-                label="Times smaller",
-                interactive=True,
-                elem_id="wf-cache_compression",
-            )
+            for fold in FOLDS:
+                slider = _slider(fold, opening, interactive="compression" not in fixed)
+                controls[slider_name(fold)] = slider
             with gr.Row(elem_id="wf-go"):
                 run = gr.Button("Run", variant="primary", size="md", min_width=70, elem_id="wf-run")
                 stop = gr.Button("Stop", size="md", min_width=60, elem_id="wf-stop")
@@ -86,7 +72,8 @@ def build_controls(
     with gr.Column(elem_id="wf-settings"):
         for names in _FOLDED_AWAY:
             with gr.Row():
-                add(names)
+                for name in names:
+                    controls[name] = _control(name, opening[name], interactive=name not in fixed)
     run.click(None, js=_calling("run"))
     stop.click(None, js=_calling("stop"))
     changes = [control.change for control in controls.values()]  # type: ignore[attr-defined]
@@ -94,16 +81,46 @@ def build_controls(
     return controls
 
 
+def slider_name(fold: str) -> str:
+    """Names the control for a fold's compression. Each has its own, as their ranges differ."""
+    return "compression" if fold == DEFAULT_FOLD else f"{fold}_compression"
+
+
+def _switch(opening: dict[str, Any], interactive: bool) -> gr.Radio:
+    return gr.Radio(
+        [(f"Fold the {fold}\n{spec.saving}", fold) for fold, spec in FOLDS.items()],
+        value=opening["fold"],
+        label=LABELS["fold"],
+        show_label=False,
+        interactive=interactive,
+        elem_id="wf-fold",
+    )
+
+
+def _slider(fold: str, opening: dict[str, Any], interactive: bool) -> gr.Slider:
+    spec = FOLDS[fold]
+    return gr.Slider(
+        FIELDS["compression"]["minimum"],
+        spec.most_compression,
+        opening["compression"] if fold == opening["fold"] else spec.usual_compression,
+        step=spec.slider_step,
+        label=spec.slider_label,
+        interactive=interactive,
+        elem_id=f"wf-{slider_name(fold)}",
+    )
+
+
 def _markup(name: str) -> None:
     gr.HTML(bundle.markup(name), apply_default_css=False)
 
 
 def _calling(name: str) -> str:
-    """An event's script, which calls an export of `live/main.js` once that has loaded."""
+    """Returns an event's script, which calls an export of `live/main.js` once that has loaded."""
     return f"() => {{ wordfold.then((page) => page.{name}()); }}"
 
 
 def _control(name: str, value: Any, interactive: bool) -> Component:
+    """Makes the kind of control that suits a setting's type."""
     field = FIELDS[name]
     help_text = field["description"]
     common: dict[str, Any] = {
@@ -113,19 +130,13 @@ def _control(name: str, value: Any, interactive: bool) -> Component:
         "interactive": interactive,
         "elem_id": f"wf-{name}",
     }
-    if name == "fold":
-        del common["info"]
-        return gr.Radio(_SWITCH, show_label=False, **common)
-    if name == "compression":
-        common |= {"info": None, "label": "Tokens per group"}
     if options := choices_of(name):
         return gr.Radio([(f"{each}: {text}", each) for each, text in options.items()], **common)
     if name in ("seed", "top_k"):
         return gr.Number(precision=0, **common)
     if "minimum" in field:
         step = 1 if field["type"] == "integer" else _STEPS.get(name, _USUAL_STEP)
-        most = FOLDS["input"].most_compression if name == "compression" else field["maximum"]
-        return gr.Slider(field["minimum"], most, step=step, **common)
+        return gr.Slider(field["minimum"], field["maximum"], step=step, **common)
     if field["default"] is False:
         return gr.Checkbox(**common)
     if name == "protect":

@@ -1,20 +1,22 @@
 """The Gradio page: the controls, and the places where the views draw."""
 
-import json
+from typing import Any
 
 import gradio as gr
+from gradio.components import Component
 
 from wordfold.fold.input.checkpoint import FIXED_SETTINGS
 from wordfold.report import bundle
 from wordfold.schema import limits
-from wordfold.schema.registry import CACHE_RULES, DECODERS, RULES
+from wordfold.schema.folds import FOLDS
+from wordfold.schema.registry import DECODERS, Registry
 from wordfold.schema.settings import Settings
 
 from ..teaching.examples import PAGE_DEFAULTS
 from ..teaching.site import recorded
 from . import static
 from .api import Api
-from .controls import LABELS, build_controls
+from .controls import LABELS, build_controls, slider_name
 from .operations import ROWS_AT_ONCE
 from .pool import ModelPool
 
@@ -25,25 +27,9 @@ def build_page(pool: ModelPool, api: Api) -> gr.Blocks:
     with gr.Blocks(title="Wordfold", analytics_enabled=False, fill_width=True) as page:
         _markup("teach/top/top.html")
         controls = build_controls(recorded()["examples"][0]["result"], fixed, list(offered))
-        setup = {
-            "controls": {name: control.value for name, control in controls.items()},
-            "folder": static.folder(),
-            "fixed": fixed,
-            "models": list(offered),
-            "defaults": Settings().as_json(),
-            "pageDefaults": PAGE_DEFAULTS,
-            "labels": LABELS,
-            "uses": {
-                methods.kind: {name: methods[name].uses for name in methods}
-                for methods in (RULES, DECODERS)
-            },
-            "thinkingDefaults": Settings.parse({"thinking": True}).as_json(),
-            "whenCache": Settings.parse({"fold": "cache"}).as_json(),
-            "cacheRules": list(CACHE_RULES),
-            "rowsAtOnce": ROWS_AT_ONCE,
-            "limits": {name: value for name, value in vars(limits).items() if name.isupper()},
-        }
-        _markup("live/main.html", f"wordfold.then((page) => page.start({json.dumps(setup)}))")
+        setup = _setup(controls, fixed, list(offered))
+        start = f"wordfold.then((page) => page.start({bundle.inert_json(setup)}))"
+        _markup("live/main.html", start)
         api.add_gradio_endpoints()
     return page.queue(api_open=False, max_size=4 * limits.QUEUED_REQUESTS)
 
@@ -55,6 +41,39 @@ def head() -> str:
     links.append(f'<link rel="preload" as="fetch" crossorigin href="{folder}/first.json">')
     links.append(f'<link rel="preload" as="script" href="{folder}/plotly.js">')
     return f"<style>{bundle.styles()}</style>{''.join(links)}"
+
+
+def _setup(
+    controls: dict[str, Component], fixed: dict[str, Any], models: list[str]
+) -> dict[str, Any]:
+    """Returns what the page's script is told as it starts. `live/setup.js` has its type."""
+    folds = {
+        fold: {
+            "slider": slider_name(fold),
+            "compression": spec.usual_compression,
+            "merges": spec.merges,
+            "rules": _described(spec.rules),
+        }
+        for fold, spec in FOLDS.items()
+    }
+    return {
+        "controls": {name: control.value for name, control in controls.items()},
+        "folder": static.folder(),
+        "fixed": fixed,
+        "models": models,
+        "defaults": Settings().as_json(),
+        "pageDefaults": PAGE_DEFAULTS,
+        "thinkingDefaults": Settings.parse({"thinking": True}).as_json(),
+        "labels": LABELS,
+        "folds": folds,
+        "decoders": _described(DECODERS),
+        "rowsAtOnce": ROWS_AT_ONCE,
+        "limits": {name: value for name, value in vars(limits).items() if name.isupper()},
+    }
+
+
+def _described(methods: Registry) -> dict[str, dict[str, Any]]:
+    return {name: {"help": method.help, "uses": method.uses} for name, method in methods.items()}
 
 
 def _markup(name: str, script: str | None = None) -> gr.HTML:

@@ -5,7 +5,9 @@ from itertools import chain, pairwise
 import pytest
 from playwright.sync_api import expect
 
+import wordfold
 from browser import visitor
+from browser.served import Served
 from browser.visitor import number_box, set_number, status, wait_for_plot
 
 PROMPT = "The quick brown fox jumps over the lazy dog, and then it sleeps under the old tree."
@@ -98,6 +100,30 @@ def test_a_rule_that_evicts_is_offered_for_the_cache_alone_and_has_no_merge(page
     visitor.choose(page, "rule", "ada-snapkv")
     expect(page.locator("#wf-model")).to_contain_text("cache fold · tokens dropped")
     expect(page.locator("#wf-merge")).to_be_hidden()
+
+
+def test_a_registered_rule_is_offered_run_and_swept(own_methods, served, visit):
+    @wordfold.register_cache_rule("key-norm", "keeps the <b>shortest</b> keys </script>")
+    def key_norm(heads):
+        return -heads.keys.norm(dim=-1)
+
+    own = Served(*served.pool.offered.values())
+    try:
+        page = visit(own.url)
+        option = visitor.control(page, "rule").locator("label:has(input[value='key-norm'])")
+        expect(option).to_be_hidden()
+        visitor.type_prompt(page, PROMPT)
+        visitor.choose(page, "fold", "cache")
+        expect(option).to_have_text("key-norm: keeps the <b>shortest</b> keys </script>")
+        visitor.choose(page, "rule", "key-norm")
+        visitor.run(page)
+        assert visitor.saved(page)["chosen_by"].startswith("The rule key-norm chose")
+        visitor.sweep(page)
+        names = visitor.plot(page, "sweep", "plot.data.map((line) => line.name)")
+        assert "by the key-norm rule" in names
+        page.close()
+    finally:
+        own.stop()
 
 
 def test_pinned_runs_that_drop_tokens_name_their_fold(page):

@@ -121,6 +121,7 @@ def test_a_file_is_previewed_and_its_column_is_asked_for(page):
     expect(preview).to_contain_text("Wie groß?")
     page.select_option("#wf-file-column", "Frage")
     expect(says).to_contain_text("1 prompt, from the column “Frage”. 1 row can't run.")
+    expect(says).to_contain_text("read as cp850, which gives 'Jörg'")
     page.get_by_role("button", name="Run 1 prompt").click()
     expect(says).to_have_text("Done: 2 of 2 rows of p.csv.")
     upload(page, "open", "again.jsonl", download(page, "Results as JSON Lines"))

@@ -9,11 +9,11 @@ QUESTIONS = [
     ("a.csv", b"Pregunta\nName a river.\nWhy?", "a heading", "header", "true", "Name a river."),
     (
         "a.csv",
-        "prompt\nYağmur ne?\nWhy?".encode("cp1254"),
-        "Which encoding",
+        "prompt\nWhy is it Ťava?\nWhy?".encode("cp1250"),
+        "Choose another encoding",
         "encoding",
-        "cp1254",
-        "Yağmur ne?",
+        "cp1250",
+        "Why is it Ťava?",
     ),
     (
         "a.txt",

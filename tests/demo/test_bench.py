@@ -1,12 +1,16 @@
 """The benchmark runs and names its peers."""
 
+import json
+import shutil
+
 import pytest
+import tiny
 
 
 @pytest.mark.slow
 def test_bench_prints_ratios_drafts_and_the_limit(cli, tiny_folder, tmp_path):
     (tmp_path / "asked.txt").write_text("the old fox\n")
-    works = ("one", "questions", "regroup", "step", "decode", "class", "groups", "explain", "kl")
+    works = ("one", "questions", "regroup", "step", "class", "groups", "explain", "kl")
     flags = (
         "--model",
         tiny_folder,
@@ -24,7 +28,6 @@ def test_bench_prints_ratios_drafts_and_the_limit(cli, tiny_folder, tmp_path):
     for expected in (
         "transformers serial",
         "transformers batched",
-        "llama.cpp Q8_0",
         "questions from asked.txt",
         "drafts accepted",
         "products alone",
@@ -35,3 +38,23 @@ def test_bench_prints_ratios_drafts_and_the_limit(cli, tiny_folder, tmp_path):
         "the middle first token",
     ):
         assert expected in out
+
+
+def decoding(cli, folder):
+    status, out, _ = cli("bench", "--model", folder, "--repeats", 1, "--only", "decode", "--json")
+    assert status == 0
+    return json.loads(out)["works"]["decode"]
+
+
+@pytest.mark.skipif(not shutil.which("llama-batched-bench"), reason="llama.cpp is not installed")
+def test_llama_cpp_is_timed_where_it_is_installed(cli, tmp_path):
+    model = tiny.make_model("qwen3", head_dim=32, intermediate_size=64)
+    work = decoding(cli, tiny.save(model, tmp_path))
+    assert not work["absent"] and work["timed"]["llama.cpp Q8_0"]["median"] > 0
+
+
+def test_llama_cpp_is_named_as_absent_and_given_no_figure(cli, tiny_folder, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    work = decoding(cli, tiny_folder)
+    assert work["absent"] == {"llama.cpp Q8_0": "llama-batched-bench is not on the PATH"}
+    assert list(work["timed"]) == ["Wordfold"]

@@ -61,7 +61,7 @@ def test_batch_and_eval_ask_for_the_column_and_name_the_encoding(cli, tiny_folde
         status, _, err = cli(*command, *flags)
         assert status == 2 and "--column one of 'Кто', 'Вопрос'" in err
         status, _, err = cli(*command, *flags, "--column", "Вопрос")
-        assert status == 0 and "1 row from column 'Вопрос' (encoding cp1251)" in err
+        assert status == 0 and "read as cp1251, which gives 'Кто'" in err
     result = json.loads(cli("batch", file, *flags, "--column", "B", "--encoding", "koi8-r")[1])
     assert result["columns"] == {"йРН": "юМЪ"}
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wordfold.io.prompts.reader import examine
+from wordfold.io.prompts.reader import examine, read_good_prompts
 from wordfold.io.prompts.rows import BadRow, Choices
 from wordfold.schema.errors import Refusal
 
@@ -127,54 +127,66 @@ def test_a_conversation_is_grouped_at_its_last_user_turn():
     assert (row.conversation.messages(), row.answers) == (turns[:3], ("7",))
 
 
+@pytest.mark.parametrize("english_rows", [2, 40])
+@pytest.mark.parametrize(
+    ("prompt", "word"),
+    [
+        ("Wie groß ist „Köln“?", "groß"),
+        ("Is a jalapeño hot?", "jalapeño"),
+        ("What’s a noun?", "What’s"),
+        ("Is 20 °C warm? Let’s see.", "°C"),
+        ("It costs £5 – why?", "£5"),
+        ("Il est à Paris", "à"),
+        ("Qual é a capital?", "é"),
+        ("Is it naïve?", "naïve"),
+        ("Hvað er þetta?", "Hvað"),
+        ("Is 5 € much?", "€"),
+    ],
+)
+def test_a_western_spreadsheet_is_read_and_a_word_of_it_is_shown(prompt, word, english_rows):
+    text = "Name;Prompt\r\n" + "A;Why is the sky blue?\r\n" * english_rows + f"B;{prompt}\r\n"
+    file = reading(text.encode("cp1252"), "a.csv")
+    assert file.rows()[-1].conversation.prompt == prompt
+    assert f"read as cp1252, which gives {word!r}" in file.notes()[0]
+    assert "--encoding" in file.describe()
+
+
 @pytest.mark.parametrize(
     ("encoding", "prompt"),
     [
-        ("cp1252", "Wie groß ist „Köln“?"),
-        ("cp1252", "Is a jalapeño hot?"),
-        ("cp1252", "What’s a noun?"),
-        ("cp1252", "Is 20 °C warm?"),
-        ("cp1250", "Proč je nebe modré? Řekni tři řeky."),
-        ("cp1251", "Отчего зимой идёт снег?"),
         ("cp932", "空はなぜ青いのですか？"),
+        ("gb18030", "天空为什么是蓝色的？"),
+        ("big5", "天空為什麼是藍色的？"),
+        ("cp1251", "Отчего зимой идёт снег?"),
+        ("utf-32-le", "Café?"),
+        ("utf-32-be", "Café?"),
         ("utf-8", "é"),
         ("utf-8", "\x1b[1m"),
     ],
 )
-def test_the_encoding_is_worked_out(encoding, prompt):
-    assert prompts(f"Name;Prompt\r\nA;{prompt}\r\n".encode(encoding), "a.csv") == [prompt]
+def test_the_encoding_is_detected_and_only_unicode_goes_without_a_note(encoding, prompt):
+    file = reading(f"Name;Prompt\r\nA;{prompt}\r\n".encode(encoding), "a.csv")
+    assert [row.conversation.prompt for row in file.rows()] == [prompt]
+    assert bool(file.notes()) != encoding.startswith("utf")
 
 
-@pytest.mark.parametrize("english_rows", [0, 40])
-@pytest.mark.parametrize(
-    ("encoding", "prompt"),
-    [
-        ("cp1254", "Dağ nedir?"),
-        ("cp1254", "Who is Erdoğan?"),
-        ("cp1250", "Mi az erő?"),
-        ("cp1250", "Ce este o ţară?"),
-        ("cp1257", "Kas ir ūdens?"),
-        ("cp1251", "What does кошка mean?"),
-        ("cp1252", "Who was Gödel?"),
-        ("cp1252", "It costs £5 – why?"),
-        ("cp1252", "Il est à Paris"),
-        ("cp932", "東京はどこですか"),
-        ("cp1252", "Is it naïve?"),
-        ("cp1252", "Let’s count."),
-        ("cp1252", "Why say it’s late?"),
-        ("cp1252", "Is 5 € more than £?"),
-        ("mac-roman", "What is a café?"),
-        ("mac-roman", "What’s a noun?"),
-        ("cp850", "¿Por qué el cielo es azul?"),
-    ],
-)
-def test_a_few_letters_are_read_right_or_asked_about(encoding, prompt, english_rows):
-    data = ("prompt\n" + "Why is the sky blue in the day?\n" * english_rows + prompt).encode(
-        encoding
-    )
-    asked = [question.choice for question in reading(data, "a.csv").questions]
-    assert asked == ["encoding"] or prompts(data, "a.csv")[-1] == prompt
-    assert prompts(data, "a.csv", encoding=encoding)[-1] == prompt
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_at_the_end_of_a_long_file_decides_its_encoding(encoding):
+    text = ("Why? " * 1000 + "\n") * 90 + "Café?"
+    assert prompts(text.encode(encoding), "a.txt")[-1] == "Café?"
+
+
+def test_a_program_is_warned_of_a_file_that_is_not_unicode(tmp_path):
+    path = tmp_path / "a.txt"
+    path.write_bytes("Who was Gödel?".encode("cp1252"))
+    with pytest.warns(UserWarning, match="a.txt: .* cp1252, which gives 'Gödel'"):
+        read_good_prompts(path)
+
+
+def test_a_file_that_is_not_text_in_the_detected_encoding_is_asked_about():
+    data = "prompt\nWhy is it Ťava?".encode("cp1250")
+    assert [question.choice for question in reading(data, "a.csv").questions] == ["encoding"]
+    assert prompts(data, "a.csv", encoding="cp1250") == ["Why is it Ťava?"]
 
 
 TWO = ["Name a river.", "Why is snow white?"]
@@ -367,7 +379,7 @@ def test_a_row_has_its_passage_its_options_and_its_references(record, prompt, an
 def test_what_the_other_columns_do_is_announced():
     text = "Week 2\nsystem,seed,context,question,expected\nBe kind.,,It snows.,Why?,So"
     assert reading(text, "a.csv").describe() == (
-        "a.csv: 1 row from column 'question' (encoding utf-8). A row is passed over at the "
+        "a.csv: 1 row from column 'question' (encoding ascii). A row is passed over at the "
         "top. Each prompt is joined from 'context', 'question'. References come from "
         "'expected'. Column 'system' sets the system message for each row that has a value there."
     )
@@ -384,7 +396,9 @@ def test_tool_turns_are_left_out_after_the_prompt_and_refused_before_it():
 
 def test_the_encoding_is_named_and_can_be_chosen():
     data = "prompt\nGrüße".encode("mac-roman")
-    assert "(encoding mac-roman)" in reading(data, "a.csv", encoding="mac-roman").describe()
+    assert "read as cp1252, which gives 'GrŸ§e'" in reading(data, "a.csv").describe()
+    chosen = reading(data, "a.csv", encoding="mac-roman")
+    assert "read as mac-roman, which gives 'Grüße'" in chosen.describe()
     assert prompts(data, "a.csv", encoding="mac-roman") == ["Grüße"]
     for encoding, cause in (("utf-8", "not text in utf-8"), ("zip", "no encoding 'zip'")):
         with pytest.raises(Refusal, match=cause):

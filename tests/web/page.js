@@ -28,9 +28,22 @@ export const BASELINE = {
   ...NO_BASELINE,
   defaults,
   usual: { ...defaults, max_new_tokens: 48 },
-  whenCache: { ...defaults, fold: "cache", compression: 4 },
   whenThinking: { decoder: "sample", temperature: 0.6, max_new_tokens: 1024 },
-  uses: { rule: { learned: ["compression", "max_group"] }, decoder: { greedy: [] } },
+  folds: {
+    input: {
+      slider: "compression",
+      compression: 1.25,
+      merges: ["trained", "untrained", "drop"],
+      rules: { learned: { uses: ["compression", "max_group"] }, attention: { uses: null } },
+    },
+    cache: {
+      slider: "cache_compression",
+      compression: 4,
+      merges: ["trained", "drop"],
+      rules: { learned: { uses: ["compression", "merge", "forecaster"] } },
+    },
+  },
+  decoders: { greedy: { uses: [] } },
   models: ["here", "plain", "thinker"],
   traits: {
     plain: { chat: true, takes_system: true, can_think: false },

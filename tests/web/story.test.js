@@ -3,11 +3,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { followingFold } from "../../assets/web/lib/folds.js";
 import { withSettings } from "../../assets/web/lib/request.js";
+import { followingFold } from "../../assets/web/lib/switching.js";
 import { described } from "../../assets/web/views/pins/labels.js";
 import { headline } from "../../assets/web/views/status/headline.js";
-import { seriesOf } from "../../assets/web/views/sweep/series.js";
 import { resultOf, set, start } from "./page.js";
 
 test("the headline tells the saving of bytes, and what became of the answer", () => {
@@ -46,21 +45,6 @@ test("pinned runs name their fold", () => {
   assert.deepEqual(
     pins.map((pin) => described(pin, pins, {})),
     ["input fold · tokens dropped · learned rule", "cache fold · tokens dropped · learned rule"],
-  );
-});
-
-test("a sweep of the cache draws both rules that evict, each under its own name", () => {
-  const points = [
-    ["learned", "cache"],
-    ["random", "cache"],
-    ["learned", "drop"],
-    ["snapkv", "drop"],
-    ["ada-snapkv", "drop"],
-  ].map(([rule, merge]) => ({ rule, merge, ratio: 2, kl: 1 }));
-  const { drawn } = seriesOf({ view: "prompt", isOfCache: true, points });
-  assert.deepEqual(
-    drawn.slice(2).map(({ words }) => words),
-    ["dropping tokens", "by SnapKV", "by Ada-KV"],
   );
 });
 

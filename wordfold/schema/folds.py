@@ -12,6 +12,7 @@ from wordfold.schema.registry import CACHE_RULES, RULES, Registry
 @dataclass(frozen=True, kw_only=True)
 class FoldSpec:
     help: str
+    saving: str  # the same in a few words, under the fold's name on the page's switch
     rules: Registry
     merges: tuple[str, ...]
     unused_settings: tuple[str, ...]  # which are refused unless they have their default
@@ -19,6 +20,8 @@ class FoldSpec:
     has_groups_per_head: bool  # if so it reads before it folds, and its results have `cache`
     usual_compression: float
     most_compression: int
+    slider_label: str  # what the page calls its compression
+    slider_step: float
     swept_compressions: tuple[float, ...]
     evaluated_compressions: tuple[float, ...]
 
@@ -27,6 +30,7 @@ DEFAULT_FOLD = "input"
 FOLDS = {
     "input": FoldSpec(
         help="merges tokens before the model reads them, which saves reading time and memory",
+        saving="saves reading time and some cache",
         rules=RULES,
         merges=("trained", "untrained", "drop"),
         unused_settings=("unfold",),
@@ -34,11 +38,14 @@ FOLDS = {
         has_groups_per_head=False,
         usual_compression=1.25,
         most_compression=4,
+        slider_label="Tokens per group",
+        slider_step=0.05,
         swept_compressions=(1.25, 1.5, 2.0, 2.5, 3.0),
         evaluated_compressions=(1.25, 1.5),
     ),
     "cache": FoldSpec(
         help="each head merges what it has read, which saves more memory, and no reading time",
+        saving="saves more cache, no reading time",
         rules=CACHE_RULES,
         merges=("trained", "drop"),
         unused_settings=("max_group", "groups"),
@@ -46,6 +53,8 @@ FOLDS = {
         has_groups_per_head=True,
         usual_compression=4,
         most_compression=16,
+        slider_label="Times smaller",
+        slider_step=0.25,
         swept_compressions=(2.0, 4.0, 6.0, 8.0, 16.0),
         evaluated_compressions=(2.0, 4.0, 8.0),
     ),

@@ -1,4 +1,4 @@
-"""The limits that a user can run into. docs/limits.md states them."""
+"""The limits on requests, files and the server. docs/limits.md states these, and a few more."""
 
 PROMPT_TOKENS = 4096
 PROMPT_CHARACTERS = 100_000

@@ -1,12 +1,12 @@
 // The changes that touch several parts of the state at once. Each gives the next state.
 
 import { groupsAreStale } from "./derived.js";
-import { withoutStaleMend } from "./folds.js";
 import { sameAnswers, sameDecoding, sameGroups, sameSweep, sameTypedTokens } from "./likeness.js";
 import { OWN_LAYER, checkedView } from "./look.js";
 import { withSettings } from "./request.js";
 import { isFinished, sameAttention, sameInput } from "./result.js";
 import { NOTHING_POINTED } from "./state.js";
+import { withoutStaleMend } from "./switching.js";
 
 /** @import { Request } from "./request.js" */
 /** @import { Finished, Folded } from "./result-types.js" */

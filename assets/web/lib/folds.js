@@ -1,49 +1,78 @@
-// Each fold has its own range of compressions, and settings that only it can use.
+// Each fold's words and abilities. No other module names a fold, so a new one is one more row.
+//
+// What only a server can know, such as the rules that its user has registered, is in the
+// baseline's `folds`. Whether each head has its own groups is plain from a result.
 
-import { sameGroups, sameTypedTokens } from "./likeness.js";
-import { withSettings } from "./request.js";
-
-/** @import { Baseline, Request } from "./request.js" */
-/** @import { State } from "./state.js" */
+/** @import { MarkerSymbol } from "plotly.js" */
+/** @import { Fold } from "./result-schema.js" */
 
 /**
- * A fold comes back as it was left.
- * @param {State} state
- * @param {Request} edit perhaps to the other fold
- * @returns {Pick<State, "request" | "otherFold">}
+ * @typedef {object} FoldRow
+ * @property {Fold} name the value of the setting `fold`, which also reads as in "the input fold"
+ * @property {"groups" | "unfold"} mendSetting the setting that takes an explanation's mend
+ * @property {string[]} ignoredSettings those whose controls keep their value, but are not sent
+ * @property {boolean} usesAdapter whether its merges and its evaluation depend on the adapter
+ * @property {boolean} rulesEvict whether a rule drops tokens unless it says that it uses `merge`
+ * @property {boolean} reachesTemplate whether it folds the chat template and earlier turns too
+ * @property {Fold | null} offersInstead the fold to suggest where this one does badly
+ * @property {string | null} readingUnsaved what stands in place of a reading time, if it saves none
+ * @property {string | null} advantage why its saving can't be compared with another fold's
+ * @property {string} learnedRule what its learned rule is, after "The input fold's learned rule"
+ * @property {Map<string, string>} publishedRules the names that their authors gave them
+ * @property {string} hue of its lines among those of other folds
+ * @property {MarkerSymbol} symbol of its pinned runs
  */
-export function followingFold({ request: before, baseline, otherFold }, edit) {
-  const { fold, rule, merge } = edit.settings;
-  if (fold === before.settings.fold) return { request: edit, otherFold };
-  const usual = usualFor(edit, baseline);
-  const left = otherFold?.settings.fold === fold ? otherFold : null;
-  const own = left && sameTypedTokens(left, edit) ? left.settings : null;
-  const request = withSettings(edit, {
-    compression: left?.settings.compression ?? usual.compression,
-    rule: own?.rule ?? (rule === "random" || rule === "none" ? rule : usual.rule),
-    merge: own?.merge ?? (merge === "untrained" ? usual.merge : merge),
-  });
-  return { request, otherFold: before };
+
+/**
+ * The first is the default, and that of results from before there were several.
+ * @type {FoldRow[]}
+ */
+export const FOLDS = [
+  {
+    name: "input",
+    mendSetting: "groups",
+    ignoredSettings: [],
+    usesAdapter: true,
+    rulesEvict: false,
+    reachesTemplate: false,
+    offersInstead: "cache",
+    readingUnsaved: null,
+    advantage: null,
+    learnedRule: "is a small network that never sees attention",
+    publishedRules: new Map(),
+    hue: "up",
+    symbol: "circle",
+  },
+  {
+    name: "cache",
+    mendSetting: "unfold",
+    ignoredSettings: ["max_group"],
+    usesAdapter: false,
+    rulesEvict: true,
+    reachesTemplate: true,
+    offersInstead: null,
+    readingUnsaved: "none saved: the whole prompt is read",
+    advantage: "has read the prompt before it folds, so it can save more and still lose less",
+    learnedRule: "forecasts what each head will need",
+    publishedRules: new Map([
+      ["snapkv", "SnapKV"],
+      ["ada-snapkv", "Ada-KV"],
+      ["streaming", "StreamingLLM"],
+    ]),
+    hue: "edge-2",
+    symbol: "square",
+  },
+];
+
+/** @param {string | undefined} name */
+export function foldNamed(name) {
+  return FOLDS.find((fold) => fold.name === name) ?? FOLDS[0];
 }
 
 /**
- * The page's usual settings, with the request's own fold.
- * @param {Request} request
- * @param {Baseline} baseline
- * @returns {Baseline["usual"]}
+ * Returns the fold of a request or a result.
+ * @param {{settings: {fold?: string}}} source
  */
-export function usualFor({ settings: { fold } }, { usual, whenCache }) {
-  return fold === "cache" ? { ...usual, fold, compression: whenCache.compression } : usual;
-}
-
-/**
- * A mend of the cache fits only the groups that it was made for.
- * @param {Request} before
- * @param {Request} request
- * @param {Baseline} baseline
- */
-export function withoutStaleMend(before, request, baseline) {
-  const { unfold } = request.settings;
-  const isStale = unfold === before.settings.unfold && !sameGroups(before, request, baseline);
-  return unfold && isStale ? withSettings(request, { unfold: null }) : request;
+export function foldOf({ settings }) {
+  return foldNamed(settings.fold);
 }

@@ -2,11 +2,11 @@
 
 import { forThisServer } from "./absent.js";
 import { edited, showing, thresholdSettled, withAwaitedView, withoutTasks } from "./changes.js";
-import { withoutStaleMend } from "./folds.js";
 import { identical, inEffect, sameTypedTokens } from "./likeness.js";
 import { checkedSweep, lookOf } from "./look.js";
 import { withSettings } from "./request.js";
 import { unpacked } from "./state.js";
+import { withoutStaleMend } from "./switching.js";
 
 /** @import { Request } from "./request.js" */
 /** @import { Result } from "./result-types.js" */
@@ -144,7 +144,7 @@ function aboutToReplace(own, act, after) {
  * @param {string} model
  */
 function madeFor(model) {
-  return { settingsFor: model, movedByThinking: null, otherFold: null };
+  return { settingsFor: model, movedByThinking: null, foldsLeft: {} };
 }
 
 /**

@@ -1,6 +1,7 @@
 // Which settings each thing on the page depends on, and so when two requests are as good as one.
 
-import { EVICTION_RULES, ignoredByModel, takesSystemMessage } from "./request.js";
+import { foldOf } from "./folds.js";
+import { ignoredByModel, ruleOf, takesSystemMessage } from "./request.js";
 
 /** @import { Baseline, Request } from "./request.js" */
 
@@ -24,10 +25,11 @@ function framing(request, baseline) {
 
 /** @type {Dependence} */
 function grouping(request, baseline) {
-  const { fold, rule, groups } = request.settings;
-  const evicts = EVICTION_RULES.has(String(rule));
-  const used = evicts ? ["compression"] : (baseline.uses.rule[String(rule)] ?? OPTIONAL);
-  const read = groups ? [] : used.filter((name) => fold !== "cache" || name !== "max_group");
+  const { ignoredSettings } = foldOf(request);
+  const used = ruleOf(request, baseline)?.uses ?? OPTIONAL;
+  const read = request.settings.groups
+    ? []
+    : used.filter((name) => !ignoredSettings.includes(name));
   return [...framing(request, baseline), ...OF_ALL_GROUPS, ...read];
 }
 
@@ -35,7 +37,7 @@ function grouping(request, baseline) {
 function decoding(request, baseline) {
   const others = [...OPTIONAL, ...OF_THE_TEMPLATE, ...OF_ALL_GROUPS, "expected"];
   const always = Object.keys(request.settings).filter((name) => !others.includes(name));
-  const read = baseline.uses.decoder[String(request.settings.decoder)] ?? OPTIONAL;
+  const read = baseline.decoders[String(request.settings.decoder)]?.uses ?? OPTIONAL;
   return [...framing(request, baseline), ...always, ...read];
 }
 

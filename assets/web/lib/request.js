@@ -1,5 +1,7 @@
 // A request: how it is read from a result or a link, and how it is sent.
 
+import { foldOf } from "./folds.js";
+
 /** @import { Message, Settings } from "./result-types.js" */
 
 /**
@@ -13,26 +15,35 @@
 /** @typedef {Record<"chat" | "takes_system" | "can_think" | "always_thinks", boolean>} Traits */
 
 /**
+ * A rule or a decoder.
+ * @typedef {object} Method
+ * @property {string} help
+ * @property {string[] | null} uses the settings that it reads; null if it didn't say
+ */
+
+/**
+ * What this server offers under one fold.
+ * @typedef {object} OfferedFold
+ * @property {string} slider the control that holds its compression
+ * @property {number} compression the usual one
+ * @property {string[]} merges
+ * @property {Record<string, Method | undefined>} rules
+ */
+
+/**
  * @typedef {object} Baseline
  * @property {Settings} defaults for what a result or a link leaves out
  * @property {Settings} usual what the page starts with
  * @property {Settings} whenThinking the defaults that thinking changes
- * @property {Settings} whenCache the defaults of the cache fold
  * @property {Settings} fixed what this server lets nobody change
  * @property {Record<string, string>} labels what the page calls each setting
- * @property {Record<"rule" | "decoder", Record<string, string[] | null>>} uses the settings that
- *   each method reads; null if it didn't say
+ * @property {Record<string, OfferedFold>} folds
+ * @property {Record<string, Method | undefined>} decoders
  * @property {string[]} models that this server offers; the first is the usual one
  * @property {Record<string, Traits | undefined>} traits of those that it has loaded
  */
 
 /** @typedef {{prompt: string | Message[], settings: Settings, model?: string}} RequestBody */
-
-/** The cache fold's control rules, with their names. They drop tokens, whatever the merge. */
-export const EVICTION_RULES = new Map([
-  ["snapkv", "SnapKV"],
-  ["ada-snapkv", "Ada-KV"],
-]);
 
 /**
  * For a page without a model, whose request never changes.
@@ -42,10 +53,10 @@ export const NO_BASELINE = {
   defaults: {},
   usual: {},
   whenThinking: {},
-  whenCache: {},
   fixed: {},
   labels: {},
-  uses: { rule: {}, decoder: {} },
+  folds: {},
+  decoders: {},
   models: [],
   traits: {},
 };
@@ -97,6 +108,15 @@ export function ignoredByModel(request, baseline) {
 }
 
 /**
+ * Returns the request's rule as its fold has it. A saved result may name one that isn't here.
+ * @param {Request} request
+ * @param {Baseline} baseline
+ */
+export function ruleOf(request, { folds }) {
+  return folds[foldOf(request).name]?.rules[String(request.settings.rule)];
+}
+
+/**
  * A raw prompt has no system message, and a conversation may bring its own.
  * @param {Pick<Request, "earlier" | "settings">} request
  */
@@ -118,7 +138,7 @@ export function bodyOf(request) {
     settings.expected = references.length > 1 ? references : (references[0] ?? "");
   }
   if (settings.groups) settings.max_group = Math.max(settings.max_group ?? 1, ...settings.groups);
-  if (settings.fold === "cache") delete settings.max_group;
+  for (const name of foldOf(request).ignoredSettings) delete settings[name];
   if (!earlier.length) return { prompt, settings, model };
   return { prompt: [...earlier, { role: "user", content: prompt }], settings, model };
 }

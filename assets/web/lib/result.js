@@ -1,17 +1,19 @@
 // What several views need to know about a result.
 
+import { foldOf } from "./folds.js";
+
 /** @import { Finished, Group, Model, Result, Token } from "./result-types.js" */
 
 // As many as a saved result may hold.
 export const MOST_PINS = 4;
 // In tokens, with a short system message.
 const LONGEST_TEMPLATE = 32;
-const MERGE_NAMES = {
-  trained: "trained merge",
-  untrained: "untrained merge",
-  drop: "tokens dropped",
-  checkpoint: "fine-tuned checkpoint",
-};
+const MERGE_NAMES = new Map([
+  ["trained", "trained merge"],
+  ["untrained", "untrained merge"],
+  ["drop", "tokens dropped"],
+  ["checkpoint", "fine-tuned checkpoint"],
+]);
 
 /**
  * @param {Result} result
@@ -22,14 +24,23 @@ export function isFinished(result) {
 }
 
 /**
+ * Says whether each head has groups of its own. They are then in `result.cache`.
+ * @param {Result} result
+ */
+export function hasGroupsPerHead(result) {
+  return result.cache !== undefined;
+}
+
+/**
  * How many times smaller the whole prompt's cache is.
  * @param {Result} result
  */
-export function cacheRatio({ standard, grouped, cache, compression, tokens, groups }) {
+export function cacheRatio(result) {
+  const { standard, grouped, compression, tokens, groups } = result;
   if (standard?.cache_bytes && grouped?.cache_bytes) {
     return standard.cache_bytes / grouped.cache_bytes;
   }
-  return cache ? compression.ratio : tokens.length / groups.length;
+  return hasGroupsPerHead(result) ? compression.ratio : tokens.length / groups.length;
 }
 
 /**
@@ -76,19 +87,14 @@ export function modelName({ name, memory }) {
   return memory === undefined ? name : `${name}, memory ${memory ? "on" : "off"}`;
 }
 
-/** @param {Result} result */
-export function foldOf({ settings }) {
-  return settings.fold ?? "input";
-}
-
 /**
  * Names the fold, and what became of each group's tokens if the fold alone doesn't say.
  * @param {Result} result
  */
 export function methodName(result) {
-  const { merge } = result.model;
-  const fold = `${foldOf(result)} fold`;
-  return merge === "cache" ? fold : `${fold} · ${MERGE_NAMES[merge]}`;
+  const fold = `${foldOf(result).name} fold`;
+  const merge = MERGE_NAMES.get(result.model.merge);
+  return merge ? `${fold} · ${merge}` : fold;
 }
 
 /**
@@ -104,10 +110,11 @@ export function surroundings(tokens) {
  * Whether there is more around the prompt than a bare template, and the groups must show it.
  * @param {Result} result
  */
-export function isShownWhole({ cache, tokens, messages }) {
+export function isShownWhole(result) {
+  const { tokens, messages } = result;
   const around = tokens.filter(({ role }) => role !== "user").length;
-  const foldsMore = cache !== undefined && (messages !== undefined || around > LONGEST_TEMPLATE);
-  return foldsMore || surroundings(tokens) === "memory";
+  const hasMore = messages !== undefined || around > LONGEST_TEMPLATE;
+  return (hasMore && foldOf(result).reachesTemplate) || surroundings(tokens) === "memory";
 }
 
 /**
@@ -174,7 +181,7 @@ export function sameAttention(one, other) {
   return (
     one.model.name === other.model.name &&
     one.attention.masked === other.attention.masked &&
-    !one.cache === !other.cache &&
+    hasGroupsPerHead(one) === hasGroupsPerHead(other) &&
     one.tokens.length === other.tokens.length &&
     one.tokens.every((token, place) => token.id === other.tokens[place].id)
   );

@@ -1,6 +1,7 @@
 // What is on screen, in the forms in which it leaves the page.
 
 import { groupsAreStale, sweepFor, thresholdOnShow } from "./derived.js";
+import { foldOf } from "./folds.js";
 import { lookOf } from "./look.js";
 import { bodyOf, withSettings } from "./request.js";
 import { isFinished } from "./result.js";
@@ -51,9 +52,8 @@ function resultAndSweep(state) {
   const canTakeOn = !isFinished(result) && !groupsAreStale(state);
   const later = canTakeOn && sweepFor(state, state.request);
   if (!later) return { result, sweep: sweepFor(state, request) };
-  const { fold, rule, compression, groups, unfold, threshold } = result.settings;
-  if ((fold ?? "input") !== (later.request.settings.fold ?? "input"))
-    return { result, sweep: null };
+  if (foldOf(result) !== foldOf(later.request)) return { result, sweep: null };
+  const { rule, compression, groups, unfold, threshold } = result.settings;
   const { settings } = bodyOf(
     withSettings(later.request, { rule, compression, groups, unfold, threshold }),
   );

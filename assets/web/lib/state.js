@@ -123,7 +123,7 @@ import { NO_BASELINE, ifOffered, requestFrom, withSettings } from "./request.js"
  * @property {Undoable[]} redo
  * @property {string[] | null} movedByThinking the settings that its switch moved, if that is known
  * @property {string | null} settingsFor the model that the settings were chosen for
- * @property {Request | null} otherFold the request as it was when the switch left that fold
+ * @property {Record<string, Request | undefined>} foldsLeft each as it was when the switch left it
  * @property {Aside[]} aside work that doesn't fit the request as edited
  * @property {Shown | null} answered the last answers that gave way to new groups
  * @property {{request: Request, view: unknown} | null} awaitedView for groups that are yet to come
@@ -209,7 +209,7 @@ export function firstState(result, origin, evaluations, baseline = NO_BASELINE) 
     redo: [],
     movedByThinking: null,
     settingsFor: result.model.name,
-    otherFold: null,
+    foldsLeft: {},
     aside: [],
     answered: null,
     awaitedView: null,

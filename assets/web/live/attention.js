@@ -6,6 +6,7 @@ import { groupsAreStale } from "../lib/derived.js";
 import { hasAttention, layerOnShow } from "../lib/heads.js";
 import { OWN_LAYER } from "../lib/look.js";
 import { ifOffered } from "../lib/request.js";
+import { hasGroupsPerHead } from "../lib/result.js";
 import { gridOf, knowsEveryDot, sceneOf } from "../views/heatmap/scene.js";
 import { bodyAbout } from "./server/bodies.js";
 import { operate } from "./server/operations.js";
@@ -37,7 +38,7 @@ export function keepHeatmapCurrent(store) {
   );
   store.watch(
     ({ everyHead, offline, shown: { result } }) => ({
-      isLacking: everyHead && !offline && !result.cache && !result.overview,
+      isLacking: everyHead && !offline && !hasGroupsPerHead(result) && !result.overview,
       tokens: result.tokens,
     }),
     ({ isLacking }) => {
@@ -75,7 +76,7 @@ async function supply(store, lack, signal) {
     if (signal.aborted || error instanceof Unreachable) throw error;
     // The menus go back to what is on show, unless they also choose the groups.
     const { shown, layerAttention, layer: chosen } = store.state;
-    const { layer, head } = shown.result.cache ? chosen : (layerAttention ?? OWN_LAYER);
+    const { layer, head } = hasGroupsPerHead(shown.result) ? chosen : (layerAttention ?? OWN_LAYER);
     const from = /** @type {const} */ ({ task: "attention", request: store.state.request });
     store.set({ layer: { layer, head }, failure: { message: messageOf(error), from } });
   }
@@ -88,11 +89,13 @@ async function supply(store, lack, signal) {
 function lackOf(state) {
   const { shown, layerAttention, offline, zoom, work, baseline } = state;
   const [scene, layer] = [sceneOf(state), layerOnShow(state)];
-  const { cache, overview, model } = shown.result;
-  const makesDo = (cache || overview) && layer.head !== null && !ifOffered(model.name, baseline);
+  const { overview, model } = shown.result;
+  const isPerHead = hasGroupsPerHead(shown.result);
+  const makesDo =
+    (isPerHead || overview) && layer.head !== null && !ifOffered(model.name, baseline);
   if (offline || makesDo) return null;
   // It reads the prompt again, which must not hold the answers up.
-  if (cache && state.layer.head === null && (work.run || groupsAreStale(state))) return null;
+  if (isPerHead && state.layer.head === null && (work.run || groupsAreStale(state))) return null;
   if (!hasAttention(state) || (!layerAttention && !knowsEveryDot(scene))) return layer;
   if (!zoom) return null;
   const window = squareAround(zoom, scene.tokens.length);

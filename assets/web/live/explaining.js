@@ -1,9 +1,10 @@
 // Asks the model about the result on show: why it changed, and what a group holds.
 
 import { addedTo, showing } from "../lib/changes.js";
+import { foldOf } from "../lib/folds.js";
 import { editedUndoably } from "../lib/history.js";
 import { withSettings } from "../lib/request.js";
-import { isFinished, isSplittable, sameRun, sizesOf } from "../lib/result.js";
+import { hasGroupsPerHead, isFinished, isSplittable, sameRun, sizesOf } from "../lib/result.js";
 import { insideOnShow } from "../views/inside/inside.js";
 import { runRequest } from "./run.js";
 import { bodyAbout } from "./server/bodies.js";
@@ -39,9 +40,9 @@ export function explain(store) {
  */
 export function mend(store, limits) {
   const { request, shown } = store.state;
-  const { explanation, cache } = shown.result;
+  const { explanation } = shown.result;
   if (!explanation?.mend) return;
-  const mended = withSettings(request, { [cache ? "unfold" : "groups"]: explanation.mend });
+  const mended = withSettings(request, { [foldOf(shown.result).mendSetting]: explanation.mend });
   store.set(editedUndoably(store.state, "mend", mended));
   runRequest(store, limits);
 }
@@ -75,7 +76,10 @@ export function keepInsideCurrent(store) {
  * @param {Result} result
  */
 function bodyWithGroups(result) {
-  return bodyAbout(result, result.cache ? {} : { rule: "none", groups: sizesOf(result) });
+  return bodyAbout(
+    result,
+    hasGroupsPerHead(result) ? {} : { rule: "none", groups: sizesOf(result) },
+  );
 }
 
 /** @param {State} state */

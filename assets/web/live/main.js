@@ -2,7 +2,6 @@
 
 import { halted, thresholdSettled } from "../lib/changes.js";
 import { earlierForgotten, followedUp } from "../lib/history.js";
-import { equal } from "../lib/likeness.js";
 import { pause } from "../lib/pause.js";
 import { loadPlotly } from "../lib/plot.js";
 import { Store } from "../lib/store.js";
@@ -26,6 +25,7 @@ import { keep, mountKeeping } from "./keeping.js";
 import { keepGroupsCurrent } from "./regroup.js";
 import { runRequest } from "./run.js";
 import { routes } from "./server/routes.js";
+import { baselineOf } from "./setup.js";
 import { followLinks, makeLink, savePage } from "./sharing.js";
 import { hasDraft, keepDraft, openStorage, withDraft } from "./storage/draft.js";
 
@@ -53,24 +53,8 @@ export async function start(setup) {
   const needed = routes.recorded(setup.folder, hasDraft() ? "recorded" : "first");
   const [recorded, storage] = await Promise.all([needed, openStorage()]);
   while (!isAllMounted(setup)) await pause(MOUNT_POLL_MS);
-  const { defaults, pageDefaults, thinkingDefaults, fixed, labels, uses, models, limits } = setup;
-  const whenThinking = Object.fromEntries(
-    Object.entries(thinkingDefaults).filter(
-      ([name, value]) => name !== "thinking" && !(name in fixed) && !equal(value, defaults[name]),
-    ),
-  );
-  const usual = { ...defaults, ...pageDefaults };
-  const baseline = {
-    defaults,
-    usual,
-    whenThinking,
-    whenCache: setup.whenCache,
-    fixed,
-    labels,
-    uses,
-    models,
-    traits: {},
-  };
+  const { fixed, limits } = setup;
+  const baseline = baselineOf(setup);
   const store = new Store(withDraft(onFirstExample(recorded, baseline), recorded, storage));
   /** @type {Abilities} */
   const ownGroups = {

@@ -1,5 +1,7 @@
 // What the server tells the live page as it starts.
 
+import { equal } from "../lib/likeness.js";
+
 /** @import { Baseline } from "../lib/request.js" */
 /** @import { Settings } from "../lib/result-types.js" */
 
@@ -10,10 +12,9 @@
  * @property {Settings} defaults
  * @property {Settings} pageDefaults where the page differs from the API
  * @property {Baseline["labels"]} labels
- * @property {Baseline["uses"]} uses
+ * @property {Baseline["folds"]} folds
+ * @property {Baseline["decoders"]} decoders
  * @property {Settings} thinkingDefaults
- * @property {Settings} whenCache
- * @property {string[]} cacheRules
  * @property {Settings} fixed
  * @property {string[]} models
  * @property {number} rowsAtOnce
@@ -30,4 +31,17 @@
  * @property {number} UPLOAD_ROWS
  */
 
-export {};
+/**
+ * @param {Setup} setup
+ * @returns {Baseline}
+ */
+export function baselineOf(setup) {
+  const { defaults, pageDefaults, thinkingDefaults, fixed, labels, folds, decoders, models } =
+    setup;
+  const usual = { ...defaults, ...pageDefaults };
+  const movedByThinking = Object.entries(thinkingDefaults).filter(
+    ([name, value]) => name !== "thinking" && !(name in fixed) && !equal(value, defaults[name]),
+  );
+  const whenThinking = Object.fromEntries(movedByThinking);
+  return { defaults, usual, whenThinking, fixed, labels, folds, decoders, models, traits: {} };
+}

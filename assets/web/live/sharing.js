@@ -5,6 +5,7 @@ import { byIdAs, download } from "../lib/dom.js";
 import { linkOpened } from "../lib/history.js";
 import { PLAIN_LOOK } from "../lib/look.js";
 import { bodyOf, ifOffered, requestFrom } from "../lib/request.js";
+import { hasGroupsPerHead } from "../lib/result.js";
 import { linkedRequest, savable, viewOfRequest } from "../lib/saving.js";
 import { recordingLinked } from "../teach/recorded.js";
 import { addOverview } from "./attention.js";
@@ -117,8 +118,9 @@ export function followLinks(store, everyExample) {
 export function savePage(store) {
   attempt(store, async () => {
     // The map of a folded cache offers every head, and that page will have no model to ask.
-    const { cache, overview, model } = store.state.shown.result;
-    if (cache && !overview && ifOffered(model.name, store.state.baseline)) await addOverview(store);
+    const { shown, baseline } = store.state;
+    const lacksOverview = hasGroupsPerHead(shown.result) && !shown.result.overview;
+    if (lacksOverview && ifOffered(shown.result.model.name, baseline)) await addOverview(store);
     download("wordfold-result.html", await routes.offlinePage(savable(store.state)));
   });
 }

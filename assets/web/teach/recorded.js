@@ -1,11 +1,12 @@
 // What works without a model: the recorded examples, and the lesson made from them.
 
 import { forThisServer } from "../lib/absent.js";
-import { usualFor } from "../lib/folds.js";
+import { foldOf } from "../lib/folds.js";
 import { isUntouchedExample, opened, resumed } from "../lib/history.js";
 import { equal, identical, sameAnswers, sameGroups } from "../lib/likeness.js";
 import { requestFrom, withSettings } from "../lib/request.js";
 import { firstState } from "../lib/state.js";
+import { usualFor } from "../lib/switching.js";
 
 /** @import { Baseline, Request } from "../lib/request.js" */
 /** @import { Evaluation, Finished } from "../lib/result-types.js" */
@@ -17,7 +18,8 @@ import { firstState } from "../lib/state.js";
  * @property {string} title
  * @property {string | null} caption
  * @property {Finished} result
- * @property {string} [otherFold] the name of the same prompt's recording with the other fold
+ * @property {string} [otherFold] the name of the same prompt's recording with the next fold. The
+ *   last fold's names the first's
  */
 
 /**
@@ -98,15 +100,33 @@ export function recordingLinked(state, wanted, view, recorded) {
 }
 
 /**
- * The page on the same example's recording with the other fold, if there is one.
+ * Lists the recordings of the untouched example on show that were made with other folds.
  * @param {State} state
  * @param {Recorded} recorded
  */
-export function otherFoldOpened(state, recorded) {
+export function otherFoldRecordings(state, recorded) {
   const { origin } = state.shown;
-  if (origin.kind !== "example" || !isUntouchedExample(state)) return null;
-  const { otherFold } = exampleNamed(recorded, origin.name);
-  return otherFold ? exampleOpened(state, exampleNamed(recorded, otherFold)) : null;
+  if (origin.kind !== "example" || !isUntouchedExample(state)) return [];
+  const others = [];
+  let next = exampleNamed(recorded, origin.name).otherFold;
+  while (next && next !== origin.name) {
+    const example = exampleNamed(recorded, next);
+    others.push(example);
+    next = example.otherFold;
+  }
+  return others;
+}
+
+/**
+ * Returns the page on the same example's recording with that fold, or null if there is none.
+ * @param {State} state
+ * @param {Recorded} recorded
+ * @param {unknown} fold its name
+ */
+export function otherFoldOpened(state, recorded, fold) {
+  const others = otherFoldRecordings(state, recorded);
+  const example = others.find(({ result }) => foldOf(result).name === fold);
+  return example ? exampleOpened(state, example) : null;
 }
 
 /**

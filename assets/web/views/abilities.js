@@ -1,5 +1,7 @@
 // What a view may ask of the page that it is on. A page without a model offers few of these.
 
+/** @import { Fold } from "../lib/result-schema.js" */
+
 /**
  * @typedef {object} Abilities
  * @property {() => void} [run]
@@ -9,8 +11,8 @@
  * @property {() => void} [explain]
  * @property {() => void} [mend]
  * @property {() => void} [settleThreshold] once the dots' slider is let go
- * @property {() => boolean} [hasOtherFold] always, if it is left out
- * @property {(fold: "input" | "cache") => void} [foldInstead]
+ * @property {() => Fold | null} [otherFoldAtHand] any fold is, if this is left out
+ * @property {(fold: Fold) => void} [foldInstead]
  * @property {(prompt: string) => void} [followUp]
  * @property {() => void} [forgetEarlier] turns
  * @property {(decoder: string) => void} [tryDecoder]

@@ -13,6 +13,7 @@ from wordfold.model.architecture import Architecture
 from wordfold.schema.errors import WordfoldError
 
 _PROGRAM = "llama-batched-bench"
+_Q8_BLOCK = 32
 
 
 def why_absent(arch: Architecture) -> str | None:
@@ -20,6 +21,8 @@ def why_absent(arch: Architecture) -> str | None:
         return "this model can't be converted for it"
     if not shutil.which(_PROGRAM):
         return f"{_PROGRAM} is not on the PATH"
+    if arch.width % _Q8_BLOCK or arch.mlp_width % _Q8_BLOCK:
+        return f"Q8_0 needs widths that are multiples of {_Q8_BLOCK}"
     return None if importlib.util.find_spec("gguf") else "the gguf package is not installed"
 
 

@@ -1,11 +1,10 @@
 """Turns a file of prompts into text, in whatever encoding it was saved."""
 
+import codecs
 import re
-from itertools import islice
 
 import chardet
 
-from wordfold.io.prompts.rows import Question
 from wordfold.schema.errors import Refusal, quote
 
 # What spreadsheets and editors save, and so what the page offers.
@@ -31,52 +30,25 @@ ENCODINGS = {
     "cp866": "Cyrillic, MS-DOS",
     "koi8-r": "Cyrillic, Unix",
 }
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
+_UNMARKED_UNICODE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+# More candidates would claim short Western files: Central European, for one, claims "naïve".
+_LEGACY = ("cp1252", "cp1251", "cp1256", "cp874", "cp932", "gb18030", "big5hkscs")
+_CANDIDATES = (*_UNICODE, *_UNMARKED_UNICODE, *_LEGACY)
+_WORD_BEYOND_ASCII = re.compile(r"\w{0,20}[^\x00-\x7f]\w{0,20}")
 _DOS_END_OF_FILE = "\x1a"
-_CANDIDATES = (
-    *(each for each in ENCODINGS if each != "cp866"),  # it would claim every lone euro sign
-    *("utf-8-sig", "utf-16-le", "utf-16-be", "utf-32"),
-)
-# A word that isn't ASCII, and the one before it. The rest reads alike in every candidate, and
-# would drown these.
-_TELLING = re.compile(rb"(?<![0-9@-\xff])(?:[0-9@-\x7f]++ )?[0-9@-\x7f]*+[\x80-\xff][0-9@-\xff]*")
-_CLEAR_LEAD = 0.01  # in chardet's confidence, which is a few times that for a word or two
-_READINGS_SHOWN = 5
 
 
-def guess_encoding(data: bytes, name: str) -> tuple[str, Question | None]:
-    """chardet's first guess, and a question if its second comes close."""
-    sample = data if b"\0" in data else b" ".join(_TELLING.findall(data))  # UTF-16 stays whole
-    best, *others = chardet.detect_all(
-        sample,
-        ignore_threshold=True,
-        max_bytes=len(data),
-        compat_names=False,
-        include_encodings=_CANDIDATES,
+def detect_encoding(data: bytes) -> str:
+    """Returns the name of the file's encoding, as chardet detects it."""
+    result = chardet.detect(
+        data, max_bytes=len(data), include_encodings=_CANDIDATES, compat_names=False
     )
-    encoding = best["encoding"] or "utf-8"
-    lead = best["confidence"] - (others[0]["confidence"] if others else 0)
-    # Most files that aren't Unicode are Western, and a letter or two prove no other reading.
-    is_usual = sample.decode(encoding, "replace") == sample.decode("cp1252", "replace")
-    is_usual &= best["language"] != "is"  # misread Turkish and Romanian pass for Icelandic
-    is_clear = lead > _CLEAR_LEAD and sum(byte > 0x7F for byte in sample) > 2
-    if is_usual or (is_clear and encoding != "cp1252") or (encoding.startswith("utf") and lead > 0):
-        return encoding, None
-    readings: dict[str, str] = {}
-    for guess in (best, *others):
-        if (each := guess["encoding"] or "") in ENCODINGS:
-            readings.setdefault(sample.decode(each, "replace"), each)
-    shown = ", ".join(
-        f"{quote(text)} in {readings[text]}" for text in islice(readings, _READINGS_SHOWN)
-    )
-    return encoding, ask_encoding(f"Which encoding is {name} in? It could read {shown}.")
-
-
-def ask_encoding(text: str) -> Question:
-    return Question("encoding", text, "Name it with --encoding, or save the file as UTF-8.")
+    return result["encoding"] or "utf-8"  # chardet names none if control characters abound
 
 
 def decode(data: bytes, name: str, encoding: str) -> str:
-    """Every line ends with a line feed alone."""
+    """Returns the file's text, without a byte-order mark and with "\\n" between its lines."""
     try:
         text = data.decode(encoding)
     except LookupError:
@@ -91,3 +63,14 @@ def decode(data: bytes, name: str, encoding: str) -> str:
         raise Refusal(f"{name} holds NUL bytes, so it is not text in {encoding}.")
     text = text.lstrip("\ufeff").removesuffix(_DOS_END_OF_FILE)
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def encoding_note(text: str, encoding: str) -> str | None:
+    """Shows a word of a file that isn't Unicode, so that its user can check the encoding."""
+    if text.isascii() or codecs.lookup(encoding).name.startswith("utf"):
+        return None
+    word = next(_WORD_BEYOND_ASCII.finditer(text)).group()
+    return (
+        f"The file was read as {encoding}, which gives {quote(word)}. "
+        "If that looks wrong, choose another encoding or save the file as UTF-8."
+    )

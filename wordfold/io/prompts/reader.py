@@ -4,6 +4,7 @@ It reads what is plain. Where two readings are likely it has a `Question`, and g
 """
 
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -12,7 +13,7 @@ from typing import Any
 
 from wordfold.io.prompts import columns, tables, workbooks
 from wordfold.io.prompts.columns import Roles, Samples, named, setting_of
-from wordfold.io.prompts.encodings import ask_encoding, decode, guess_encoding
+from wordfold.io.prompts.encodings import decode, detect_encoding, encoding_note
 from wordfold.io.prompts.records import is_surely_json, json_records, text_prompts
 from wordfold.io.prompts.rows import BadRow, Choices, Found, Question, Record, Row
 from wordfold.io.prompts.shapes import references_in, row_of, setting_value
@@ -22,8 +23,10 @@ from wordfold.schema.errors import Refusal, quote
 
 NO_CHOICES = Choices()
 NO_CONTEXT = "none"
-_MOST_NAMES_LISTED, _CELLS_SAMPLED = 30, 50
-# Read a line at a time, these would give their markup as prompts. By suffixes and first bytes.
+_MOST_NAMES_LISTED = 30
+_CELLS_SAMPLED = 50
+# Read a line at a time, these would give their markup as prompts.
+# Each kind of file has its suffixes, and the bytes that it starts with.
 _NOT_READ: dict[str, tuple[tuple[str, ...], tuple[bytes, ...]]] = {
     "a YAML file": ((".yaml", ".yml"), ()),
     "a TOML file": ((".toml",), ()),
@@ -55,13 +58,14 @@ class PromptFile:
     questions: list[Question]
 
     def rows(self) -> list[Row | BadRow]:
+        """Returns every row, good or bad, and refuses while a question is open."""
         if self.questions:
             raise Refusal(" ".join(f"{each.text} {each.flags}" for each in self.questions))
         roles = self.roles if self.roles.prompt else Roles(["prompt"])
         return [row_of(record, roles, self.found.unit) for record in self.records]
 
     def good_rows(self) -> list[Row]:
-        """For work whose outcome would silently change if a row were passed over."""
+        """Returns the rows, and refuses a bad one, for work that must not pass over any."""
         rows = self.rows()
         for row in rows:
             if isinstance(row, BadRow):
@@ -69,8 +73,9 @@ class PromptFile:
         return [row for row in rows if isinstance(row, Row)]
 
     def describe(self) -> str:
-        """How it was read, for the command line."""
-        found, total = self.found, len(self.records)
+        """Says how the file was read, for the command line."""
+        found = self.found
+        total = len(self.records)
         text = f"{self.name}: {total:,} {'row' if total == 1 else 'rows'}"
         if self.roles.prompt:
             text += f" from column {_listed(self.roles.prompt)}"
@@ -78,16 +83,21 @@ class PromptFile:
         text += f" (sheet {quote(found.sheet)})" if found.sheet else f" (encoding {found.encoding})"
         if others := [sheet for sheet in found.sheets if sheet != found.sheet]:
             text += f"; --sheet reads another: {_listed(others)}"
+        if found.encoding_note:
+            text += "; --encoding names another"
         return " ".join([f"{text}.", *self.notes()])
 
     def notes(self) -> list[str]:
-        """All that decides a run besides the prompts' own column, to be told before it starts."""
-        notes, roles, found = [], self.roles, self.found
-        if found.skipped:
-            many = (
-                f"{found.skipped} {found.unit}s are" if found.skipped > 1 else f"A {found.unit} is"
-            )
-            notes.append(f"{many} passed over at the top.")
+        """Lists what decides a run besides the prompts' column, to be told before it starts."""
+        roles = self.roles
+        found = self.found
+        notes = []
+        if found.encoding_note:
+            notes.append(found.encoding_note)
+        if found.skipped == 1:
+            notes.append(f"A {found.unit} is passed over at the top.")
+        elif found.skipped:
+            notes.append(f"{found.skipped} {found.unit}s are passed over at the top.")
         if roles.joined() != roles.prompt:
             notes.append(f"Each prompt is joined from {_listed(roles.joined())}.")
         references = (name for row in _objects(self.records) for name in references_in(row, roles))
@@ -102,6 +112,7 @@ class PromptFile:
         return notes
 
     def _set_by(self, name: str) -> str | None:
+        """Names the settings that a column sets, if it sets any."""
         cells = (row.get(name) for row in _objects(self.records))
         if named("settings", [name]):
             keys = dict.fromkeys(key for cell in cells if isinstance(cell, dict) for key in cell)
@@ -118,15 +129,21 @@ def read_file(path: Path, choices: Choices = NO_CHOICES) -> PromptFile:
 
 
 def read_good_prompts(path: Path) -> list[Row]:
-    return read_file(path).good_rows()
+    """Reads a file for a program, which hears of a legacy encoding through a warning."""
+    file = read_file(path)
+    if file.found.encoding_note:
+        warnings.warn(f"{file.name}: {file.found.encoding_note}", stacklevel=2)
+    return file.good_rows()
 
 
 def examine(data: bytes, name: str, choices: Choices, max_rows: int, max_bytes: int) -> PromptFile:
+    """Finds a file's records and the roles of its columns, or else what to ask about them."""
     found = _open(data, name, choices, max_bytes)
     records = list(islice(found.records, max_rows + 1))
     names = list(dict.fromkeys(chain(found.names, *_objects(records))))
     columns.check_names(names, name)
-    questions, roles = list(found.questions), Roles()
+    questions = list(found.questions)
+    roles = Roles()
     if not questions and len(records) > max_rows:
         raise Refusal(f"{name} has more rows than the limit of {max_rows:,}. Split it.")
     if not questions and not records:
@@ -140,6 +157,7 @@ def examine(data: bytes, name: str, choices: Choices, max_rows: int, max_bytes: 
 
 
 def _open(data: bytes, name: str, choices: Choices, max_bytes: int) -> Found:
+    """Reads the bytes as a workbook or as text, and refuses other kinds of file by name."""
     for kind, (suffixes, signatures) in _NOT_READ.items():
         if name.lower().endswith(suffixes) or data.startswith(signatures):
             raise Refusal(
@@ -150,19 +168,20 @@ def _open(data: bytes, name: str, choices: Choices, max_bytes: int) -> Found:
         return Found([])
     if data.startswith(workbooks.SIGNATURES):
         return workbooks.read_workbook(data, name, choices, max_bytes)
-    encoding, doubt = (choices.encoding, None) if choices.encoding else guess_encoding(data, name)
+    encoding = choices.encoding or detect_encoding(data)
     try:
         text = decode(data, name, encoding)
     except Refusal as refusal:
         if choices.encoding:
             raise
-        return Found([], encoding=encoding, questions=(ask_encoding(str(refusal)),))
+        flags = "Name it with --encoding."
+        return Found([], encoding=encoding, questions=(Question("encoding", str(refusal), flags),))
     found = _found_in_text(text, name, choices)
-    questions = (doubt, *found.questions) if doubt else found.questions
-    return replace(found, encoding=encoding, questions=questions)
+    return replace(found, encoding=encoding, encoding_note=encoding_note(text, encoding))
 
 
 def _found_in_text(text: str, name: str, choices: Choices) -> Found:
+    """Reads a text as JSON, as a table or as plain prompts, by its suffix and its content."""
     suffix = Path(name).suffix.lower()
     if fenced := re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.DOTALL):
         text = fenced[1]  # as copied from a chat
@@ -180,6 +199,7 @@ def _found_in_text(text: str, name: str, choices: Choices) -> Found:
 def _roles(
     records: list[Record], names: list[str], file: str, column: str | None, context: str | None
 ) -> tuple[Roles, list[Question]]:
+    """Works out which columns make up the prompt, or what to ask about them."""
     samples = _samples(records, names)
     prompt = [_column(column, names, file)] if column else columns.prompt_columns(samples)
     if not prompt:
@@ -202,6 +222,7 @@ def _objects(records: list[Record]) -> Iterator[dict[str, Any]]:
 
 
 def _samples(records: list[Record], names: list[str]) -> Samples:
+    """Collects the first filled cells of each column."""
     samples: Samples = {name: [] for name in names}
     for row in _objects(records):
         for name, cell in row.items():
@@ -225,6 +246,6 @@ def _ask_column(names: list[str], file: str) -> Question:
 
 
 def _listed(names: list[str]) -> str:
-    """Whole, since one of them is to be typed."""
+    """Lists names without shortening any, since the user may have to type one."""
     more = ", and more" if len(names) > _MOST_NAMES_LISTED else ""
     return ", ".join(map(repr, names[:_MOST_NAMES_LISTED])) + more

@@ -58,6 +58,7 @@ class Found:
     skipped: int = 0  # filled rows above the header
     split: str | None = None  # how a text was cut into prompts
     encoding: str | None = None
+    encoding_note: str | None = None  # shows a word of a file that isn't Unicode
     sheet: str | None = None
     sheets: list[str] = field(default_factory=list)
     questions: tuple[Question, ...] = ()

@@ -39,7 +39,10 @@ Cell = str | list[str]  # a text, or [what it shows, its value, other spellings.
 
 @dataclass
 class _Looks:
-    """What Calamine, which reads the values of every format, doesn't tell of a sheet."""
+    """How a sheet's cells are shown, such as 25% for 0.25.
+
+    Calamine reads the values of every format, but not this. Excelize tells it, but only of .xlsx.
+    """
 
     shown: dict[Place, str] = field(default_factory=dict)
     merged: list[tuple[Place, Place]] = field(default_factory=list)  # first and last cells

@@ -2,15 +2,16 @@
 
 import { withWorkThatFits } from "../../lib/aside.js";
 import { edited } from "../../lib/changes.js";
-import { followingFold } from "../../lib/folds.js";
+import { foldOf } from "../../lib/folds.js";
 import { editedUndoably, retyped } from "../../lib/history.js";
 import { equal } from "../../lib/likeness.js";
 import { withSettings } from "../../lib/request.js";
+import { followingFold } from "../../lib/switching.js";
 import { followingThinking } from "../../lib/thinking.js";
 import { otherFoldOpened, outOfExample } from "../../teach/recorded.js";
 import { fillField, readField } from "./fields.js";
 
-/** @import { Request } from "../../lib/request.js" */
+/** @import { Baseline, Request } from "../../lib/request.js" */
 /** @import { SettingValue, Settings } from "../../lib/result-types.js" */
 /** @import { State } from "../../lib/state.js" */
 /** @import { Store } from "../../lib/store.js" */
@@ -70,18 +71,20 @@ export class Controls {
   }
 
   /**
-   * Each fold has a slider of its own. The hidden one rests at its default.
+   * Returns what each control should hold. Another fold's slider is hidden, and at its default.
    * @param {Request} request
    * @returns {Settings}
    */
-  #valuesOf({ prompt, settings, model }) {
-    const { usual, whenCache } = this.#store.state.baseline;
+  #valuesOf(request) {
+    const { prompt, settings, model } = request;
     const expected = [settings.expected ?? ""].flat().join("\n");
-    const sliders =
-      settings.fold === "cache"
-        ? { compression: usual.compression, cache_compression: settings.compression }
-        : { cache_compression: whenCache.compression };
-    return { ...settings, ...sliders, expected, prompt, picker: model };
+    /** @type {Settings} */
+    const values = { ...settings, expected, prompt, picker: model };
+    const { folds } = this.#store.state.baseline;
+    for (const [name, { slider, compression }] of Object.entries(folds)) {
+      values[slider] = name === foldOf(request).name ? settings.compression : compression;
+    }
+    return values;
   }
 
   /** @returns {Settings} */
@@ -110,37 +113,54 @@ function asInABox(value) {
 }
 
 /**
+ * Returns the state after the visitor has used some controls.
  * @param {State} before
- * @param {Settings} changes by control
+ * @param {Settings} byControl the new values
  * @param {Recorded} recorded
  * @returns {State}
  */
-export function withControls(before, changes, recorded) {
+export function withControls(before, byControl, recorded) {
+  const changes = withOneCompression(byControl, before.baseline);
   /** @param {string[]} names */
   const touches = (names) => names.some((name) => name in changes);
-  const isFlip = touches(["fold"]) && Object.keys(changes).length === 1;
-  const recording = isFlip && otherFoldOpened(before, recorded);
+  const isSwitchAlone = touches(["fold"]) && Object.keys(changes).length === 1;
+  const recording = isSwitchAlone && otherFoldOpened(before, recorded, changes.fold);
   if (recording) return recording;
+
   const own = outOfExample(before, withChanges(before.request, changes), recorded);
-  const { request: edit, otherFold } = followingFold(before, own);
+  const { request: edit, foldsLeft } = followingFold(before, own);
   const { request: suited, ...notes } = followingThinking(before, edit);
   const { request, aside } = withWorkThatFits(before, suited);
-  const state = { ...before, ...notes, otherFold, aside };
+  const state = { ...before, ...notes, foldsLeft, aside };
   if (touches(CHANGE_THE_TOKENS)) return retyped(state, request);
-  if (!before.request.settings.groups || !touches(REPLACE_HAND_GROUPS))
-    return edited(state, request);
+  const dropsHandGroups = before.request.settings.groups && touches(REPLACE_HAND_GROUPS);
+  if (!dropsHandGroups) return edited(state, request);
   return editedUndoably(state, "drop", withSettings(request, { groups: null }));
 }
 
 /**
+ * Turns a change of any fold's slider into one of the setting `compression`.
+ * @param {Settings} byControl
+ * @param {Baseline} baseline
+ * @returns {Settings}
+ */
+function withOneCompression(byControl, { folds }) {
+  const sliders = Object.values(folds).map(({ slider }) => slider);
+  const renamed = Object.entries(byControl).map(([name, value]) => [
+    sliders.includes(name) ? "compression" : name,
+    value,
+  ]);
+  return Object.fromEntries(renamed);
+}
+
+/**
  * @param {Request} request
- * @param {Settings} changes by control, so the prompt and the model may be among them
+ * @param {Settings} changes which may be of the prompt and the model too
  * @returns {Request}
  */
 function withChanges(request, changes) {
-  const { prompt = request.prompt, picker = request.model, cache_compression, ...rest } = changes;
+  const { prompt = request.prompt, picker = request.model, ...rest } = changes;
   const settings = { ...request.settings, ...rest };
-  if (cache_compression !== undefined) settings.compression = Number(cache_compression);
   // Several references have a line each. Any other text is one, however many lines it has.
   const { expected } = changes;
   if (Array.isArray(request.settings.expected) && typeof expected === "string") {

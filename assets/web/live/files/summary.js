@@ -1,8 +1,8 @@
 // The table of a file's results, a row for each.
 
 import { button, byId, el, growingList, say } from "../../lib/dom.js";
+import { foldOf } from "../../lib/folds.js";
 import { markedAnswer, wholeText } from "../../lib/marked-answer.js";
-import { foldOf } from "../../lib/result.js";
 import { numberOf, withTable } from "../../lib/tables.js";
 import { referencesText } from "../../lib/verdicts.js";
 import { shorten } from "../../lib/wording.js";
@@ -105,7 +105,7 @@ function tableRow(outcome, batch, open) {
   const parted = summary.first_divergence;
   const prompt = button(shorten(row.prompt, LONGEST_PROMPT_IN_TABLE), () => open(row, origin));
   const measures = [
-    foldOf(row),
+    foldOf(row).name,
     saving(row),
     summary.kl_bits.toFixed(3),
     parted === null ? "identical" : `part at token ${parted + 1}`,

@@ -27,7 +27,7 @@ import { Locker } from "./locker.js";
  * @property {boolean} [running]
  * @property {string[] | null} [movedByThinking]
  * @property {string | null} [settingsFor]
- * @property {Request | null} [otherFold]
+ * @property {State["foldsLeft"]} [foldsLeft]
  * @property {boolean} [hasMore] whether the locker holds work too
  */
 
@@ -128,8 +128,8 @@ export function keepDraft(store, { locker }) {
     }),
     ({ step, running, hasMore }) => {
       const own = outOfLesson(store.state);
-      const { request, movedByThinking, settingsFor, otherFold } = own;
-      const notes = { movedByThinking, settingsFor, otherFold };
+      const { request, movedByThinking, settingsFor, foldsLeft } = own;
+      const notes = { movedByThinking, settingsFor, foldsLeft };
       const view = viewOfRequest(own);
       kept.draft = write({ request, view, step, running, hasMore, ...notes });
       tell();
@@ -213,7 +213,7 @@ export function withDraft(first, recorded, { lists }) {
     ...back,
     movedByThinking: draft.movedByThinking ?? null,
     settingsFor: draft.settingsFor ?? null,
-    otherFold: draft.otherFold ?? null,
+    foldsLeft: draft.foldsLeft ?? {},
     failure: message ? { message } : back.failure,
   };
   const { step } = draft;

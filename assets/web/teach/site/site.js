@@ -1,10 +1,11 @@
 // Starts the static site.
 
+import { foldOf } from "../../lib/folds.js";
 import { Store } from "../../lib/store.js";
 import { takeSystemTheme } from "../../lib/theme.js";
 import { mountPrompt } from "../../views/prompt/prompt.js";
 import { mountViews } from "../../views/views.js";
-import { onFirstExample, otherFoldOpened, recordedTwin } from "../recorded.js";
+import { onFirstExample, otherFoldOpened, otherFoldRecordings, recordedTwin } from "../recorded.js";
 import { mountTop } from "../top/top.js";
 
 /** @import { Recorded } from "../recorded.js" */
@@ -16,8 +17,11 @@ export function start(recorded) {
   mountTop(store, recorded, "Finish");
   mountPrompt(store);
   mountViews(store, {
-    hasOtherFold: () => otherFoldOpened(store.state, recorded) !== null,
-    foldInstead: () => store.set(otherFoldOpened(store.state, recorded) ?? {}),
+    otherFoldAtHand: () => {
+      const [next] = otherFoldRecordings(store.state, recorded);
+      return next ? foldOf(next.result).name : null;
+    },
+    foldInstead: (fold) => store.set(otherFoldOpened(store.state, recorded, fold) ?? {}),
     hasTwin: (decoder) => recordedTwin(store.state, recorded, decoder) !== null,
     findTwin: (decoder) => store.set({ twin: recordedTwin(store.state, recorded, decoder) }),
   });

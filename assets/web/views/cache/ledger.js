@@ -1,6 +1,7 @@
 // What was saved, beside what was lost.
 
 import { el } from "../../lib/dom.js";
+import { foldOf } from "../../lib/folds.js";
 import { inBits, inBytes, percent, sentences } from "../../lib/wording.js";
 
 /** @import { Finished, Timings } from "../../lib/result-types.js" */
@@ -18,10 +19,12 @@ export function ledger(result) {
  * @param {Finished} result
  * @returns {Entry[]}
  */
-function saved({ standard, grouped, timings, cache }) {
+function saved(result) {
+  const { standard, grouped, timings } = result;
+  const { readingUnsaved } = foldOf(result);
   /** @type {Entry} */
   const memory = ["KV cache", `${inBytes(standard.cache_bytes)} → ${inBytes(grouped.cache_bytes)}`];
-  if (cache) return [memory, [READING, "none saved: the whole prompt is read"]];
+  if (readingUnsaved) return [memory, [READING, readingUnsaved]];
   // Every position attends to those before it, so the work grows with their square.
   const workLeft = (grouped.prefill_positions / standard.prefill_positions) ** 2;
   return [

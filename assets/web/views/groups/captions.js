@@ -1,7 +1,7 @@
 // What is said of the groups.
 
 import { groupsOnShow, headName, layerOnShow } from "../../lib/heads.js";
-import { isFinished } from "../../lib/result.js";
+import { hasGroupsPerHead, isFinished } from "../../lib/result.js";
 import { count, sentences, shorten } from "../../lib/wording.js";
 import { blameOnShow, blameSentence } from "../why/blame.js";
 import { groupName } from "./chips.js";
@@ -12,23 +12,24 @@ const LONGEST_NAME = 90;
 
 /** @param {State} state */
 export function groupsLead({ shown: { result } }) {
-  if (result.cache) return "made by each head";
+  if (hasGroupsPerHead(result)) return "made by each head";
   return result.model.merge === "drop" ? "struck tokens are left out" : "each box is read as one";
 }
 
 /** @param {State} state */
 export function groupsTitle(state) {
-  const { compression, cache } = state.shown.result;
-  const groups = cache ? groupsOnShow(state).length : compression.groups;
+  const { compression } = state.shown.result;
+  const isPerHead = hasGroupsPerHead(state.shown.result);
+  const groups = isPerHead ? groupsOnShow(state).length : compression.groups;
   const counts = `${count(compression.tokens, "token")} in ${count(groups, "group")}`;
-  return cache ? `In ${headName(layerOnShow(state))}: ${counts}` : counts;
+  return isPerHead ? `In ${headName(layerOnShow(state))}: ${counts}` : counts;
 }
 
 /** @param {State} state */
 export function groupsKey(state) {
-  const { model, cache, tokens } = state.shown.result;
+  const { model, tokens } = state.shown.result;
   const explanation = blameOnShow(state);
-  const merged = cache
+  const merged = hasGroupsPerHead(state.shown.result)
     ? "The model read every token. This head then kept one slot in its cache for each box."
     : "The model reads the tokens in a coloured box as one.";
   return sentences(
@@ -54,13 +55,14 @@ export function reasonLine(state, editable) {
     const most = count(Number(request.settings.max_group), "token");
     return `A group holds ${most} at most. Raise “Largest group” under More settings.`;
   }
-  if (!group && result.cache) return "";
+  if (!group && hasGroupsPerHead(result)) return "";
   if (!group) {
     const hint = editable ? "Press a group to look inside, or a gap to merge or split." : "";
     return sentences(`${groupsTitle(state)}.`, hint);
   }
   const name = groupName(group, result.tokens);
-  if (result.cache) return `${shorten(name, LONGEST_NAME)} takes one slot in this head.`;
+  if (hasGroupsPerHead(result))
+    return `${shorten(name, LONGEST_NAME)} takes one slot in this head.`;
   const blame = blameOnShow(state)?.groups.find((each) => each.group === pointedGroup);
   if (blame && isFinished(result)) return `${name}. ${blameSentence(blame, result)}`;
   return `${name} starts here because ${group.reason}.`;

@@ -3,7 +3,7 @@
 import { directionOf } from "../../lib/direction.js";
 import { byId, byIdAs, el, markOnly, onClick, say } from "../../lib/dom.js";
 import { groupsOnShow } from "../../lib/heads.js";
-import { isShownWhole, surroundings } from "../../lib/result.js";
+import { hasGroupsPerHead, isShownWhole, surroundings } from "../../lib/result.js";
 import { roving } from "../../lib/roving.js";
 import { blameOnShow, tintsOf } from "../why/blame.js";
 import { groupsKey, groupsLead, reasonLine } from "./captions.js";
@@ -28,13 +28,13 @@ export function mountGroups(store, can) {
   const isEditable = ({ shown: { result }, lesson }) =>
     can.setBoundary !== undefined &&
     !lesson &&
-    !result.cache &&
+    !hasGroupsPerHead(result) &&
     result.model.merge !== "checkpoint";
   /** @param {EventTarget | null} target */
   const toggle = (target) => {
     const chip = target instanceof Element ? target.closest("[data-index]") : null;
     const index = Number(chip?.getAttribute("data-index"));
-    if (chip && !store.state.shown.result.cache)
+    if (chip && !hasGroupsPerHead(store.state.shown.result))
       store.set({ openGroup: index === store.state.openGroup ? null : index });
   };
 

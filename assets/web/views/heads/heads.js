@@ -4,6 +4,7 @@ import { byId, byIdAs, el, say } from "../../lib/dom.js";
 import { layerOnShow } from "../../lib/heads.js";
 import { OWN_LAYER, sameLayer } from "../../lib/look.js";
 import { Plot } from "../../lib/plot.js";
+import { hasGroupsPerHead } from "../../lib/result.js";
 import { groupsTitle } from "../groups/captions.js";
 import { cellOf, gridOf, headsFigure, shadingOf } from "./figure.js";
 
@@ -30,8 +31,8 @@ export function chooseLayer(store, layer) {
 }
 
 /** @param {Result} result */
-export function headsKey({ cache }) {
-  return cache
+export function headsKey(result) {
+  return hasGroupsPerHead(result)
     ? "Each cell is a head: the darker, the more it kept."
     : "Each triangle is the heatmap of one head, one of the model's many readers, on its own scale and without the first token.";
 }
@@ -43,7 +44,7 @@ export function headsKey({ cache }) {
 export function mountHeads(store, can) {
   const [panel, plot] = [byIdAs("heads", HTMLDetailsElement), new Plot("heads")];
   panel.addEventListener("toggle", () => {
-    if (!store.state.shown.result.cache) store.set({ everyHead: panel.open });
+    if (!hasGroupsPerHead(store.state.shown.result)) store.set({ everyHead: panel.open });
   });
   mountChoosing(store, plot);
   store.watch(
@@ -74,7 +75,7 @@ export function mountHeads(store, can) {
 /** @param {State} state */
 function lineUnder(state) {
   const { result } = state.shown;
-  if (result.cache) return `${groupsTitle(state)}.`;
+  if (hasGroupsPerHead(result)) return `${groupsTitle(state)}.`;
   if (result.overview) return `${headsKey(result)} Press one to see it large.`;
   return state.work.overview ? "Reading the prompt…" : "That couldn't be computed.";
 }
@@ -110,7 +111,7 @@ function mountChoosing(store, plot) {
 /** @param {State} state */
 function drawKept({ shown: { result }, templateInGroups }) {
   const box = byId("kept-text");
-  byId("kept").hidden = !result.cache;
+  byId("kept").hidden = !hasGroupsPerHead(result);
   if (!result.cache) return box.replaceChildren();
   const { shaded, heads, key } = shadingOf(result, result.cache, templateInGroups);
   const spans = shaded.map(({ label, keepers, strength }) => {

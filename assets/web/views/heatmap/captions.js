@@ -92,7 +92,8 @@ export function cellLine(state) {
   if (work.attention) return "Computing…";
   if (!pointedCell) {
     if (failure?.from?.task === "attention") return "That couldn't be computed.";
-    const lacks = scene.isOfCache && !scene.isTheChoosers && "This head's own is not at hand.";
+    const lacks =
+      scene.hasGroupsPerHead && !scene.isTheChoosers && "This head's own is not at hand.";
     return sentences(`In ${headName(scene)}.`, lacks || "Point at a cell to read it.");
   }
   const { weights, block, top, left } = gridOf(scene);

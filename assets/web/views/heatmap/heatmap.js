@@ -5,7 +5,7 @@ import { tallestChart } from "../../lib/figure.js";
 import { groupsOnShow, layerOnShow } from "../../lib/heads.js";
 import { Plot } from "../../lib/plot.js";
 import { range } from "../../lib/range.js";
-import { surroundings } from "../../lib/result.js";
+import { hasGroupsPerHead, surroundings } from "../../lib/result.js";
 import { exactPercent } from "../../lib/wording.js";
 import { chooseLayer } from "../heads/heads.js";
 import { cellLine, heatmapKey, strongest } from "./captions.js";
@@ -48,7 +48,7 @@ export function mountHeatmap(store, can) {
     byId("sink-switch").hidden = besides === "memory";
     say(
       "hides",
-      `Hide ${besides && !scene.isOfCache ? "the chat template and " : ""}the first token`,
+      `Hide ${besides && !scene.reachesTemplate ? "the chat template and " : ""}the first token`,
     );
     byId("zoom").hidden = !canZoomIn(inView(scene));
     byId("unzoom").hidden = !scene.zoom;
@@ -99,11 +99,11 @@ function mountLayerMenus(store, can) {
     ({ shown: { result } }) => ({
       layers: result.cache?.groups.length ?? result.model.layers,
       heads: result.cache?.groups[0].length ?? result.model.heads,
-      isOfCache: result.cache !== undefined,
+      isPerHead: hasGroupsPerHead(result),
     }),
-    ({ layers, heads, isOfCache }) => {
-      const all = isOfCache ? [] : [el("option", { value: ALL_HEADS }, "all")];
-      byId("layer-menus").hidden = !can.run && !isOfCache;
+    ({ layers, heads, isPerHead }) => {
+      const all = isPerHead ? [] : [el("option", { value: ALL_HEADS }, "all")];
+      byId("layer-menus").hidden = !can.run && !isPerHead;
       layerMenu.replaceChildren(...numberedOptions(layers || 1));
       headMenu.replaceChildren(...all, ...numberedOptions(heads));
     },

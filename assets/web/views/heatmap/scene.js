@@ -1,6 +1,7 @@
 // What the heatmap shows: which attention, which tokens, and which relations get a dot.
 
 import { USUAL_THRESHOLD, thresholdOnShow } from "../../lib/derived.js";
+import { foldOf } from "../../lib/folds.js";
 import {
   coarseMaps,
   groupsOnShow,
@@ -9,7 +10,7 @@ import {
   scoresOnShow,
 } from "../../lib/heads.js";
 import { OWN_LAYER, sameLayer } from "../../lib/look.js";
-import { surroundings } from "../../lib/result.js";
+import { hasGroupsPerHead, surroundings } from "../../lib/result.js";
 
 /** @import { Zoom } from "../../lib/look.js" */
 /** @import { Attention, CloseUp, Relation } from "../../lib/result-types.js" */
@@ -26,7 +27,7 @@ const NONE = [];
 /** @param {State} state */
 export function sceneOf(state) {
   const { shown, closeUp, templateInHeatmap, zoom } = state;
-  const { tokens, relations, attention, settings, overview, cache, choice, model } = shown.result;
+  const { tokens, relations, attention, settings, overview, choice, model } = shown.result;
   const wanted = layerOnShow(state);
   // Until the head's own attention comes, its small picture stands in, or else the last one does.
   const coarse =
@@ -44,8 +45,9 @@ export function sceneOf(state) {
     scores: state.lesson ? undefined : scoresOnShow(state), // its step comes before any group
     drops: model.merge === "drop",
     // Whether this is the very attention that the groups on show were chosen from.
-    isTheChoosers: sameLayer({ layer, head }, cache ? wanted : OWN_LAYER),
-    isOfCache: cache !== undefined,
+    isTheChoosers: sameLayer({ layer, head }, hasGroupsPerHead(shown.result) ? wanted : OWN_LAYER),
+    hasGroupsPerHead: hasGroupsPerHead(shown.result),
+    reachesTemplate: foldOf(shown.result).reachesTemplate,
     isCoarse: coarse !== undefined,
     layer,
     head,
@@ -84,9 +86,8 @@ export function gridOf({ closeUp, map }) {
  * @param {Scene} scene
  * @returns {Zoom}
  */
-export function wholeOf({ tokens, withTemplate, isOfCache }) {
-  // The cache fold covers the template too.
-  const roles = tokens.map((token) => (isOfCache ? "user" : token.role));
+export function wholeOf({ tokens, withTemplate, reachesTemplate }) {
+  const roles = tokens.map((token) => (reachesTemplate ? "user" : token.role));
   const last = withTemplate ? tokens.length - 1 : roles.lastIndexOf("user");
   const first = withTemplate ? 0 : Math.min(last, Math.max(1, roles.indexOf("user")));
   return { rows: [first, last], columns: [first, last] };

@@ -1,7 +1,8 @@
 // The pinned runs as numbered points: drift against compression.
 
 import { axis, baseLayout } from "../../lib/figure.js";
-import { cacheRatio, foldOf } from "../../lib/result.js";
+import { foldOf } from "../../lib/folds.js";
+import { cacheRatio } from "../../lib/result.js";
 import { colour } from "../../lib/theme.js";
 
 /** @import { Figure } from "../../lib/figure.js" */
@@ -11,7 +12,6 @@ const LOWEST_TOP_BITS = 0.1;
 const HEADROOM = 1.15;
 // So that the numbers of runs that fall on one spot can all be read.
 const SIDES = /** @type {const} */ (["top left", "top right", "middle right", "middle left"]);
-const SYMBOLS = /** @type {const} */ ({ input: "circle", cache: "square" });
 
 /**
  * @param {Finished[]} pins
@@ -25,12 +25,12 @@ export function pinsFigure(pins) {
     data: pins.map((pin, i) => ({
       x: [ratios[i]],
       y: [drifts[i]],
-      text: [`${i + 1}: ${foldOf(pin)}`],
+      text: [`${i + 1}: ${foldOf(pin).name}`],
       mode: "text+markers",
       textposition: SIDES[i],
       cliponaxis: false,
       hoverinfo: "none",
-      marker: { color: colour(`edge-${i}`), size: 12, symbol: SYMBOLS[foldOf(pin)] },
+      marker: { color: colour(`edge-${i}`), size: 12, symbol: foldOf(pin).symbol },
     })),
     layout: baseLayout({
       height: 240,

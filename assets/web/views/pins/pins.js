@@ -1,10 +1,11 @@
 // Runs that are pinned, to compare them in one table and one plot.
 
 import { button, byId, byIdAs, download, el, onClick, say, table } from "../../lib/dom.js";
+import { foldOf } from "../../lib/folds.js";
 import { opened, remembered } from "../../lib/history.js";
 import { markedAnswer } from "../../lib/marked-answer.js";
 import { Plot } from "../../lib/plot.js";
-import { MOST_PINS, cacheRatio, foldOf, isFinished, samePin } from "../../lib/result.js";
+import { MOST_PINS, cacheRatio, isFinished, samePin } from "../../lib/result.js";
 import { savable, savableAlone } from "../../lib/saving.js";
 import { expectedLine } from "../../lib/verdicts.js";
 import { sentences, times } from "../../lib/wording.js";
@@ -97,9 +98,21 @@ export function pinsKey(pins) {
   );
   return sentences(
     "Further right saves more, and lower loses less.",
-    new Set(pins.map(foldOf)).size > 1 &&
-      "Compare savings within one fold: the cache fold has read the prompt before it folds, so it can save more and still lose less.",
+    foldsCaveat(pins),
     baselines.size > 1 &&
       "These runs differ in their prompt or their standard answer, so not all of the gap between them is due to grouping.",
   );
+}
+
+/**
+ * Warns against comparing the savings of different folds, and says why.
+ * @param {Finished[]} pins
+ */
+function foldsCaveat(pins) {
+  const folds = [...new Set(pins.map(foldOf))];
+  const reasons = folds
+    .filter(({ advantage }) => advantage)
+    .map(({ name, advantage }) => `the ${name} fold ${advantage}`);
+  if (folds.length < 2 || !reasons.length) return "";
+  return `Compare savings within one fold: ${reasons.join("; ")}.`;
 }

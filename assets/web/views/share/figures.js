@@ -1,9 +1,10 @@
 // Each figure of a state as an SVG or PNG file, with its title and its key.
 
 import { el } from "../../lib/dom.js";
+import { foldOf } from "../../lib/folds.js";
 import { headName, layerOnShow } from "../../lib/heads.js";
 import { pictureOf } from "../../lib/plot.js";
-import { isFinished } from "../../lib/result.js";
+import { hasGroupsPerHead, isFinished } from "../../lib/result.js";
 import { inset, slide } from "../../lib/svg.js";
 import { expectedLine } from "../../lib/verdicts.js";
 import { sentences } from "../../lib/wording.js";
@@ -75,7 +76,7 @@ export const FIGURES = {
   heads: (state) => {
     const [{ result }, chosen] = [state.shown, layerOnShow(state)];
     const grid = gridOf(result, true);
-    const title = result.cache ? "How much each head kept" : "Every head's attention";
+    const title = hasGroupsPerHead(result) ? "How much each head kept" : "Every head's attention";
     const key = sentences(headsKey(result), chosen.head !== null && `Framed: ${headName(chosen)}.`);
     return grid && (() => [title, headsFigure(result, grid, chosen, WIDTH), key]);
   },
@@ -101,11 +102,12 @@ export const FIGURES = {
     entropyFigure(pairsOf(result), { width: WIDTH, height: HEIGHT }, entropyItself),
     entropyKey(result, entropyItself),
   ]),
-  cache: ofAnswers((result) => [
-    "The KV cache, before and after",
-    cacheFigure(result),
-    sentences(...sums(result), !result.cache && `Reading time: ${readingTime(result.timings)}.`),
-  ]),
+  cache: ofAnswers((result) => {
+    const savesReading = !foldOf(result).readingUnsaved;
+    const reading = savesReading && `Reading time: ${readingTime(result.timings)}.`;
+    const key = sentences(...sums(result), reading);
+    return ["The KV cache, before and after", cacheFigure(result), key];
+  }),
   sweep: (state) => {
     const sweep = sweepOf(state);
     if (!seriesOf(sweep).drawn.length) return null;

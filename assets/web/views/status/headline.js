@@ -2,6 +2,7 @@
 
 import { answersAreStale, groupsAreStale } from "../../lib/derived.js";
 import { byId, byIdAs, onClick, say } from "../../lib/dom.js";
+import { foldOf } from "../../lib/folds.js";
 import { cacheRatio, isFinished } from "../../lib/result.js";
 import { times } from "../../lib/wording.js";
 
@@ -30,16 +31,30 @@ function cost({ agreement, standard, grouped }) {
 }
 
 /**
- * Says so if most of the prompt lies where the input fold doesn't reach.
+ * Says so if most of the prompt lies where its fold doesn't reach.
  * @param {Result} result
  */
-function outOfReach({ cache, tokens, model, messages }) {
+function outOfReach(result) {
+  const { tokens, model, messages } = result;
+  const fold = foldOf(result);
   const others = tokens.filter(({ role }) => role !== "user").length;
-  if (cache || model.merge === "checkpoint" || 2 * others <= tokens.length) return "";
+  if (fold.reachesTemplate || model.merge === "checkpoint" || 2 * others <= tokens.length)
+    return "";
   const parts = messages ? "earlier turns and chat template" : "system message and chat template";
   const where = tokens[0].role === "memory" ? "model's memory and chat template" : parts;
   const counts = [others, tokens.length].map((number) => number.toLocaleString("en"));
-  return `The input fold can't reach ${counts.join(" of the ")} tokens: the ${where}.`;
+  return `The ${fold.name} fold can't reach ${counts.join(" of the ")} tokens: the ${where}.`;
+}
+
+/**
+ * Returns the name of the fold that is worth trying in place of the result's, if there is one.
+ * @param {Result} result
+ * @param {Abilities} can
+ */
+function foldToOffer(result, can) {
+  if (can.otherFoldAtHand) return can.otherFoldAtHand();
+  const differs = isFinished(result) && result.agreement.first_divergence !== null;
+  return differs || outOfReach(result) ? foldOf(result).offersInstead : null;
 }
 
 /**
@@ -47,9 +62,10 @@ function outOfReach({ cache, tokens, model, messages }) {
  * @param {Abilities} can
  */
 export function mountHeadline(store, can) {
-  onClick("fold-instead", () =>
-    can.foldInstead?.(store.state.shown.result.cache ? "input" : "cache"),
-  );
+  onClick("fold-instead", () => {
+    const offered = foldToOffer(store.state.shown.result, can);
+    if (offered) can.foldInstead?.(offered);
+  });
   onClick("see-saved", () => {
     const card = byIdAs("saved", HTMLDetailsElement);
     card.open = true;
@@ -62,14 +78,12 @@ export function mountHeadline(store, can) {
       isStale: groupsAreStale(state) || answersAreStale(state),
     }),
     ({ result, isStale }) => {
-      const reach = outOfReach(result);
-      const differs = isFinished(result) && result.agreement.first_divergence !== null;
-      const isWorthIt = can.hasOtherFold?.() ?? (!result.cache && (differs || reach !== ""));
+      const offered = foldToOffer(result, can);
       say("headline", headline(result));
       byId("headline").classList.toggle("wf-stale", isStale);
-      say("reach", reach);
-      say("fold-instead", `Fold the ${result.cache ? "input" : "cache"} instead`);
-      byId("fold-instead").hidden = !can.foldInstead || !isWorthIt || isStale;
+      say("reach", outOfReach(result));
+      if (offered) say("fold-instead", `Fold the ${offered} instead`);
+      byId("fold-instead").hidden = !can.foldInstead || !offered || isStale;
     },
   );
 }

@@ -1,9 +1,12 @@
 // What the sweep's lines mean, and what follows from them.
 
 import { count, sentences } from "../../lib/wording.js";
-import { CONTROL_RULE, evaluatedSeries, seriesOf } from "./series.js";
+import { CONTROL_RULE, LEARNED_RULE, sameMethod } from "./lines.js";
+import { evaluatedLines, evaluationsOf, foldEvaluated, seriesOf } from "./series.js";
 
-/** @import { Series, Sweep } from "./series.js" */
+/** @import { Evaluation } from "../../lib/result-types.js" */
+/** @import { Line } from "./lines.js" */
+/** @import { Sweep } from "./series.js" */
 
 const DRIFT = "Drift is how far folding moved the model's chances: lower is better.";
 
@@ -18,74 +21,95 @@ export function sweepKey(sweep) {
 }
 
 /**
- * @param {Series[]} drawn
+ * @param {Line[]} drawn
  * @param {Sweep} sweep
  */
-function ofThisPrompt(drawn, { ofInput, ofCache, isOfCache }) {
+function ofThisPrompt(drawn, sweep) {
+  const { fold } = sweep;
   const control = drawn.find(({ rule }) => rule === CONTROL_RULE);
-  const rules = drawn.filter(({ words }) => words.startsWith("by the"));
-  const evaluation = isOfCache ? ofCache : ofInput;
-  const means = evaluatedSeries(evaluation, "kl");
-  return sentences(
-    DRIFT,
-    ...rules.flatMap((series) => {
-      if (!control) return [];
-      const [own, chance] = [series, control].map(({ words }) =>
-        means.find((each) => each.words === words),
-      );
-      const many = `${evaluation?.prompts} test questions`;
-      const general = own && chance ? `; over ${many}, ${outcome(own, chance)}` : "";
-      // Every line is tried at the same compressions, in the same order.
-      const both = series.points.slice(0, control.points.length);
-      const wins = both.filter(({ value }, i) => value < control.points[i].value).length;
-      const here = `drifts less than chance at ${wins} of ${count(both.length, "compression")}`;
-      return [`On this prompt, folding ${series.words} ${here}${general}.`];
-    }),
-    "One prompt is an anecdote.",
+  const evaluation = evaluationsOf(sweep).find((each) => foldEvaluated(each) === fold);
+  // The published rules are controls too, so nothing is claimed of them.
+  const tested = drawn.filter(
+    ({ subject, rule }) =>
+      subject === "rule" && rule !== CONTROL_RULE && !fold.publishedRules.has(rule),
   );
+  const findings = control ? tested.map((line) => againstChance(line, control, evaluation)) : [];
+  return sentences(DRIFT, ...findings, "One prompt is an anecdote.");
 }
 
 /**
- * By whether their 95% intervals overlap.
- * @param {Series} series
- * @param {Series} control
+ * @param {Line} line
+ * @param {Line} control
+ * @param {Evaluation | undefined} evaluation
  */
-function outcome({ points }, control) {
-  const pairs = points.slice(0, control.points.length).map((own, i) => [own, control.points[i]]);
+function againstChance(line, control, evaluation) {
+  const pairs = pairsOf(line, control);
+  const wins = pairs.filter(([own, chance]) => own.value < chance.value).length;
+  const here = `drifts less than chance at ${wins} of ${count(pairs.length, "compression")}`;
+  const general = evaluation ? inGeneral(line, control, evaluation) : "";
+  return `On this prompt, folding ${line.words} ${here}${general}.`;
+}
+
+/**
+ * Says how the same two methods compare on the test questions, by their 95% intervals.
+ * @param {Line} line
+ * @param {Line} control
+ * @param {Evaluation} evaluation
+ */
+function inGeneral(line, control, evaluation) {
+  const means = evaluatedLines(evaluation, "kl");
+  const ownMean = means.find((each) => sameMethod(each, line));
+  const chanceMean = means.find((each) => sameMethod(each, control));
+  if (!ownMean || !chanceMean) return "";
+
+  const pairs = pairsOf(ownMean, chanceMean);
   const better = pairs.filter(([own, chance]) => own.high < chance.low).length;
   const worse = pairs.filter(([own, chance]) => own.low > chance.high).length;
-  if (!better && !worse) return "it ties with chance";
-  return `it clearly beats chance at ${better} of ${pairs.length}`;
+  const outcome =
+    better || worse ? `clearly beats chance at ${better} of ${pairs.length}` : "ties with chance";
+  return `; over ${evaluation.prompts} test questions, it ${outcome}`;
+}
+
+/**
+ * Pairs the points of two lines. Every line is tried at the same compressions, in the same order.
+ * @param {Line} line
+ * @param {Line} control
+ */
+function pairsOf({ points }, control) {
+  return points.slice(0, control.points.length).map((own, i) => [own, control.points[i]]);
 }
 
 /** @param {Sweep} sweep */
-function ofTheQuestions({ view, ofInput, ofCache }) {
-  const samples = [ofCache, ofInput].flatMap((each) => {
-    if (!each) return [];
-    const right = view === "kept" ? `the ${each.rows[0].standard_right} answered rightly of ` : "";
-    return [`${right}${each.prompts} questions`];
-  });
+function ofTheQuestions(sweep) {
+  const { view } = sweep;
+  const evaluations = evaluationsOf(sweep);
+  /** @param {Evaluation} evaluation */
+  const sampleOf = ({ rows, prompts }) => {
+    const right = view === "kept" ? `the ${rows[0].standard_right} answered rightly of ` : "";
+    return `${right}${prompts} questions`;
+  };
+  const sample = sampleOf(evaluations[0]);
+  const exceptions = evaluations
+    .filter((each) => sampleOf(each) !== sample)
+    .map((each) => `for the ${foldEvaluated(each).name} fold on ${sampleOf(each)}`);
   return sentences(
     view === "kept" ? "Of the answers that are right from tokens, those still right." : DRIFT,
-    `Measured on ${[...new Set(samples)].join(", and for the input fold on ")},`,
+    `Measured on ${[sample, ...exceptions].join(", and ")},`,
     "each about a passage (English XQuAD). Bars are 95% intervals.",
   );
 }
 
-/**
- * A trained merge without a `learned` line is a format 1 adapter's, which has no scorer.
- * @param {Series[]} drawn
- */
+/** @param {Line[]} drawn */
 function whoChooses(drawn) {
-  const ofInput = drawn.filter(({ isOfCache }) => !isOfCache);
-  /** @param {string} name */
-  const has = (name) => ofInput.some(({ rule, merge }) => rule === name && merge === "trained");
+  const trained = drawn.filter(({ merge }) => merge === "trained");
+  const learned = trained.filter(({ rule }) => rule === LEARNED_RULE);
+  // A trained merge without a `learned` line is a format 1 adapter's, which has no scorer.
+  const lacksScorer = trained.some(
+    ({ rule, fold }) => rule === "attention" && !learned.some((line) => line.fold === fold),
+  );
   return sentences(
-    drawn.length > ofInput.length &&
-      "The cache fold's learned rule forecasts what each head will need.",
-    has("learned") && "The input fold's learned rule is a small network that never sees attention.",
-    !has("learned") &&
-      has("attention") &&
+    ...learned.map(({ fold }) => `The ${fold.name} fold's learned rule ${fold.learnedRule}.`),
+    lacksScorer &&
       "With this adapter, the attention rule goes mostly by the adapter's estimate of risk.",
     drawn.some(({ merge }) => merge === "drop") && "Dropping leaves tokens out, and merges none.",
   );

@@ -27,7 +27,7 @@ export function mountSweep(store, can) {
   linesSwitch.addEventListener("change", () => store.set({ everyLine: linesSwitch.checked }));
   store.watch(sweepOf, (sweep) => {
     const hasOwn = Boolean(can.sweep ?? sweep.points);
-    const isEvaluated = Boolean(sweep.ofInput ?? sweep.ofCache);
+    const { isEvaluated } = sweep;
     byId("sweep").hidden = !hasOwn && !isEvaluated;
     for (const option of menu.options) {
       option.disabled = option.value === "prompt" ? !hasOwn : !isEvaluated;

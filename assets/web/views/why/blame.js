@@ -1,6 +1,6 @@
 // How much harm each group did, as a colour and in words.
 
-import { isFinished } from "../../lib/result.js";
+import { hasGroupsPerHead, isFinished } from "../../lib/result.js";
 import { count, inBits, percent } from "../../lib/wording.js";
 
 /** @import { Blame, Finished } from "../../lib/result-types.js" */
@@ -20,11 +20,11 @@ export function explanationOnShow({ explained, shown: { result } }) {
 }
 
 /**
- * The same, if it is of the groups themselves. The cache fold's is of stretches in heads.
+ * The same, if it blames groups. Where each head has its own, it blames stretches in heads.
  * @param {State} state
  */
 export function blameOnShow(state) {
-  return state.shown.result.cache ? null : explanationOnShow(state);
+  return hasGroupsPerHead(state.shown.result) ? null : explanationOnShow(state);
 }
 
 /**

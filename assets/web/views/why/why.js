@@ -4,7 +4,13 @@ import { withoutTasks } from "../../lib/changes.js";
 import { answersAreStale } from "../../lib/derived.js";
 import { bar, byId, el, onClick, say } from "../../lib/dom.js";
 import { pieceName } from "../../lib/pieces.js";
-import { cacheRatio, endsOf, isFinished, isSplittable } from "../../lib/result.js";
+import {
+  cacheRatio,
+  endsOf,
+  hasGroupsPerHead,
+  isFinished,
+  isSplittable,
+} from "../../lib/result.js";
 import { spelled } from "../../lib/whitespace.js";
 import { count, percent, sentences, shorten, times } from "../../lib/wording.js";
 import { explanationOnShow, shareOfDrift } from "./blame.js";
@@ -43,7 +49,8 @@ export function mountWhy(store, can) {
     }),
     ({ result, explanation, searching, place, isCurrent }) => {
       const isOpen = searching || explanation !== null;
-      const hasNothingToFind = result.cache && result.agreement?.first_divergence === null;
+      const hasNothingToFind =
+        hasGroupsPerHead(result) && result.agreement?.first_divergence === null;
       const canAsk =
         isCurrent && !hasNothingToFind && (can.explain ?? (!isOpen && result.explanation));
       const isAnswered = searching || explanation?.complete === true;
