@@ -28,23 +28,29 @@ _LINES = {
 
 
 def chart(reports: list[dict[str, Any]]) -> str:
+    """Returns an SVG with a line for each method in `_LINES`."""
     rows = [row for report in reports for row in report["rows"]]
-    first, right = reports[0], rows[0]["standard_right"]
-    about = (
-        f"{first['model']['name'].split('/')[-1]}, on the {right} of {first['prompts']} questions "
-        "that it answers rightly unfolded. Bars are 95% intervals."
-    )
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" '
         'font-family="sans-serif" font-size="15"><rect width="100%" height="100%" fill="white"/>',
         _text(_LEFT, 24, "Right answers kept", 'font-size="18" font-weight="bold"'),
-        _text(_LEFT, 44, about, 'font-size="13" fill="#555"'),
+        _text(_LEFT, 44, _sample(reports[0], rows), 'font-size="13" fill="#555"'),
         *_axes(),
     ]
     for number, (method, look) in enumerate(_LINES.items()):
         own = [row for row in rows if (row["fold"], row["rule"], row["merge"]) == method]
         parts += _line(own, *look, _TOP + _KEY_SPACING * (number + 1 + (method[0] == "input")))
     return "\n".join([*parts, "</svg>"])
+
+
+def _sample(report: dict[str, Any], rows: list[Row]) -> str:
+    """Says what the shares are of. That varies, as each row leaves out what wasn't judged."""
+    model = report["model"]["name"].split("/")[-1]
+    right = [row["standard_right"] for row in rows]
+    return (
+        f"{model}, on {report['prompts']} questions. Each point is a share of {min(right)} to "
+        f"{max(right)} answers that were right unfolded. Bars are 95% intervals."
+    )
 
 
 def _axes() -> Iterator[str]:

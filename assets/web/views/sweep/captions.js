@@ -85,7 +85,7 @@ function ofTheQuestions(sweep) {
   const evaluations = evaluationsOf(sweep);
   /** @param {Evaluation} evaluation */
   const sampleOf = ({ rows, prompts }) => {
-    const right = view === "kept" ? `the ${rows[0].standard_right} answered rightly of ` : "";
+    const right = view === "kept" ? `the ${rightAnswers(rows)} answered rightly of ` : "";
     return `${right}${prompts} questions`;
   };
   const sample = sampleOf(evaluations[0]);
@@ -95,8 +95,21 @@ function ofTheQuestions(sweep) {
   return sentences(
     view === "kept" ? "Of the answers that are right from tokens, those still right." : DRIFT,
     `Measured on ${[sample, ...exceptions].join(", and ")},`,
-    "each about a passage (English XQuAD). Bars are 95% intervals.",
+    "each about a passage (English XQuAD).",
+    view === "kept" && "A question is left out where either answer can't be judged.",
+    "Bars are 95% intervals.",
   );
+}
+
+/**
+ * Says how many right answers the shares are of. It varies, as each leaves out what wasn't judged.
+ * @param {Evaluation["rows"]} rows
+ */
+function rightAnswers(rows) {
+  const counts = rows.map((row) => row.standard_right ?? 0);
+  const fewest = Math.min(...counts);
+  const most = Math.max(...counts);
+  return fewest === most ? `${most}` : `${fewest} to ${most}`;
 }
 
 /** @param {Line[]} drawn */
