@@ -109,6 +109,7 @@ def test_a_registered_rule_is_offered_run_and_swept(own_methods, served, visit):
 
     own = Served(*served.pool.offered.values())
     try:
+        own.pool.load()
         page = visit(own.url)
         option = visitor.control(page, "rule").locator("label:has(input[value='key-norm'])")
         expect(option).to_be_hidden()

@@ -54,21 +54,18 @@ def test_the_judge_is_told_the_question(page, core):
 
 def test_an_answer_that_is_not_judged_says_so_wherever_it_shows(page, visit, tmp_path):
     result = recorded()["examples"][0]["result"]
-    answer, reference = result["grouped"]["text"].strip(), result["settings"]["expected"]
-    page.route("**/page/judge", lambda route: route.fulfill(json=[True, None]))
-    try:
-        visitor.upload(page, "open", "rows.jsonl", json.dumps(result | {"line": 1}).encode())
-        cells = page.locator("#wf-rows td")
-        expect(cells.nth(2)).to_have_text(f"“{reference}”")
-        expect(cells.nth(4)).to_have_text(f"not judged{answer}")
-        expect(page.locator("#wf-totals")).to_contain_text("Not judged: 0 from tokens, 1 from")
-        assert b"0 of 0, and 1 not judged" in visitor.download(page, "Summary as CSV")
-        page.click("#wf-rows button")
-        expect(marks(page)).to_have_text(["✓ right", "not judged"])
-        visitor.more(page, "answers").click("#wf-pin")
-        (tmp_path / "page.html").write_bytes(visitor.download(page, "Offline page"))
-    finally:
-        page.unroute("**/page/judge")
+    answer, reference = "It was Ingrid.", "Ingrid Halvorsen"
+    result = result | {"line": 1, "grouped": result["grouped"] | {"text": answer}}
+    visitor.upload(page, "open", "rows.jsonl", json.dumps(result).encode())
+    cells = page.locator("#wf-rows td")
+    expect(cells.nth(2)).to_have_text(f"“{reference}”")
+    expect(cells.nth(4)).to_have_text(f"not judged{answer}")
+    expect(page.locator("#wf-totals")).to_contain_text("Not judged: 0 from tokens, 1 from")
+    assert b"0 of 0, and 1 not judged" in visitor.download(page, "Summary as CSV")
+    page.click("#wf-rows button")
+    expect(marks(page)).to_have_text(["✓ right", "not judged"])
+    visitor.more(page, "answers").click("#wf-pin")
+    (tmp_path / "page.html").write_bytes(visitor.download(page, "Offline page"))
     offline = visit((tmp_path / "page.html").as_uri(), offline=True)
     line = f"Expected: “{reference}”."
     expect(marks(offline)).to_have_text(["✓ right", "not judged"])

@@ -8,14 +8,6 @@ from browser.visitor import upload
 QUESTIONS = [
     ("a.csv", b"Pregunta\nName a river.\nWhy?", "a heading", "header", "true", "Name a river."),
     (
-        "a.csv",
-        "prompt\nWhy is it Ťava?\nWhy?".encode("cp1250"),
-        "Choose another encoding",
-        "encoding",
-        "cp1250",
-        "Why is it Ťava?",
-    ),
-    (
         "a.txt",
         b"Add 1 and 2.\nBe brief.\n---\nWhy?",
         "each block",
@@ -45,6 +37,15 @@ def test_each_question_can_be_answered(page, name, data, asked, choice, answer, 
     page.select_option(f"#wf-file-{choice}", answer)
     expect(page.get_by_role("button", name="Run 2 prompts")).to_be_enabled()
     expect(page.locator("#wf-preview-rows .wf-prompt-cell").first).to_have_text(first)
+    page.click("#wf-drop-file")
+
+
+def test_a_guessed_encoding_is_shown_in_a_word_and_can_be_changed(page):
+    upload(page, "upload", "a.csv", "prompt\nIs the čaj hot?\nWhy?".encode("cp1250"))
+    expect(page.locator("#wf-files-status")).to_contain_text("as cp1252, which gives 'èaj'")
+    page.select_option("#wf-file-encoding", "cp1250")
+    expect(page.locator("#wf-preview-rows .wf-prompt-cell").first).to_have_text("Is the čaj hot?")
+    expect(page.get_by_role("button", name="Run 2 prompts")).to_be_enabled()
     page.click("#wf-drop-file")
 
 
