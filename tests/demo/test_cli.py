@@ -55,15 +55,15 @@ def test_runs_are_pinned_and_saved_together(cli, tiny_folder, tmp_path):
 
 def test_batch_and_eval_ask_for_the_column_and_name_the_encoding(cli, tiny_folder, tmp_path):
     file = tmp_path / "form.csv"
-    file.write_bytes("Кто;Вопрос\r\nАня;Отчего зимой идёт снег?\r\n".encode("cp1251"))
+    file.write_bytes("Schüler;Rätsel\r\nAnna;Warum schneit es im Winter?\r\n".encode("cp1252"))
     flags = ("--model", tiny_folder, "--max-new-tokens", 1)
     for command in (["batch", file], ["eval", file, "--only", "words"]):
         status, _, err = cli(*command, *flags)
-        assert status == 2 and "--column one of 'Кто', 'Вопрос'" in err
-        status, _, err = cli(*command, *flags, "--column", "Вопрос")
-        assert status == 0 and "read as cp1251, which gives 'Кто'" in err
-    result = json.loads(cli("batch", file, *flags, "--column", "B", "--encoding", "koi8-r")[1])
-    assert result["columns"] == {"йРН": "юМЪ"}
+        assert status == 2 and "--column one of 'Schüler', 'Rätsel'" in err
+        status, _, err = cli(*command, *flags, "--column", "Rätsel")
+        assert status == 0 and "read as cp1252, which gives 'Schüler'" in err
+    result = json.loads(cli("batch", file, *flags, "--column", "B", "--encoding", "cp1251")[1])
+    assert result["columns"] == {"Schьler": "Anna"}
 
 
 @pytest.mark.parametrize(

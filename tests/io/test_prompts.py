@@ -127,7 +127,7 @@ def test_a_conversation_is_grouped_at_its_last_user_turn():
     assert (row.conversation.messages(), row.answers) == (turns[:3], ("7",))
 
 
-@pytest.mark.parametrize("english_rows", [2, 40])
+@pytest.mark.parametrize("other_rows", ["", "A;Why?\r\n" * 40, "7;12\r\n" * 40], ids=len)
 @pytest.mark.parametrize(
     ("prompt", "word"),
     [
@@ -143,8 +143,8 @@ def test_a_conversation_is_grouped_at_its_last_user_turn():
         ("Is 5 € much?", "€"),
     ],
 )
-def test_a_western_spreadsheet_is_read_and_a_word_of_it_is_shown(prompt, word, english_rows):
-    text = "Name;Prompt\r\n" + "A;Why is the sky blue?\r\n" * english_rows + f"B;{prompt}\r\n"
+def test_a_western_spreadsheet_is_read_and_a_word_of_it_is_shown(prompt, word, other_rows):
+    text = f"Name;Prompt\r\n{other_rows}B;{prompt}\r\n"
     file = reading(text.encode("cp1252"), "a.csv")
     assert file.rows()[-1].conversation.prompt == prompt
     assert f"read as cp1252, which gives {word!r}" in file.notes()[0]
@@ -154,20 +154,33 @@ def test_a_western_spreadsheet_is_read_and_a_word_of_it_is_shown(prompt, word, e
 @pytest.mark.parametrize(
     ("encoding", "prompt"),
     [
-        ("cp932", "空はなぜ青いのですか？"),
-        ("gb18030", "天空为什么是蓝色的？"),
-        ("big5", "天空為什麼是藍色的？"),
-        ("cp1251", "Отчего зимой идёт снег?"),
         ("utf-32-le", "Café?"),
         ("utf-32-be", "Café?"),
         ("utf-8", "é"),
         ("utf-8", "\x1b[1m"),
+        ("utf-8", "Is <meta charset=windows-1252> passé?"),
     ],
 )
-def test_the_encoding_is_detected_and_only_unicode_goes_without_a_note(encoding, prompt):
+def test_unicode_is_detected_and_goes_without_a_note(encoding, prompt):
     file = reading(f"Name;Prompt\r\nA;{prompt}\r\n".encode(encoding), "a.csv")
     assert [row.conversation.prompt for row in file.rows()] == [prompt]
-    assert bool(file.notes()) != encoding.startswith("utf")
+    assert not file.notes()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "prompt"),
+    [
+        ("cp932", "空はなぜ青いのですか？"),
+        ("gb18030", "天空为什么是蓝色的？"),
+        ("big5", "天空為什麼是藍色的？"),
+        ("cp1251", "Отчего зимой идёт снег?"),
+    ],
+)
+def test_another_encoding_is_never_misread_in_silence_and_can_be_named(encoding, prompt):
+    data = f"Name;Prompt\r\nA;{prompt}\r\n".encode(encoding)
+    file = reading(data, "a.csv")
+    assert file.questions or "read as cp1252" in file.notes()[0]
+    assert prompts(data, "a.csv", encoding=encoding) == [prompt]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

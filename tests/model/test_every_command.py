@@ -31,7 +31,7 @@ def test_the_teacher_sees_what_a_visitor_does(folder):
     jobs = [service.comparison(prompt, settings) for prompt in PROMPTS[:3]]
     for job in jobs:
         service.engine.submit(job).result()
-    prompts = [job.request.prompt for job in jobs]
+    prompts = [job.fold.request.prompt for job in jobs]
     unanswered = [Example(np.array(p.ids), range(p.user.start, 9), np.arange(0)) for p in prompts]
     examples = answered(model, unanswered, [job.answers[0].ids for job in jobs], Random(0))
     batch = Batch(Teacher(model, 512), examples)

@@ -32,9 +32,8 @@ ENCODINGS = {
 }
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
 _UNMARKED_UNICODE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
-# More candidates would claim short Western files: Central European, for one, claims "naïve".
-_LEGACY = ("cp1252", "cp1251", "cp1256", "cp874", "cp932", "gb18030", "big5hkscs")
-_CANDIDATES = (*_UNICODE, *_UNMARKED_UNICODE, *_LEGACY)
+# Given any other candidate, chardet misreads some Western files that have few words or accents.
+_CANDIDATES = (*_UNICODE, *_UNMARKED_UNICODE, "cp1252")
 _WORD_BEYOND_ASCII = re.compile(r"\w{0,20}[^\x00-\x7f]\w{0,20}")
 _DOS_END_OF_FILE = "\x1a"
 
