@@ -53,7 +53,7 @@ export const FOLDS = [
     offersInstead: null,
     readingUnsaved: "none saved: the whole prompt is read",
     advantage: "has read the prompt before it folds, so it can save more and still lose less",
-    learnedRule: "forecasts what each head will need",
+    learnedRule: "has seen the question, and forecasts what each head will need",
     publishedRules: new Map([
       ["snapkv", "SnapKV"],
       ["ada-snapkv", "Ada-KV"],

@@ -84,7 +84,8 @@ function ofTheQuestions(sweep) {
   const { view } = sweep;
   const evaluations = evaluationsOf(sweep);
   /** @param {Evaluation} evaluation */
-  const sampleOf = ({ rows, prompts }) => {
+  const sampleOf = ({ prompts }) => {
+    const rows = evaluations.flatMap((each) => (each.prompts === prompts ? each.rows : []));
     const right = view === "kept" ? `the ${rightAnswers(rows)} answered rightly of ` : "";
     return `${right}${prompts} questions`;
   };
