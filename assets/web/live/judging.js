@@ -8,7 +8,7 @@ import { withSettings } from "../lib/request.js";
 import { isFinished } from "../lib/result.js";
 import { expectedOf, marked, openingOf, referencesIn, referencesText } from "../lib/verdicts.js";
 import { shorten } from "../lib/wording.js";
-import { post } from "./server/routes.js";
+import { routes } from "./server/routes.js";
 import { perform } from "./tasks.js";
 
 /** @import { Answer, Expected, Finished, Mark } from "../lib/result-types.js" */
@@ -71,8 +71,7 @@ export async function verdictsOn(run) {
   const expected = referencesIn(run.settings.expected);
   if (!expected.length) return [];
   const answers = [run.standard.text, run.grouped.text];
-  const asked = { prompt: run.prompt, expected, answers, opening: openingOf(run) };
-  return (await post("judge", asked)).json();
+  return routes.judge({ prompt: run.prompt, expected, answers, opening: openingOf(run) });
 }
 
 /**

@@ -1,7 +1,7 @@
 // The server's routes for all that needs no model.
 
 /** @import { RequestBody, Traits } from "../../lib/request.js" */
-/** @import { AnsweredRow, Result, RowOutcome } from "../../lib/result-types.js" */
+/** @import { AnsweredRow, Mark, Result, RowOutcome } from "../../lib/result-types.js" */
 /** @import { Choices, Preview } from "../../lib/upload-types.js" */
 /** @import { Recorded } from "../../teach/recorded.js" */
 
@@ -9,6 +9,7 @@
  * @typedef {{name: string} & (Traits | {chat?: undefined})} Offered
  * @typedef {{ready: true, models: Offered[]} | {ready: false, news: string}} Readiness
  * @typedef {Readiness & {launch: string}} Status
+ * @typedef {{prompt: string, expected: string[], answers: string[], opening: string}} ToJudge
  */
 
 // Long enough for a server that a whole class keeps busy.
@@ -33,6 +34,9 @@ export const routes = {
 
   /** @type {(payload: string) => Promise<RequestBody>} */
   openLink: async (payload) => (await post("open-link", { payload })).json(),
+
+  /** @type {(asked: ToJudge) => Promise<Mark[]>} */
+  judge: async (asked) => (await post("judge", asked)).json(),
 
   /** @type {(result: Result) => Promise<Blob>} */
   offlinePage: async (result) => (await post("export", result)).blob(),
