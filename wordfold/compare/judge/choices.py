@@ -93,6 +93,7 @@ def longest(named: set[str], options: dict[str, str]) -> set[str]:
 
 
 def _mentions(answer: Text, options: dict[str, str]) -> list[Span]:
+    option_texts = Text(" | ".join(options.values()))
     mentions = []
     for found in (_DIGIT if "1" in options else _LETTER).finditer(answer.text):
         mention = Span(*found.span())
@@ -106,7 +107,7 @@ def _mentions(answer: Text, options: dict[str, str]) -> list[Span]:
         if found[0].islower() and not (is_cued and is_set_off):
             continue
         # Among options, the C of "vitamin C" is a part of one's text.
-        if options and not is_cued and answer.repeats(mention, Text(" | ".join(options.values()))):
+        if options and not is_cued and answer.repeats(mention, option_texts):
             continue
         mentions.append(mention)
     return mentions

@@ -45,13 +45,13 @@ def _judge_choice(
 ) -> bool | None:
     """Judges by the labels that the answer gives, or else by the options' texts."""
     chosen, denied = choices.labels_given(answer, options, prompt)
-    verdicts = {label: _judge_open(answer, [text], prompt) for label, text in options.items()}
-    named = {label for label, verdict in verdicts.items() if verdict and label not in denied}
     if choices.mislabels(answer, chosen, options):
         return None
     if not chosen and others:
         return _judge_open(answer, others, prompt) or None
-    chosen = chosen or choices.longest(named, options)
+    if not chosen:
+        named = {label for label, text in options.items() if _judge_open(answer, [text], prompt)}
+        chosen = choices.longest(named - denied, options)
     if chosen in meant:
         return True
     if all(labels & denied or (chosen and not labels & chosen) for labels in meant):

@@ -54,6 +54,7 @@ _FUNCTION_WORDS = frozenset(
         who when where why how answer""",
     )
 )
+_ONLY_ENGLISH = _FUNCTION_WORDS - {"was", "in", "an", "a"}
 
 
 class Text(Words):
@@ -75,7 +76,7 @@ class Text(Words):
 
     @cached_property
     def is_english(self) -> bool:
-        return any(word.value in _FUNCTION_WORDS - {"was", "in", "an", "a"} for word in self.words)
+        return any(word.value in _ONLY_ENGLISH for word in self.words)
 
     @cached_property
     def is_negative(self) -> bool:
