@@ -1,6 +1,6 @@
 """A prompt as it was given: one text, or messages whose last user turn is the text to group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal, quote
@@ -9,6 +9,7 @@ from wordfold.schema.settings import check_text
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _TEXT_PARTS = ("text", "input_text", "output_text")
+_AFTER_A_DOCUMENT = "\n\n"
 _TOOL_TURNS = ("tool", "function", "function_call", "function_call_output", "observation")
 
 
@@ -34,6 +35,18 @@ class Conversation:
         history = tuple((role, _text_of(text, "message")) for role, text in turns[:last])
         check_text("".join(text for _, text in history), "conversation")
         return cls(prompt, history, len(turns) - last - 1)
+
+    def with_document(self, document: str) -> "Conversation":
+        """Returns the turns as the model reads them, with the document before the first question.
+
+        It stays there as the conversation grows, so that what has been read never changes.
+        """
+        if not document.strip():
+            return self
+        turns = [*self.history, ("user", self.prompt)]
+        first = [role for role, _ in turns].index("user")
+        turns[first] = ("user", document + _AFTER_A_DOCUMENT + turns[first][1])
+        return replace(self, prompt=turns[-1][1], history=tuple(turns[:-1]))
 
     def messages(self) -> list[Message]:
         turns = (*self.history, ("user", self.prompt))

@@ -105,8 +105,8 @@ class Attention(TypedDict):
 class Compression(TypedDict):
     """Of the user's text, without the template.
 
-    With the cache fold it is of the whole prompt: `groups` is the mean head's, rounded up, and
-    `ratio` is that of the cache's bytes.
+    With a folded cache it is of the tokens that the fold covers: `groups` is the mean head's,
+    rounded up, and `ratio` is that of their bytes in the cache.
     """
 
     tokens: Count
@@ -123,16 +123,21 @@ Cells = Literal["previous", "relations", "window"] | None
 class FoldedCache(TypedDict):
     """`groups` has, for each layer's each key-value head, the sizes of its groups in order.
 
-    `shown` is a head of which the answer is expected to need much. Its groups also stand as the
-    result's own. `forecaster` is a digest of the one that took part, if any did.
+    They hold the prompt's first `covered` tokens, or all of them if that is absent. The document
+    fold leaves out the last question and what follows it.
 
-    `scores` has, for each head, a byte for each token, in base64: 128 + 16 log₁₀(score ÷ cut-off),
-    rounded up, or 0 where no score decides. A group ends at each token that is above 128.
+    `shown` is a head of which the answer is expected to need much. Its groups also stand as the
+    result's own, where each token that isn't covered stands alone. `forecaster` is a digest of the
+    one that took part, if any did.
+
+    `scores` has, for each head, a byte for each covered token, in base64: 128 + 16 log₁₀(score ÷
+    cut-off), rounded up, or 0 where no score decides. A group ends at each token above 128.
     """
 
     groups: Annotated[list[Annotated[list[Sizes], _list_of(least=1)]], _list_of(least=1)]
     shown: Annotated[list[Count], _list_of(2, 2)]
     forecaster: str | None
+    covered: NotRequired[Count]
     scores: NotRequired[ByHead]
 
 
@@ -375,7 +380,8 @@ class Timings(TypedDict):
 class _Groups(TypedDict):
     format: Annotated[int, Field(ge=1)]
     prompt: str
-    prompt_as_read: NotRequired[str]  # if the chat template changed it; the tokens join to this
+    # What the user's tokens join to, if a document stands before the prompt or a template trims it.
+    prompt_as_read: NotRequired[str]
     messages: NotRequired[Annotated[list[Message], _list_of(limits.MESSAGES)]]
     settings: dict[str, Any]  # `Settings` defines and checks these
     model: ModelFacts

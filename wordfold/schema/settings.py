@@ -77,7 +77,7 @@ class Settings(BaseModel, frozen=True, strict=True):
         default=None, description="hand-made groups: their sizes, in order"
     )
     unfold: Stretches | None = Field(
-        default=None, description="stretches that the cache fold leaves as they are in a head"
+        default=None, description="stretches that a head of the cache leaves as they are"
     )
     decoder: Name = Field(default="greedy", description="how each next token is chosen")
     candidates: int = _number(3, "tokens an entropy decoder tries", 1, MOST_CANDIDATES)
@@ -88,6 +88,7 @@ class Settings(BaseModel, frozen=True, strict=True):
     max_new_tokens: int = _number(128, "longest answer", 1, limits.NEW_TOKENS)
     seed: int = _number(0, "seeds sampling and the random rule", 0, 2**32 - 1)
     system: Text = Field(default="", description="a system message in place of the model's own")
+    document: Text = Field(default="", description="a text that stands before the first question")
     raw: bool = Field(default=False, description="skip the chat template")
     thinking: bool = Field(default=False, description="let a Qwen3 model think first")
     merge: Literal["trained", "untrained", "drop"] = Field(

@@ -94,7 +94,7 @@ class Tokenizer:
             raise Refusal("This model has no token for any character of the prompt.")
         notes = [
             *self._template_notes(conversation, settings, template or self._template),
-            *_changes(conversation, settings, rendered),
+            *_changes(conversation.with_document(settings.document), settings, rendered),
             *self._unreadable(text),
         ]
         return Prompt(conversation, tokens, notes)
@@ -155,7 +155,9 @@ class Tokenizer:
         self, conversation: Conversation, settings: Settings, template: str | None, chat: Chats
     ) -> tuple[list[Token], Rendered]:
         """The tokens that go before the text, and the text."""
-        earlier, prompt = conversation.history, conversation.prompt
+        as_read = conversation.with_document(settings.document)
+        earlier = as_read.history
+        prompt = as_read.prompt
         if settings.raw or not (template or self.has_template):
             if earlier or settings.system:
                 who = "A raw prompt" if settings.raw else "A model without a chat template"
