@@ -15,7 +15,7 @@ from wordfold.schema.folds import DEFAULT_FOLD
 from wordfold.schema.options import DEFAULT_MODEL, EvaluationPlan, ModelOptions
 
 if TYPE_CHECKING:
-    from wordfold.fold.cache.in_transformers.cache import Saving
+    from wordfold.fold.cache.in_transformers.saving import Saving
     from wordfold.schema.result import GroupsResult
 
 Prompt = str | list[dict[str, str]]
@@ -109,6 +109,7 @@ def folded_cache(
     model: Any,
     compression: float = 4,
     *,
+    fold: str = "cache",
     rule: str = "learned",
     tokenizer: Any = None,
     forecaster: str | None = None,
@@ -116,11 +117,12 @@ def folded_cache(
     """Gives a transformers decoder a `FoldedCache` for each prompt that it reads in the block.
 
     That includes the threads that are started in the block. `as` names what was saved. A model
-    without a forecaster first fits one, with `tokenizer` or the one saved beside it.
+    without a forecaster first fits one, with `tokenizer` or the one saved beside it. With
+    `fold="document"` a prompt is read in chunks, so its whole cache never exists.
     """
     from wordfold.fold.cache.in_transformers.block import folding
 
-    return folding(model, compression, rule, tokenizer, forecaster)
+    return folding(model, compression, fold, rule, tokenizer, forecaster)
 
 
 def main(arguments: list[str] | None = None) -> int:

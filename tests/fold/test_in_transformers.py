@@ -2,7 +2,6 @@
 
 import copy
 import threading
-import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,10 +9,9 @@ import tiny
 import torch
 import transformers
 from torch.nn.attention.flex_attention import create_block_mask
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 import wordfold
+from demo.lab.bench.tensor_memory import TensorBytes
 from wordfold.fold.cache import store
 from wordfold.fold.cache.in_transformers.attention import AttentionCall
 from wordfold.schema.errors import Refusal
@@ -300,26 +298,6 @@ def test_a_model_in_float16_finds_the_forecaster_of_its_saved_weights(tmp_path):
     assert set(store.own_path("").parent.iterdir()) == files
     half.lm_head.weight.data *= 1.1
     assert new_cache(half).forecaster.digest != digest
-
-
-class TensorBytes(TorchDispatchMode):
-    """Counts the bytes of the tensors that are made under it, for as long as they live."""
-
-    def __init__(self):
-        super().__init__()
-        self.live, self.peak = {}, 0
-
-    def __torch_dispatch__(self, operation, _, args=(), kwargs=None):
-        given = [each for each in tree_leaves((args, kwargs)) if torch.is_tensor(each)]
-        known = {each.untyped_storage().data_ptr() for each in given}
-        output = operation(*args, **kwargs or {})
-        for tensor in filter(torch.is_tensor, tree_leaves(output)):
-            storage = tensor.untyped_storage()
-            if storage.data_ptr() not in known:
-                self.live[storage.data_ptr()] = storage.nbytes()
-                weakref.finalize(storage, self.live.pop, storage.data_ptr(), None)
-        self.peak = max(self.peak, sum(self.live.values()))
-        return output
 
 
 @pytest.mark.parametrize("compression", [1.25, 4])

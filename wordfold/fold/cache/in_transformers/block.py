@@ -15,7 +15,8 @@ import transformers
 
 from wordfold.fold.cache.in_transformers import inheritance
 from wordfold.fold.cache.in_transformers.attention import CantFold
-from wordfold.fold.cache.in_transformers.cache import FoldedCache, Saving
+from wordfold.fold.cache.in_transformers.cache import FoldedCache
+from wordfold.fold.cache.in_transformers.saving import Saving
 
 
 @dataclass(eq=False)
@@ -28,10 +29,10 @@ class _Block:
 
 @contextmanager
 def folding(
-    model: Any, compression: float, rule: str, tokenizer: Any, choice: str | None
+    model: Any, compression: float, fold: str, rule: str, tokenizer: Any, choice: str | None
 ) -> Iterator[Saving]:
     """Yields the saving of all prompts that are folded in the block."""
-    make = partial(FoldedCache, model, compression, rule=rule)
+    make = partial(FoldedCache, model, compression, fold=fold, rule=rule)
     forecaster = make(tokenizer=tokenizer, forecaster=choice).forecaster
     total = Saving()
 

@@ -1,4 +1,4 @@
-"""One layer of a folded cache in transformers, and attention over it."""
+"""One layer of a folded cache in transformers: its slots, and the tokens that are not folded."""
 
 from typing import Any, NamedTuple
 
@@ -7,129 +7,124 @@ import torch.nn.functional as F
 from torch import Tensor
 from transformers.cache_utils import DynamicLayer
 
-from wordfold.fold.cache.in_transformers.attention import AttentionCall, CantFold
 from wordfold.model.cache import Slots
 from wordfold.schema.errors import Refusal
 
 
 class FoldedPrompt(NamedTuple):
-    """One row of the batch, in one layer."""
+    """One row of the batch, in one layer. It never changes, so copies of a cache share it."""
 
     slots: Slots
-    start: int  # the position of its first token, after any padding
     positions: Tensor | None  # of each slot's last token, if a sliding window needs them
+
+    def __deepcopy__(self, _: Any) -> "FoldedPrompt":
+        return self
+
+    @property
+    def nbytes(self) -> int:
+        keys, values, biases, _ = self.slots
+        return keys.nbytes + values.nbytes + (0 if biases is None else biases.nbytes)
+
+    def first_slots(self) -> tuple[Tensor, Tensor]:
+        """Returns each head's first key and value, those of its sink: [kv_heads, 1, head_dim]."""
+        counts = self.slots.counts
+        firsts = (counts.cumsum(0) - counts)[:, None]
+        return self.slots.keys[firsts], self.slots.values[firsts]
+
+    def followed_by(self, later: "FoldedPrompt") -> "FoldedPrompt":
+        """Puts each head's later slots behind its earlier ones."""
+        if not len(self.slots.keys):
+            return later
+        old, new = self.slots, later.slots
+
+        def joined(first: Tensor, second: Tensor) -> Tensor:
+            heads = first.split(old.counts.tolist()), second.split(new.counts.tolist())
+            return torch.cat([part for head in zip(*heads, strict=True) for part in head])
+
+        biases = None
+        if old.biases is not None or new.biases is not None:
+            biases = joined(biases_of(old), biases_of(new))
+        positions = None
+        if self.positions is not None and later.positions is not None:
+            positions = joined(self.positions, later.positions)
+        keys = joined(old.keys, new.keys)
+        values = joined(old.values, new.values)
+        return FoldedPrompt(Slots(keys, values, biases, old.counts + new.counts), positions)
+
+
+def biases_of(slots: Slots) -> Tensor:
+    """Returns the slots' biases, which are zero where no tokens were merged."""
+    if slots.biases is None:
+        return torch.zeros(len(slots.keys), device=slots.keys.device)
+    return slots.biases
+
+
+class Layout(NamedTuple):
+    """Says where the positions up to the latest fold are held. It is the same in every layer.
+
+    A position that is neither in a row's slots nor kept is that row's padding.
+    """
+
+    in_slots: Tensor  # [batch, positions]
+    kept: Tensor  # [positions]: true at those that the layer's `keys` and `values` still have
+
+    def up_to(self, positions: int) -> "Layout":
+        """Adds the positions that came since, which are all kept."""
+        since = (0, positions - len(self.kept))
+        return Layout(F.pad(self.in_slots, since), F.pad(self.kept, since, value=True))
 
 
 class FoldedLayer(DynamicLayer):  # type: ignore[misc]
-    """Holds each prompt's slots, and in `keys` and `values` all that came after, unfolded."""
+    """Holds each row's slots, and in `keys` and `values` the tokens that are not folded."""
 
-    is_croppable = False  # not into the prompt
+    is_croppable = False  # not into what is folded
 
-    def __init__(self, prompts: list[FoldedPrompt], prompt_length: int, window: int | None) -> None:
-        """`prompt_length` counts the padding. `window` is the layer's sliding one, if any."""
+    def __init__(self, whole: Any, window: int | None) -> None:
+        """Takes over a usual layer's tokens, and has no slots yet. `window` is its sliding one."""
         super().__init__()
-        self.prompts = prompts
-        self.prompt_length = prompt_length
+        self.lazy_initialization(whole.keys, whole.values)
+        self.keys: Tensor = whole.keys
+        self.values: Tensor = whole.values
         self.window = window
+        rows, kv_heads, _, head_dim = self.keys.shape
+        empty = self.keys.new_empty(0, head_dim)
+        slots = Slots(empty, empty, None, torch.zeros(kv_heads, dtype=torch.long))
+        self.prompts = [FoldedPrompt(slots, None)] * rows
+        no_positions = self.keys.new_empty(rows, 0, dtype=torch.bool)
+        self.layout = Layout(no_positions, no_positions[0])
+        self._dropped = 0  # positions
+
+    def add_slots(self, new: dict[int, FoldedPrompt], layout: Layout, still_kept: Tensor) -> None:
+        """Extends some rows' slots, and frees the tokens that are not `still_kept`."""
+        self.prompts = [
+            prompt.followed_by(new[row]) if row in new else prompt
+            for row, prompt in enumerate(self.prompts)
+        ]
+        self.keys = self.keys[:, :, still_kept]
+        self.values = self.values[:, :, still_kept]
+        self.layout = layout
+        self._dropped = len(layout.kept) - self.keys.shape[2]
 
     def get_seq_length(self) -> int:
-        return self.prompt_length + int(super().get_seq_length())
+        return self._dropped + self.keys.shape[2]
 
     def crop(self, tokens_to_remove: int) -> None:
-        later = self.get_seq_length() - self.prompt_length
+        later = self.get_seq_length() - len(self.layout.kept)
         if -tokens_to_remove > later:
             raise Refusal(
-                f"A folded cache can take back only the {later:,} tokens after its prompt, "
-                f"and not {-tokens_to_remove:,}."
+                f"A folded cache can take back only the {later:,} tokens after what it has "
+                f"folded, and not {-tokens_to_remove:,}. To go further back, keep a copy.deepcopy."
             )
         super().crop(tokens_to_remove)
 
     def reorder_cache(self, rows: Any) -> None:
         order = torch.arange(len(self.prompts))[torch.as_tensor(rows).cpu()].tolist()
         self.prompts = [self.prompts[row] for row in order]
-        if self.is_initialized:
-            self.keys: Tensor = self.keys[order]
-            self.values: Tensor = self.values[order]
+        self.layout = Layout(self.layout.in_slots[order], self.layout.kept)
+        self.keys = self.keys[order]
+        self.values = self.values[order]
 
     batch_select_indices = reorder_cache
 
     def batch_repeat_interleave(self, repeats: int) -> None:
         self.reorder_cache(torch.arange(len(self.prompts)).repeat_interleave(repeats))
-
-    def attend(self, call: AttentionCall) -> Tensor:
-        """Attends over the slots and the later tokens, which include the new ones."""
-        if call.wants_weights:
-            raise CantFold("output_attentions wants a weight for each token, and they are merged")
-        queries = call.scaled_queries()
-        visible = self._visible(call)
-        outputs = []
-        for row, prompt in enumerate(self.prompts):
-            keys, values, biases = _padded(prompt, visible[row])
-            later = visible[row, :, self.prompt_length :]
-            later_biases = torch.where(later, 0.0, -torch.inf).expand(len(keys), -1, -1)
-            outputs.append(
-                _attend(
-                    queries[row],
-                    torch.cat([keys, call.keys[row]], 1),
-                    torch.cat([values, call.values[row]], 1),
-                    torch.cat([biases, later_biases], 2),
-                    call.options.get("softcap"),
-                )
-            )
-        return torch.stack(outputs)
-
-    def _visible(self, call: AttentionCall) -> Tensor:
-        """Says which positions each new token sees: [batch, new tokens, positions]."""
-        count = call.queries.shape[2]
-        positions = torch.arange(self.get_seq_length(), device=call.queries.device)
-        ages = positions[-count:, None] - positions
-        in_reach = ages >= 0
-        if self.window:
-            in_reach &= ages < self.window
-        visible = call.allowed(count, len(positions)) & in_reach
-
-        starts = positions.new_tensor([prompt.start for prompt in self.prompts])
-        as_folded = in_reach & (positions >= starts[:, None, None])
-        if not torch.equal(*(mask[..., : self.prompt_length] for mask in (visible, as_folded))):
-            raise CantFold(
-                "the prompt's tokens are merged, so the attention mask must go on showing all of "
-                "them, and hiding their padding"
-            )
-        return visible
-
-
-def _padded(prompt: FoldedPrompt, visible: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Pads the heads to one length, for as long as they are read.
-
-    Keys and values come as [kv_heads, slots, head_dim], and biases as [kv_heads, queries, slots].
-    """
-    slots = prompt.slots
-    counts = slots.counts[:, None]
-    nth = torch.arange(int(counts.max()), device=counts.device)
-    held = counts.cumsum(0) - counts + nth.minimum(counts - 1)  # [kv_heads, slots]
-    biases = torch.where(nth < counts, 0.0, -torch.inf)
-    if slots.biases is not None:
-        biases = biases + slots.biases[held]
-    biases = biases[:, None].expand(-1, len(visible), -1)
-    if prompt.positions is not None:
-        in_window = visible[:, prompt.positions[held]].transpose(0, 1)
-        biases = biases.where(in_window, -torch.inf)
-    return slots.keys[held], slots.values[held], biases
-
-
-def _attend(
-    queries: Tensor, keys: Tensor, values: Tensor, biases: Tensor, cap: float | None
-) -> Tensor:
-    """Attends for one row, and returns [queries, heads, head_dim]. `cap` bounds the scores."""
-    heads, count, head_dim = queries.shape
-    sharing = heads // len(keys)
-    queries = queries.reshape(len(keys), sharing * count, head_dim)
-    biases = biases.repeat(1, sharing, 1)
-    if cap:
-        scores = cap * (queries @ keys.mT / (head_dim**0.5 * cap)).tanh()
-        weights = (scores + biases).softmax(-1).nan_to_num()  # padding may see nothing
-        output = weights.to(values.dtype) @ values
-    else:
-        mask = biases.to(queries.dtype)
-        output = F.scaled_dot_product_attention(queries[None], keys[None], values[None], mask[None])
-    return output.reshape(heads, count, head_dim).transpose(0, 1)
