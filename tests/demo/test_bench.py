@@ -21,6 +21,7 @@ def test_bench_prints_ratios_drafts_and_the_limit(cli, tiny_folder, tmp_path):
         "--only",
         "cache",
         "crowd",
+        "transformers",
         *works,
     )
     status, out, _ = cli("bench", *flags, "--questions", tmp_path / "asked.txt")
@@ -36,6 +37,7 @@ def test_bench_prints_ratios_drafts_and_the_limit(cli, tiny_folder, tmp_path):
         "reading the weights once",
         "A new compression of the cache",
         "the middle first token",
+        "the peak of tensor memory",
     ):
         assert expected in out
 

@@ -45,9 +45,9 @@ class Contestants:
 
     def theirs(self, style: Style, pairs: Sequence[list[Pair]]) -> tuple[str, Runner]:
         """With its name."""
-        dtype = self._peer.better_dtype(style, pairs[0])
+        dtype = self.peer.better_dtype(style, pairs[0])
         name = f"transformers {style.__name__.removesuffix('_cache')}, {dtype}"
-        return name, lambda repeat: self._peer.seconds(style, dtype, pairs[repeat])
+        return name, lambda repeat: self.peer.seconds(style, dtype, pairs[repeat])
 
     def pair(self, prompt: str, standard_steps: int, grouped_steps: int) -> Pair:
         """The peer is handed its groups for free."""
@@ -66,7 +66,7 @@ class Contestants:
         return Task(vectors, standard_steps), Task(vectors[:slots], grouped_steps)
 
     @cached_property
-    def _peer(self) -> TransformersPeer:
+    def peer(self) -> TransformersPeer:
         return TransformersPeer(self._folder, self.model.network)
 
 

@@ -19,7 +19,7 @@ from wordfold.io.console import Progress
 from wordfold.schema.options import ModelOptions
 from wordfold.schema.result import ComparisonResult
 
-from . import passes
+from . import in_transformers, passes
 from .cache_fold import CACHE, CacheFoldWorks
 from .contestants import Contestants, Sets, drafts_of
 from .http_server import Server
@@ -114,6 +114,13 @@ class Suite:
 
     def work_deep(self) -> list[Figures]:
         return list(self._cache_fold.deep()) if self._takes(_DEEPEST) else []
+
+    def work_transformers(self) -> list[Figures]:
+        if not self._takes(_DEEPEST):
+            return []
+        model = self.contestants.peer.models["float32"]
+        ids = self._ids(in_transformers.TOKENS)
+        return list(in_transformers.folded_caches(model, ids, self.race))
 
     def work_crowd(self) -> list[Figures]:
         visitors = self.plan.visitors

@@ -18,7 +18,7 @@ from dataclasses import replace
 
 WORKS = (
     *("one", "questions", "regroup", "class", "step", "decode", "prefill", "cache", "deep"),
-    *("crowd", "start", "groups", "explain", "scale", "fair", "memory", "kl"),
+    *("transformers", "crowd", "start", "groups", "explain", "scale", "fair", "memory", "kl"),
 )
 USUAL_QUESTIONS = ASSETS / "data" / "short-prompts.jsonl"
 _QUESTIONS_PER_REPEAT = 4

@@ -19,6 +19,7 @@ from wordfold.fold.cache.in_transformers.prefill import CHUNK, Prefill
 from wordfold.fold.cache.in_transformers.saving import Saving
 from wordfold.fold.cache.in_transformers.slot_attention import Masks, attend
 from wordfold.schema.errors import Refusal, quote
+from wordfold.schema.registry import CACHE_RULES
 from wordfold.schema.settings import Settings
 
 _READS_IN_CHUNKS = {"cache": False, "document": True}
@@ -48,6 +49,8 @@ class FoldedCache(transformers.DynamicCache, ChunkReader):  # type: ignore[misc]
         if fold not in list(_READS_IN_CHUNKS):
             raise Refusal(f'In transformers, fold is "cache" or "document", and not {quote(fold)}.')
         self._settings = Settings.parse({"fold": fold, "compression": compression, "rule": rule})
+        if CACHE_RULES[rule].says_it_uses("repetition"):
+            raise CantFold(f"the rule {rule} needs a second pass through the model")
         self._merges = self._settings.compression > 1 and rule != "none"
         self._reads_in_chunks = self._merges and _READS_IN_CHUNKS[fold]
         checks.check_model(model)
@@ -77,7 +80,7 @@ class FoldedCache(transformers.DynamicCache, ChunkReader):  # type: ignore[misc]
         """The copy shares the slots and the forecaster, and belongs to the same block."""
         memo.update({id(shared): shared for shared in (self.forecaster, self.total)})
         twin = copy.copy(self)
-        vars(twin).update(copy.deepcopy(vars(self), memo))
+        twin.__dict__ = copy.deepcopy(vars(self), memo)
         return twin
 
     @property

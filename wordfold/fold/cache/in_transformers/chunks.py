@@ -48,7 +48,7 @@ class DecoderCall:
 
     def run(self, chunk: range) -> Any:
         """Runs the decoder on these tokens. The cache must hold all before them."""
-        arguments = self.arguments | {"return_dict": True}
+        arguments: dict[str, Any] = self.arguments | {"return_dict": True}
         for name in _FOR_EACH_TOKEN:
             if arguments.get(name) is not None:
                 arguments[name] = arguments[name][:, chunk.start : chunk.stop]

@@ -77,8 +77,8 @@ def _attend(
 ) -> Tensor:
     """Attends in one head. `cap` bounds the scores."""
     if not cap:
-        as_batch = (part[None, None] for part in (queries, keys, values, biases.to(keys.dtype)))
-        return F.scaled_dot_product_attention(*as_batch)[0, 0]
+        queries, keys, values = (part[None, None] for part in (queries, keys, values))
+        return F.scaled_dot_product_attention(queries, keys, values, biases.to(keys.dtype))[0, 0]
     scores = cap * (queries @ keys.mT / (keys.shape[-1] ** 0.5 * cap)).tanh()
     weights = (scores + biases).softmax(-1).nan_to_num()  # padding may see nothing
     return weights.to(values.dtype) @ values
