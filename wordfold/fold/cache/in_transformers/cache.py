@@ -80,7 +80,7 @@ class FoldedCache(transformers.DynamicCache, ChunkReader):  # type: ignore[misc]
         """The copy shares the slots and the forecaster, and belongs to the same block."""
         memo.update({id(shared): shared for shared in (self.forecaster, self.total)})
         twin = copy.copy(self)
-        twin.__dict__ = copy.deepcopy(vars(self), memo)
+        twin.__dict__ = copy.deepcopy(self.__dict__, memo)
         return twin
 
     @property
