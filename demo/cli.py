@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -74,6 +75,11 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
     add("--encoding", metavar="NAME", help="such as utf-8, cp1252 or cp1251")
 
 
+def _add_document(add: Callable[..., object]) -> None:
+    text = "a text file that stands before the first question, or - for standard input"
+    add("--document", metavar="FILE", help=text)
+
+
 def _add_settings(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("settings").add_argument
     for name, field in FIELDS.items():
@@ -93,6 +99,8 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
                 metavar="L,H,START,STOP",
                 help=f"{text}; {each}",
             )
+        elif name == "document":
+            _add_document(add)
         elif name == "protect":
             add(flag, action="append", metavar="TEXT", help=f"{text}; give it once for each text")
         else:
@@ -173,7 +181,8 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("eval", "measure what grouping loses on a file of prompts")
     add("file", type=Path, metavar="FILE", help="prompts, with an answer where there is one")
     add("--fold", choices=tuple(FOLDS), default=DEFAULT_FOLD, help="(%(default)s)")
-    add("--compression", type=float, nargs="+", help="(1.25 1.5; for the cache 2 4 8)")
+    _add_document(add)
+    add("--compression", type=float, nargs="+", help="(1.25 1.5; for the other folds 2 4 8)")
     add("--only", nargs="+", metavar="RULE[/MERGE]", help="such as learned/trained drop")
     add("--half", choices=HALVES, help="one half of the file, split by passage")
     add("--limit", type=int, help="a seeded sample of this many prompts")

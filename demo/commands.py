@@ -9,21 +9,21 @@ from contextlib import contextmanager
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 from wordfold.hub import helper
 from wordfold.io.console import ProgressLine, harmless
 from wordfold.io.parsing import decode_text
-from wordfold.io.prompts.reader import read_file
+from wordfold.io.prompts.reader import kind_by_signature, read_file
 from wordfold.io.prompts.rows import Choices
 from wordfold.io.storage import as_line, check_writable, write_atomically
 from wordfold.io.summary import is_summary, summarise, summary_csv
 from wordfold.schema import limits
 from wordfold.schema.conversation import Conversation
-from wordfold.schema.errors import Refusal
+from wordfold.schema.errors import Refusal, quote
 from wordfold.schema.folds import reads_before_grouping
 from wordfold.schema.options import EvaluationPlan, ModelOptions
-from wordfold.schema.settings import FIELDS, Settings, check_number
+from wordfold.schema.settings import FIELDS, Settings, check_number, check_text
 
 from . import terminal
 from .space import export_space
@@ -60,6 +60,8 @@ def _offered(args: Namespace) -> list[ModelOptions]:
 
 def _settings(args: Namespace) -> dict[str, Any]:
     given = {name: getattr(args, name) for name in FIELDS if getattr(args, name) is not None}
+    if args.document is not None:
+        given["document"] = _document(args)
     Settings.parse(given)
     return given
 
@@ -100,14 +102,39 @@ def _service(args: Namespace, for_groups_only: bool = False) -> "Service":
 def _prompt(args: Namespace) -> Conversation:
     if args.prompt != "-":
         return Conversation.parse(args.prompt)
+    if args.document == "-":
+        raise Refusal("Standard input can give the prompt or the document, but not both.")
+    return Conversation.parse(_text_in(sys.stdin.buffer, "Standard input", "prompt"))
+
+
+def _document(args: Namespace) -> str:
+    if args.document == "-":
+        text = _text_in(sys.stdin.buffer, "Standard input", "document")
+    else:
+        try:
+            with open(args.document, "rb") as file:
+                text = _text_in(file, Path(args.document).name, "document")
+        except OSError as error:
+            raise Refusal(
+                f"--document takes a file, and {quote(args.document)} can't be read: "
+                f"{error.strerror}."
+            ) from None
+    if not text.strip():
+        raise Refusal("The document is empty.")
+    return check_text(text, "document")
+
+
+def _text_in(file: BinaryIO, name: str, what: str) -> str:
     most = _UTF32_BYTES * (limits.PROMPT_CHARACTERS + 1)  # one more for a byte-order mark
-    data = sys.stdin.buffer.read(most + 1)
+    data = file.read(most + 1)
+    if kind := kind_by_signature(data):
+        raise Refusal(f"{name} is {kind}. Save the {what} as plain text.")
     if len(data) > most:
         raise Refusal(
-            f"The prompt is too long: the limits are {limits.PROMPT_CHARACTERS:,} characters "
+            f"The {what} is too long: the limits are {limits.PROMPT_CHARACTERS:,} characters "
             f"and {limits.PROMPT_TOKENS:,} tokens."
         )
-    return Conversation.parse(decode_text(data, "Standard input"))
+    return decode_text(data, name)
 
 
 def _show(args: Namespace, data: T, describe: Callable[[T], str]) -> None:
@@ -225,9 +252,10 @@ def calibrate(args: Namespace) -> None:
 
 
 def evaluate(args: Namespace) -> None:
-    plan = EvaluationPlan(
-        **{each.name: getattr(args, each.name) for each in fields(EvaluationPlan)}
-    )
+    given = {each.name: getattr(args, each.name) for each in fields(EvaluationPlan)}
+    if args.document is not None:
+        given["document"] = _document(args)
+    plan = EvaluationPlan(**given)
     if args.checkpoint:
         raise Refusal("eval compares grouping rules, and a checkpoint takes only its own.")
     file = read_file(args.file, _choices(args))

@@ -30,6 +30,8 @@ def describe_groups(result: GroupsResult) -> str:
             "{tokens} tokens in {groups} groups a head, on average: a {ratio:.2f}× smaller cache. "
             "Those above are layer {layer}, head {head}'s."
         ).format(**compression, layer=layer, head=head)
+        if unfolded := len(tokens) - compression["tokens"]:
+            counts += f" The last {unfolded} tokens, with the question, are read after the fold."
     chips = ("[" + "|".join(tokens[i]["text"] for i in group["tokens"]) + "]" for group in typed)
     return "\n".join(
         [
@@ -105,6 +107,12 @@ def describe_batch(rows: Sequence[Mapping[str, object]], model: str) -> str:
 def _saved(result: ComparisonResult) -> str:
     standard, grouped, timings = result["standard"], result["grouped"], result["timings"]
     cache = f"cache {standard['cache_bytes'] / 1e6:.1f} → {grouped['cache_bytes'] / 1e6:.1f} MB"
+    if "document_prefill_s" in timings:
+        return (
+            f"Saved: {cache}. All questions share {timings['document_prefill_s']:.2f} s to read "
+            f"and {timings['grouping_s']:.2f} s to fold; this one took "
+            f"{timings['grouped_prefill_s']:.2f} s to read"
+        )
     if "cache" in result:
         return (
             f"Saved: {cache}, and no reading time: {timings['standard_prefill_s']:.2f} s, "

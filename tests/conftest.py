@@ -107,6 +107,16 @@ def batches(monkeypatch):
 
 
 @pytest.fixture
+def rows_read(monkeypatch):
+    """The rows of each prefill chunk that the engine runs."""
+    sizes, prefill_chunk = [], runner.prefill_chunk
+    monkeypatch.setattr(
+        runner, "prefill_chunk", lambda c, *a: sizes.append(len(c.given)) or prefill_chunk(c, *a)
+    )
+    return sizes
+
+
+@pytest.fixture
 def own_methods(monkeypatch):
     """What the test registers is forgotten after it."""
     for registry in (RULES, CACHE_RULES, DECODERS):

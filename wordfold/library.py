@@ -1,6 +1,7 @@
 """Wordfold from Python. Other libraries are imported only when they are needed."""
 
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from copy import deepcopy
@@ -86,15 +87,16 @@ class Wordfold:
         half: str | None = None,
         limit: int | None = None,
         max_new_tokens: int | None = None,
+        document: str | None = None,
     ) -> list[dict[str, Any]]:
-        """Returns `eval`'s rows, flat. `prompts` is a file, or texts or {prompt, answer}."""
+        """Returns `eval`'s rows, flat. `prompts` is a file, texts or {prompt, document, answer}."""
         from wordfold.compare.figures import evaluate, flattened
         from wordfold.io.prompts.reader import read_good_prompts
         from wordfold.io.prompts.rows import good_rows_from
 
         compressions = [compression] if isinstance(compression, int | float) else compression
         names = [only] if isinstance(only, str) else only
-        plan = EvaluationPlan(fold, compressions, names, half, limit, max_new_tokens)
+        plan = EvaluationPlan(fold, compressions, names, half, limit, max_new_tokens, document)
         if isinstance(prompts, str | os.PathLike):
             rows = read_good_prompts(Path(prompts))
         elif hasattr(prompts, "columns"):  # iterating would give its columns' names
@@ -102,6 +104,8 @@ class Wordfold:
         else:
             rows = good_rows_from(prompts)
         report = evaluate(self._service, rows, plan, None, ProgressLine())
+        for note in report.get("notes", ()):
+            warnings.warn(note, stacklevel=2)
         return [{"prompts": report["prompts"], **flattened(row)} for row in report["rows"]]
 
 

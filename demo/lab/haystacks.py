@@ -19,7 +19,7 @@ _CHARACTERS = 5600  # at least; over 1,000 tokens of English
 
 def haystacks(rows: list[Row], characters: int = _CHARACTERS) -> Iterator[dict[str, Any]]:
     rng = random.Random(0)
-    split = [row.conversation.prompt.rpartition("\n\n") for row in rows]
+    split = [row.joined().conversation.prompt.rpartition("\n\n") for row in rows]
     passages = sorted({passage for passage, _, _ in split})
     for row, (passage, _, question) in zip(rows, split, strict=True):
         parts = [passage]

@@ -36,6 +36,7 @@ def after_splitting(result: ComparisonResult, places: list[int]) -> list[int]:
 
 def study(service: Service, row: Row, compression: float) -> Record:
     settings = {"compression": compression, "max_new_tokens": _ANSWER_TOKENS}
+    row = row.joined()
     prompt = row.conversation.prompt
 
     def is_broken(result: ComparisonResult) -> bool:

@@ -22,6 +22,7 @@ from starlette.types import Receive, Scope, Send
 
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal, quote
+from wordfold.schema.settings import FIELDS
 
 from .guard import STATUS, Throttle, gradio_events, json_body, refusing
 from .operations import OPERATIONS, Message, Stream
@@ -60,7 +61,9 @@ class Api:
     async def _reply(self, name: str, request: Request) -> Response:
         asked = await json_body(request)
         if unknown := asked.keys() - {"prompt", "settings", "model"}:
-            raise Refusal(f"Unknown field {quote(min(unknown))}: send prompt, settings and model.")
+            field = min(unknown)
+            hint = f" Put {field} in settings." if field in FIELDS else ""
+            raise Refusal(f"Unknown field {quote(field)}: send prompt, settings and model.{hint}")
         last = await _last(self._posted(name, asked, request))
         if "error" in last:
             return JSONResponse({"error": last["error"]}, STATUS.get(last["kind"], 500))

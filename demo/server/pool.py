@@ -273,11 +273,11 @@ def _without_system(asked: Message) -> Message:
 
 
 def _share_examples(service: Service) -> None:
-    """A class runs the same few, and it is no secret that somebody has."""
+    """A class runs the same few and questions their documents, and it is no secret that it does."""
     for _, prompt, own, _ in (EXAMPLES | BASE_EXAMPLES).values():
         for settings in (PAGE_DEFAULTS | own, own):
             with suppress(Refusal):  # not every model takes every example
-                service.reuse.make_public(service.folding.tokenize(prompt, settings))
+                service.make_public(prompt, settings)
 
 
 def _weight_bytes(options: ModelOptions) -> int:

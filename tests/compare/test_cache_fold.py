@@ -182,7 +182,8 @@ def test_evaluate_gives_evals_rows_flat(tiny_folder, tmp_path, cli):
     printed = json.loads(cli("eval", tmp_path / "a.jsonl", *flags, "--json")[1])["rows"]
     model = Wordfold(tiny_folder)
     rows = model.evaluate(prompts, fold="cache", compression=4, max_new_tokens=4)
-    assert [(row["rule"], row["merge"]) for row in rows] == tiny.CACHE_METHODS
+    methods = {(row["rule"], row["merge"]) for row in rows}
+    assert methods == {*tiny.CACHE_METHODS, ("kvzip", "drop")}
     for row, same in zip(rows, printed, strict=True):
         assert row["kl_high"] == pytest.approx(same["kl"]["high"], abs=1e-5)
         assert 4 <= row["ratio"] == row["cache_ratio"] < 4.3
@@ -191,16 +192,6 @@ def test_evaluate_gives_evals_rows_flat(tiny_folder, tmp_path, cli):
     assert 1 < row["cache_ratio"] < row["ratio"] and row["kept"] is None
     with pytest.raises(Refusal, match="Prompt 1 has the key 'context'"):
         model.evaluate([{"prompt": "Who?", "context": "Ada."}])
-
-
-@pytest.fixture
-def rows_read(monkeypatch):
-    """The rows of each prefill chunk that the engine runs."""
-    sizes, prefill_chunk = [], runner.prefill_chunk
-    monkeypatch.setattr(
-        runner, "prefill_chunk", lambda c, *a: sizes.append(len(c.given)) or prefill_chunk(c, *a)
-    )
-    return sizes
 
 
 def test_a_new_compression_reads_nothing_again_for_that_visitor_alone(service, rows_read):

@@ -131,7 +131,7 @@ def test_a_known_answer_is_followed_in_one_pass(service, own_methods, batches):
 
 
 def test_one_visitors_grouped_answer_is_no_draft_for_another(service):
-    service.reuse.make_public(service.folding.tokenize(tiny.STORY, None))
+    service.make_public(tiny.STORY)
 
     def passes(visitor):
         result = service.for_visitor(visitor).compare(tiny.STORY, LONG).result()

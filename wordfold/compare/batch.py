@@ -1,8 +1,9 @@
 """Many comparisons in order: a file's rows, or one prompt's sweep of compressions."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,10 +14,11 @@ from wordfold.engine.job import Job
 from wordfold.fold.folding import Folding
 from wordfold.io.console import Progress
 from wordfold.io.prompts.rows import BadRow, Row
+from wordfold.io.reordering import reordered
 from wordfold.io.storage import Journal, as_line, short_digest, write_atomically
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal, WordfoldError
-from wordfold.schema.folds import DEFAULT_FOLD, FOLDS
+from wordfold.schema.folds import DEFAULT_FOLD, FOLDS, spec_of
 from wordfold.schema.result import AnsweredRow, ComparisonResult, FailedRow, SweepPoint
 from wordfold.schema.settings import Settings
 
@@ -26,6 +28,22 @@ RowOutcome = AnsweredRow | FailedRow
 def _expected(row: Row) -> object:
     references = list(dict.fromkeys(row.answers))
     return row.settings.get("expected") or (references[0] if len(references) == 1 else references)
+
+
+def document_of(row: Row, settings: dict[str, Any]) -> str | None:
+    """Names what stands before a row's question, if its fold reads that once for all questions."""
+    if spec_of(settings).sees_question:
+        return None
+    typed = [settings.get(name) or "" for name in ("system", "document")]
+    return short_digest(json.dumps([typed, row.conversation.history]))
+
+
+def by_document(documents: Sequence[str | None]) -> list[list[int]]:
+    """Gathers the places of equal documents, in the order of their first. None stands alone."""
+    places: dict[Hashable, list[int]] = {}
+    for place, document in enumerate(documents):
+        places.setdefault(document or place, []).append(place)
+    return list(places.values())
 
 
 class Batch:
@@ -43,10 +61,23 @@ class Batch:
         return self.settings | row.settings | own
 
     def results(self, indexes: Sequence[int]) -> Iterator[RowOutcome | None]:
-        """A bad row gives {line, error}. None means that the next row is still running."""
-        makers = (partial(self._job, self.rows[i]) for i in indexes)
-        rows = (self.rows[i] for i in indexes)
-        for outcome in self.service.in_order(makers, limits.RUNNING_REQUESTS):
+        """A bad row gives {line, error}. None means that the next row is still running.
+
+        The rows of one document run together, and those that come early wait for their turn.
+        """
+        rows = [self.rows[index] for index in indexes]
+        together = by_document([self._document_of(row) for row in rows])
+        outcomes = self._outcomes([[rows[place] for place in places] for places in together])
+        return reordered(outcomes, chain.from_iterable(together))
+
+    def _outcomes(self, together: list[list[Row | BadRow]]) -> Iterator[RowOutcome | None]:
+        def makers() -> Iterator[Callable[[], Job[ComparisonResult]]]:
+            for some in together:
+                service = self.service.keeping_documents() if len(some) > 1 else self.service
+                yield from (partial(self._job, service, row) for row in some)
+
+        rows = chain.from_iterable(together)
+        for outcome in self.service.in_order(makers(), limits.RUNNING_REQUESTS):
             if outcome is None:
                 yield None
             elif isinstance(outcome, WordfoldError):
@@ -121,10 +152,13 @@ class Batch:
         rest = {key: value for key, value in outcome.items() if key not in ("line", "columns")}
         return cast(RowOutcome, row.label() | rest)
 
-    def _job(self, row: Row | BadRow) -> Job[ComparisonResult]:
+    def _document_of(self, row: Row | BadRow) -> str | None:
+        return document_of(row, self.settings | row.settings) if isinstance(row, Row) else None
+
+    def _job(self, service: Service, row: Row | BadRow) -> Job[ComparisonResult]:
         if isinstance(row, BadRow):
             raise Refusal(row.error)
-        return self.service.comparison(row.conversation, self.settings_of(row))
+        return service.comparison(row.conversation, self.settings_of(row))
 
     def _digest(self, row: Row | BadRow) -> str:
         """Names the request as it was given, together with the weights that answer it."""

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from wordfold.compare.batch import by_document, document_of
 from wordfold.compare.comparison import Comparison
 from wordfold.compare.folds import fold_for, fold_named
 from wordfold.compare.reuse import Reuse
@@ -30,7 +30,7 @@ Record = dict[str, Any]
 USUAL_NEW_TOKENS = 64
 _PROMPTS_AT_ONCE = 32  # few enough that their standard answers stay in the reuse cache
 _TOKENS_AT_ONCE = 8192  # whose unfolded caches are kept while they are folded in each way
-_ROW_SETTINGS = ("raw", "system", "thinking")  # these are part of a prompt; the rest is the test
+_ROW_SETTINGS = ("raw", "system", "thinking", "document")  # a part of the prompt, not of the test
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,19 @@ def _aims(rule: Method) -> bool:
 
 
 def passage_of(row: Row) -> str:
-    """Names all that stands before the last blank line, which one passage's questions share."""
-    return short_digest(row.conversation.prompt.rsplit("\n\n", 1)[0])
+    """Names what one passage's questions share: the document, or all before the last blank line."""
+    return short_digest(row.document or row.conversation.prompt.rsplit("\n\n", 1)[0])
+
+
+def notes_on(rows: list[Row], fold: str) -> list[str]:
+    """Warns where a passage inside the prompt might be taken for a folded document."""
+    bare = sum(not (row.document.strip() or row.conversation.history) for row in rows)
+    if FOLDS[fold].sees_question or not bare:
+        return []
+    return [
+        f"Only the system message was folded in {bare:,} of {len(rows):,} prompts, which have no "
+        "document. To fold a passage, put it in a context column."
+    ]
 
 
 def select(rows: list[Row], half: str | None, limit: int | None) -> list[Row]:
@@ -103,7 +114,7 @@ def measure(
     def settings_of(row: Row, condition: Condition) -> dict[str, Any]:
         settings = _own_settings(row)
         length = max_new_tokens or (None if requests[id(row)].thinks else USUAL_NEW_TOKENS)
-        settings |= {"max_new_tokens": length, "seed": row.line}
+        settings |= {"max_new_tokens": length, "seed": _seed(row, condition.fold)}
         settings |= {"rule": condition.rule, "compression": condition.compression}
         settings |= {} if condition.fold == DEFAULT_FOLD else {"fold": condition.fold}
         return settings | ({"merge": "drop"} if condition.merge == "drop" else {})
@@ -156,12 +167,34 @@ def _rounds(
     rows: list[Row], requests: dict[int, Request], wanted: list[Condition], reuse: Reuse
 ) -> Iterator[tuple[list[Row], Condition, Reuse]]:
     """A few prompts go through every condition, so that they are read and answered only once."""
-    while rows:
-        totals = accumulate(len(requests[id(row)].prompt.ids) for row in rows[:_PROMPTS_AT_ONCE])
-        count = sum(total <= _TOKENS_AT_ONCE for total in totals)
+    for some in _read_together(rows, requests, wanted[0].fold):
         own = reuse.keeping_prompts()
-        yield from ((rows[:count], condition, own) for condition in wanted)
-        rows = rows[count:]
+        for start in range(0, len(some), _PROMPTS_AT_ONCE):
+            for condition in wanted:
+                yield some[start : start + _PROMPTS_AT_ONCE], condition, own
+
+
+def _read_together(rows: list[Row], requests: dict[int, Request], fold: str) -> Iterator[list[Row]]:
+    """Cuts the rows into lists whose caches can be kept at once. A document's rows stay in one."""
+    documents = [document_of(row, row.settings | {"fold": fold}) for row in rows]
+    some: list[Row] = []
+    tokens = 0
+    for places in by_document(documents):
+        length = len(requests[id(rows[places[0]])].prompt.ids)
+        is_full = tokens + length > _TOKENS_AT_ONCE or len(some) + len(places) > _PROMPTS_AT_ONCE
+        if some and is_full:
+            yield some
+            some = []
+            tokens = 0
+        some += [rows[place] for place in places]
+        tokens += length
+    yield some
+
+
+def _seed(row: Row, fold: str) -> int:
+    """A document's questions share a seed, so that a random rule folds it once."""
+    document = document_of(row, row.settings | {"fold": fold})
+    return int(document[:8], 16) if document else row.line
 
 
 def _own_settings(row: Row) -> dict[str, Any]:
@@ -188,11 +221,11 @@ def _measures(result: ComparisonResult) -> Record:
 def _judged(record: Record, row: Row, request: Request) -> Record:
     """Adds a mark to each answer if the row has a reference. None means not judged."""
     references = _references(row)
-    context = request.prompt.generation_prompt, row.conversation.prompt
+    context = request.prompt.generation_prompt, row.joined().conversation.prompt
     marks = {
         f"{lane}_right": is_right(record[lane], references, *context)
         for lane in ("standard", "grouped")
         if references
     }
-    uncovered = len(request.prompt.ids) - record["tokens"]  # the input fold leaves the template
+    uncovered = len(request.prompt.ids) - record["tokens"]  # such as the template or the question
     return record | marks | {"passage": passage_of(row), "uncovered": uncovered}

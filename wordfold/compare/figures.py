@@ -14,6 +14,7 @@ from wordfold.compare.evaluation import (
     Record,
     conditions,
     measure,
+    notes_on,
     select,
 )
 from wordfold.compare.service import Service
@@ -43,12 +44,21 @@ class Figure(TypedDict):
 def evaluate(
     service: Service, rows: list[Row], plan: EvaluationPlan, out: Path | None, progress: Progress
 ) -> dict[str, Any]:
-    rows, folding = select(rows, plan.half, plan.limit), service.folding
+    folding = service.folding
+    if plan.document:
+        rows = [replace(row, settings={"document": plan.document} | row.settings) for row in rows]
+    rows = select(rows, plan.half, plan.limit)
     wanted = conditions(folding, plan.compressions, plan.only, plan.fold)
     measured = measure(service, rows, wanted, plan.max_new_tokens, out, progress)
-    about = {"half": plan.half, "max_new_tokens": plan.max_new_tokens or USUAL_NEW_TOKENS}
-    if FOLDS[plan.fold].has_groups_per_head and folding.forecaster:
+    about: dict[str, Any] = {
+        "half": plan.half,
+        "max_new_tokens": plan.max_new_tokens or USUAL_NEW_TOKENS,
+    }
+    rules = [FOLDS[plan.fold].rules[condition.rule] for condition in wanted]
+    if folding.forecaster and any(rule.says_it_uses("forecaster") for rule in rules):
         about["forecaster"] = folding.forecaster.identity
+    if notes := notes_on(rows, plan.fold):
+        about["notes"] = notes
     return report(measured, about | {"model": folding.describe()})
 
 
@@ -118,9 +128,10 @@ def _answers(records: list[Record]) -> dict[str, Any]:
 def table(report: dict[str, Any]) -> str:
     rows = [_cells(row) for row in report["rows"]]
     lines = [list(rows[0]), *(list(cells.values()) for cells in rows)]
+    notes = "".join(f"{note}\n" for note in report.get("notes", ()))
     return (
         f"{report['model']['name']} on {report['prompts']} prompts of {report['file']}, "
-        f"folding the {report['rows'][0]['fold']}\n"
+        f"folding the {report['rows'][0]['fold']}\n{notes}"
         "Kept: of the answers that are right from tokens, those still right from groups.\n"
         "Gained: right from groups only. Not judged: pairs left out of both, as an answer has no "
         "mark.\nBrackets are 95% intervals, given where passages differ.\n\n"

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
+from torch import Tensor
+
 from wordfold.compare.prefill import Prefilled, Prefix
 from wordfold.compare.reuse import LONGEST_PREFIX, Reuse
 from wordfold.compare.timer import Timer
@@ -40,6 +42,13 @@ class Prefills(NamedTuple):
     standard: Prefilled | Answer  # an earlier request may have left the whole answer
     grouped: Prefilled | None  # None if nothing was merged, so both answers share one cache
     shared: int  # the positions of a prefix that was not read again
+
+
+class KeptAttention(NamedTuple):
+    """The keys and queries of a prompt's first tokens, from which any head's map can be drawn."""
+
+    prefilled: Prefilled
+    queries: list[Tensor]  # in parts, each [layers, tokens, heads, head_dim]
 
 
 class Fold(ABC):
@@ -100,6 +109,12 @@ class Fold(ABC):
     @abstractmethod
     def groups(self) -> Routine[GroupsResult]:
         """Chooses the groups, and describes them."""
+
+    def kept_attention(self) -> KeptAttention | None:
+        """Returns what an earlier request left of the prompt's attention, if anything."""
+        prefilled = self.reuse.prompt(self.request)
+        queries = self.reuse.queries(self.ids)
+        return KeptAttention(prefilled, queries) if prefilled and queries else None
 
     # Comparing.
 

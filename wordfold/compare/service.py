@@ -52,6 +52,17 @@ class Service:
         own.reuse = self.reuse.keeping_prompts()
         return own
 
+    def keeping_documents(self) -> "Service":
+        """Returns the same engine, for many questions on a document that is to be read once."""
+        own = copy(self)
+        own.reuse = self.reuse.keeping_documents()
+        return own
+
+    def make_public(self, prompt: object, settings: object = None) -> None:
+        """Lets all visitors share the work on a prompt, and on its document under any question."""
+        request = self.folding.tokenize(prompt, settings)
+        self.reuse.make_public(request, self.folding.ids_before_question(request))
+
     def fold(self, prompt: object, settings: object = None) -> Fold:
         """Checks a request, and returns the fold that it asks for."""
         return fold_for(self.folding, self.reuse, prompt, settings)

@@ -18,6 +18,7 @@ class Timer:
         self._at = {"asked": time.perf_counter()}
         self._reused: list[str] = []
         self._grouping_s = 0.0
+        self._document_s: float | None = None
         self._passes = 0
         self._peak_mb = 0.0
         self._peak_gpu_mb = 0.0
@@ -36,6 +37,12 @@ class Timer:
     def note_reused(self, *names: str) -> None:
         """Notes which of the reported times were not measured anew."""
         self._reused += names
+
+    def note_document(self, seconds: float, was_kept: bool) -> None:
+        """Notes how long it took to read what stands before the question."""
+        self._document_s = seconds
+        if was_kept:
+            self.note_reused("document_prefill_s")
 
     def note_memory(self) -> None:
         self._passes += 1
@@ -60,6 +67,8 @@ class Timer:
             "shared_prefix_positions": prefix,
             "decoding": counts,
         }
+        if self._document_s is not None:
+            timings["document_prefill_s"] = self._document_s
         if self._device != "cpu":
             timings["peak_gpu_memory_mb"] = self._peak_gpu_mb
         return timings

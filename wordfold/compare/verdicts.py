@@ -7,6 +7,7 @@ from typing import cast
 
 from wordfold.compare.judge.kinds import judge
 from wordfold.io.results import shipped_evaluations
+from wordfold.schema.conversation import last_turn
 from wordfold.schema.folds import spec_of
 from wordfold.schema.result import (
     ComparisonResult,
@@ -48,7 +49,7 @@ def marked(result: ComparisonResult, expected: object) -> ComparisonResult:
         answer.pop("right", None)
         if references := settings.references:
             text = answer["text"]
-            answer["right"] = is_right(text, references, generation_prompt, result["prompt"])
+            answer["right"] = is_right(text, references, generation_prompt, last_turn(result))
     return judged
 
 

@@ -79,7 +79,7 @@ class Grouping(Job[GroupsResult]):
 def _watch_attention(fold: Fold, layers: range, tokens: int, watch: Watch) -> Routine[None]:
     """Shows `watch` the attention among the first `tokens`, in each of `layers`.
 
-    A kept prompt's keys and queries give it at once. Otherwise the model reads the prompt again.
+    Kept keys and queries give it at once. The model reads whatever they don't cover.
     """
 
     def show(layer: int, scores: Tensor) -> None:
@@ -91,22 +91,22 @@ def _watch_attention(fold: Fold, layers: range, tokens: int, watch: Watch) -> Ro
         if layer in layers:
             show(layer, scores())
 
-    kept = fold.reuse.prompt(fold.request)
-    kept_queries = fold.reuse.queries(fold.request)
-    if not (kept and kept_queries):
-        given = fold.network.tokens(fold.ids)[:tokens]
-        cache = KVCache(fold.network, tokens)
-        yield from prefill(given, cache, on_scores=on_scores, stop_at=layers.stop)
-        return
+    kept = fold.kept_attention()
+    known = min(tokens, len(kept.prefilled.given)) if kept else 0
+    if kept:
+        all_keys = kept.prefilled.prompt_cache.keys
+        for layer in layers:
+            all_queries = torch.cat([part[layer] for part in kept.queries])[:known]
+            for start in range(0, known, _ROWS_AT_ONCE):
+                queries = all_queries[start : start + _ROWS_AT_ONCE]
+                keys = all_keys[layer][:, : start + len(queries)]
+                show(layer, attention_scores(queries, keys, causal_mask(queries, keys)).cpu())
+            yield None
 
-    all_keys = kept.prompt_cache.keys
-    for layer in layers:
-        all_queries = torch.cat([part[layer] for part in kept_queries])[:tokens]
-        for start in range(0, tokens, _ROWS_AT_ONCE):
-            queries = all_queries[start : start + _ROWS_AT_ONCE]
-            keys = all_keys[layer][:, : start + len(queries)]
-            show(layer, attention_scores(queries, keys, causal_mask(queries, keys)).cpu())
-        yield None
+    if known < tokens:
+        given = fold.network.tokens(fold.ids)[known:tokens]
+        cache = kept.prefilled.cache.fork(tokens, known) if kept else KVCache(fold.network, tokens)
+        yield from prefill(given, cache, on_scores=on_scores, stop_at=layers.stop)
 
 
 class AttentionMap(Job[LayerAttention]):

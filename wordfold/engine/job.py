@@ -18,7 +18,8 @@ from wordfold.schema.errors import WordfoldError
 from wordfold.schema.result import SoFar
 
 T = TypeVar("T")
-Work = Chunk | list[Step] | None  # None is a pause, so that others get a turn
+# None is a pause, so that others get a turn. An event is a pause until another job has set it.
+Work = Chunk | list[Step] | threading.Event | None
 Routine = Generator[Work, Any, T]  # is sent a PrefillOutput for a chunk, and StepOutputs for steps
 Room = Literal["main", "reserve", "none"]  # which limit a job's cache counts against
 
@@ -80,6 +81,10 @@ class Future(Generic[T]):
     @property
     def is_decoding(self) -> bool:
         return isinstance(self.work, list)
+
+    @property
+    def is_blocked(self) -> bool:
+        return isinstance(self.work, threading.Event) and not self.work.is_set()
 
     def cancel(self) -> None:
         self.cancelled = True

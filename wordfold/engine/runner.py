@@ -33,10 +33,10 @@ def run_pass(
     `give_way` is called in each layer, and may run other jobs' code.
     """
     first = futures[0]
-    if first.work is None:
-        return [None]
     if isinstance(first.work, Chunk):
         return [_prefill(first, first.work, threads, give_way)]
+    if not first.is_decoding:
+        return [None]
     return _decode([f.work for f in futures if isinstance(f.work, list)], give_way)
 
 

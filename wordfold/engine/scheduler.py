@@ -81,13 +81,14 @@ class Scheduler:
 
     def foremost(self) -> Futures:
         """The running jobs that get most of the passes."""
-        quick, slow = quick_and_slow([f for f in self.running if not f.job.is_light])
+        working = [f for f in self.running if not f.job.is_light and not f.is_blocked]
+        quick, slow = quick_and_slow(working)
         return quick or slow
 
     def next_pass(self, threads: int = 1) -> Futures:
         """Claims one job's prefill, or a decode batch, for one of `threads` to run."""
         everyone = quick_and_slow(self.running + self.waiting)
-        quick, slow = ([f for f in futures if f.room] for futures in everyone)
+        quick, slow = ([f for f in futures if f.room and not f.is_blocked] for futures in everyone)
         quick_pass = self._quick.propose(quick, threads)
         slow_pass = self._slow.propose(slow, threads)
         if slow_pass and (not quick_pass or self._owed_to_slow >= cost_of(slow_pass)):
@@ -218,10 +219,10 @@ def cost_of(futures: Futures) -> float:
 
 
 def _own_cost(work: Work, most_rows: int) -> float:
-    if work is None:
-        return _PAUSE_COST
     if isinstance(work, Chunk):
         parts: list[tuple[int, float]] = [(c.length, count) for c, count in work.caches.items()]
-    else:
+    elif isinstance(work, list):
         parts = [(step.start, _ROW_COST * min(step.expected_tokens, most_rows)) for step in work]
+    else:
+        return _PAUSE_COST
     return sum(cost * (1 + length / _TWICE_AS_COSTLY_AT) for length, cost in parts)

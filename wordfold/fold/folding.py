@@ -84,9 +84,17 @@ class Folding:
             thinks = is_switched_on or begins_thinking(encoded.generation_prompt)
             request = Request(encoded, Settings.parse(settings, thinks=thinks), thinks)
         self._check_embedded(request.prompt)
-        self._check_length(request.prompt)
-        self._check_stretches(request.settings, len(request.prompt.tokens))
+        self._check_length(request)
         return request
+
+    def ids_before_question(self, request: Request) -> list[int]:
+        """Returns the ids that no last question changes, or none if the user gave no such text."""
+        settings = request.settings
+        if not (
+            settings.document.strip() or settings.system or request.prompt.conversation.history
+        ):
+            return []
+        return self.model.tokenizer.ids_before_question(request.prompt, settings)
 
     def first_attention(self, request: Request) -> Routine[Tensor]:
         """Works out the first layer's attention, averaged over its heads: [tokens, tokens]."""
@@ -165,15 +173,21 @@ class Folding:
         encoded = self.model.tokenizer.encode(conversation, fixed, checkpoint.TEMPLATE)
         return Request(encoded, fixed)
 
-    def _check_length(self, prompt: Prompt) -> None:
+    def _check_length(self, request: Request) -> None:
+        prompt = request.prompt
         typed = len(prompt.user)
         total = len(prompt.tokens)
         limit = min(limits.PROMPT_TOKENS, self.model.network.arch.positions - 1)
         if total > limit:
             besides = "memory" if self.model.network.memory else "template"
+            subject = "The prompt has"
+            if request.settings.document and prompt.conversation.history:
+                besides = "document and the earlier turns"
+            elif request.settings.document:
+                subject = "The document and the prompt have"
             in_all = f" ({total:,} with the {besides})" if total > typed else ""
             raise Refusal(
-                f"The prompt has {typed:,} tokens{in_all}; "
+                f"{subject} {typed:,} tokens{in_all}; "
                 f"the limit is {limit:,}. Nothing was cut: shorten it and try again."
             )
 
@@ -183,16 +197,6 @@ class Folding:
                 raise Refusal(
                     f"The model has no embedding for its tokenizer's token {quote(token.text)}. "
                     "After add_tokens, call resize_token_embeddings and save the model again."
-                )
-
-    def _check_stretches(self, settings: Settings, tokens: int) -> None:
-        arch = self.model.network.arch
-        for layer, head, start, stop in settings.unfold or ():
-            if layer >= arch.layers or head >= arch.kv_heads or not start < stop <= tokens:
-                raise Refusal(
-                    f"unfold names {[layer, head, start, stop]}, but there are {arch.layers} "
-                    f"layers of {arch.kv_heads} key-value heads, and {tokens:,} tokens. A mend "
-                    "fits only the prompt and the model that it was made with."
                 )
 
 

@@ -109,7 +109,8 @@ def _check_heads(result: GroupsResult) -> None:
     tokens = len(result["tokens"])
     if cache := result.get("cache"):
         layers, (layer, head) = cache["groups"], cache["shown"]
-        if any(sum(sizes) != tokens for heads in layers for sizes in heads):
+        covered = cache.get("covered", tokens)
+        if covered > tokens or any(sum(sizes) != covered for heads in layers for sizes in heads):
             raise Refusal("a head's groups don't partition its tokens.")
         if layer >= len(layers) or head >= len(layers[0]) or len(set(map(len, layers))) > 1:
             raise Refusal("its heads don't form a grid that holds the one on show.")

@@ -7,6 +7,7 @@ from itertools import chain
 
 from wordfold.io.prompts.columns import check_names
 from wordfold.io.prompts.rows import check_columns
+from wordfold.schema.conversation import last_turn
 from wordfold.schema.folds import DEFAULT_FOLD
 from wordfold.schema.result import Answer, AnsweredRow, ComparisonResult, FailedRow
 
@@ -28,7 +29,7 @@ def summarise(result: AnsweredRow | FailedRow) -> Mapping[str, object]:
     agreement = result["agreement"]
     return {
         "line": result["line"],
-        "prompt": result["prompt"],
+        "prompt": last_turn(result),
         "fold": result["settings"].get("fold") or DEFAULT_FOLD,
         "cache_ratio": cache_ratio(result),
         **result["compression"],
@@ -47,7 +48,7 @@ def summarise(result: AnsweredRow | FailedRow) -> Mapping[str, object]:
 
 
 def cache_ratio(result: ComparisonResult) -> float | None:
-    """Returns how many times smaller the whole prompt's cache is, under either fold."""
+    """Returns how many times smaller the whole prompt's cache is, under any fold."""
     folded_bytes = result["grouped"]["cache_bytes"]
     return result["standard"]["cache_bytes"] / folded_bytes if folded_bytes else None
 

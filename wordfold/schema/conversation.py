@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal, quote
-from wordfold.schema.result import Message
+from wordfold.schema.result import GroupsResult, Message
 from wordfold.schema.settings import check_text
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
@@ -51,6 +51,12 @@ class Conversation:
     def messages(self) -> list[Message]:
         turns = (*self.history, ("user", self.prompt))
         return [{"role": role, "content": content} for role, content in turns]
+
+
+def last_turn(result: GroupsResult) -> str:
+    """Returns a result's prompt, after its document if that stands in the same turn."""
+    conversation = Conversation.parse(result.get("messages", result["prompt"]))
+    return conversation.with_document(result["settings"].get("document") or "").prompt
 
 
 def _turns(messages: list[object]) -> list[tuple[str, object]]:

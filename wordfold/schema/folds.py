@@ -18,6 +18,7 @@ class FoldSpec:
     unused_settings: tuple[str, ...]  # which are refused unless they have their default
     mend_setting: str  # the setting that takes the mend which `explain` finds
     has_groups_per_head: bool  # if so it reads before it folds, and its results have `cache`
+    sees_question: bool  # if not, one fold of a document serves all its questions
     usual_compression: float
     most_compression: int
     slider_label: str  # what the page calls its compression
@@ -36,6 +37,7 @@ FOLDS = {
         unused_settings=("unfold",),
         mend_setting="groups",
         has_groups_per_head=False,
+        sees_question=True,
         usual_compression=1.25,
         most_compression=4,
         slider_label="Tokens per group",
@@ -51,6 +53,7 @@ FOLDS = {
         unused_settings=("max_group", "groups"),
         mend_setting="unfold",
         has_groups_per_head=True,
+        sees_question=False,
         usual_compression=4,
         most_compression=16,
         slider_label="Times smaller",
@@ -66,6 +69,7 @@ FOLDS = {
         unused_settings=("max_group", "groups"),
         mend_setting="unfold",
         has_groups_per_head=True,
+        sees_question=True,
         usual_compression=4,
         most_compression=16,
         slider_label="Times smaller",

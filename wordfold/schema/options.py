@@ -51,9 +51,11 @@ class EvaluationPlan:
     half: str | None = None
     limit: int | None = None
     max_new_tokens: int | None = None
+    document: str | None = None  # for the rows that have none of their own
 
     def __post_init__(self) -> None:
         Settings.parse({"fold": self.fold, "max_new_tokens": self.max_new_tokens})
+        Settings.parse({"document": self.document})
         for compression in self.compression or ():
             Settings.parse({"fold": self.fold, "compression": compression})
         if self.half not in (None, *HALVES):

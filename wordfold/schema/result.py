@@ -360,9 +360,14 @@ class Decoding(TypedDict):
 
 
 class Timings(TypedDict):
-    """`reused` names times not measured anew. The page sets `shared` if other work ran too."""
+    """`reused` names times not measured anew. The page sets `shared` if other work ran too.
+
+    With the document fold, each answer's prefill time is that of the question alone, and
+    `document_prefill_s` is that of the one reading of all that stands before it.
+    """
 
     queue_s: NotRequired[float]
+    document_prefill_s: NotRequired[float]
     grouping_s: float
     standard_prefill_s: float
     grouped_prefill_s: float

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, takewhile
+from operator import eq
 from pathlib import Path
 
 import tokenizers
@@ -21,6 +22,7 @@ Chats = Callable[[str | None, bool], Chat]  # by template, and whether it thinks
 PART_OF_A_CHARACTER = "\ufffd"  # what its bytes decode to
 _LAST_COMMON_CODE = 0xFFFF  # later characters take four bytes
 _MOST_NAMED = 8
+_OTHER_QUESTIONS = ("a", "\nb", "\n\nc")  # a line break may join the token before it
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,23 @@ class Tokenizer:
                 prompt = self.encode(*request)
                 encoded.append((prompt.ids, prompt.user))
         return encoded
+
+    def ids_before_question(self, prompt: Prompt, settings: Settings) -> list[int]:
+        """Returns the prompt's first ids, as far as they would be the same for any last question.
+
+        The white space before the question is left to it, since the two may share a token.
+        """
+        chat = cache(self._chat)
+        length = len(prompt.tokens)
+        for question in _OTHER_QUESTIONS:
+            conversation = replace(prompt.conversation, prompt=question)
+            start, rendered = self._render(conversation, settings, None, chat)
+            pieces = self._pieces(rendered.text, [*rendered.typed_controls, rendered.prompt])
+            ids = [token.id for token in start] + [id_ for id_, _ in pieces]
+            length = min(length, common_length(ids, prompt.ids))
+        while length and prompt.tokens[length - 1].text.isspace():
+            length -= 1
+        return prompt.ids[:length]
 
     def takes_system_message(self) -> bool:
         """A template may refuse one, or leave it out without a word."""
@@ -222,6 +241,11 @@ class Tokenizer:
     def _can_read(self, character: str) -> bool:
         read = self.decode(self.plain_ids(character))
         return bool(read) and PART_OF_A_CHARACTER not in read
+
+
+def common_length(one: Sequence[int], other: Sequence[int]) -> int:
+    """Counts the ids with which both begin."""
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def _control_ids(full: tokenizers.Tokenizer, template: str) -> frozenset[int]:

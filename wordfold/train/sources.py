@@ -34,7 +34,10 @@ class Sources:
         paths = dict.fromkeys([*prompts, *passages, *references])
         readings = {path: read_file(path, choices) for path in paths}
         self.how_read = [reading.describe() for reading in readings.values()]
-        self._rows = {path: reading.good_rows() for path, reading in readings.items()}
+        self._rows = {
+            path: [row.joined() for row in reading.good_rows()]
+            for path, reading in readings.items()
+        }
         self._chosen = {name: value for name, value in vars(choices).items() if value is not None}
         self._pools = {path: self._passages_of(path) for path in dict.fromkeys(passages)}
 

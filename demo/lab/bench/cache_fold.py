@@ -76,7 +76,7 @@ class CacheFoldWorks:
         tokens = len(fold.ids)
         run_alone(fold.prepare())
         whole = run_alone(fold.read(tokens + 1))
-        folded = fold.choose(whole).as_cache(fold.network, tokens + 1)
+        folded = run_alone(fold.choose(whole)).as_cache(fold.network, tokens + 1)
         runners: dict[str, Runner] = {}
         values = {}
         for name, cache in (("folded", folded), ("unfolded", whole.cache)):

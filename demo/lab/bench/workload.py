@@ -52,7 +52,7 @@ class Plan:
 def draw_questions(path: Path, repeats: int) -> list[list[str]]:
     """A seeded sample, in which no prompt comes twice."""
     rows, wanted = read_file(path, NO_CHOICES).good_rows(), repeats * _QUESTIONS_PER_REPEAT
-    prompts = list(dict.fromkeys(row.conversation.prompt for row in rows))
+    prompts = list(dict.fromkeys(row.joined().conversation.prompt for row in rows))
     if len(prompts) < repeats:
         raise Refusal(f"{path.name} has {len(prompts)} prompts, too few for {repeats} repeats.")
     drawn = Random(0).sample(prompts, min(wanted, len(prompts) - len(prompts) % repeats))

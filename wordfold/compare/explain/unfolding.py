@@ -1,6 +1,7 @@
-"""`explain` for the cache fold: the heads and stretches whose unfolding restores the answer."""
+"""`explain` for a folded cache: the heads and stretches whose unfolding restores the answer."""
 
 from collections.abc import Callable, Sequence
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -27,7 +28,9 @@ class Unfolder:
     """Runs trials, each of which reads the standard answer with some groups unfolded."""
 
     def __init__(self, fold: Fold, whole: Prefilled, groups: HeadGroups, standard: Answer) -> None:
+        """`whole` and `groups` hold the prompt's first tokens, which the fold covers."""
         self._fold = fold
+        self._covered = groups.whole.tokens
         self._whole = whole
         self._groups = groups
         self._standard = standard
@@ -70,7 +73,7 @@ class Unfolder:
         return self._tried[tuple(groups)]
 
     def can_afford(self, groups: list[Span]) -> bool:
-        return True  # a trial reads nothing but the answer
+        return True  # a trial reads nothing that the fold covers
 
     def smallest_known(self) -> list[Span] | None:
         holding = [list(groups) for groups, holds in self._tried.items() if holds]
@@ -78,42 +81,46 @@ class Unfolder:
 
     def _suspects(self, drift: list[float]) -> Routine[list[Span]]:
         """Ranks the merged groups by how much the standard answer needs them where it drifts."""
-        tokens = len(self._fold.ids)
+        tokens = self._covered
         arch = self._fold.network.arch
         cache = self._whole.cache.fork(self._fold.capacity, tokens)
         needs = torch.zeros(arch.layers, arch.kv_heads, tokens)
+        # What a question's tokens read bears on every step. Its last token predicts the first.
+        question = len(self._fold.ids) - tokens
+        drift_of_rows = torch.tensor([fmean(drift)] * question + drift[1:])
 
         def note(layer: int, scores: Callable[[], Tensor]) -> None:
-            weights = scores().softmax(-1)[..., :tokens]  # [heads, the chunk's steps, tokens]
-            first_step = cache.length - tokens + 1
-            drift_of_steps = torch.tensor(drift[first_step : first_step + weights.shape[1]])
-            by_query_head = drift_of_steps @ weights.square()
+            weights = scores().softmax(-1)[..., :tokens]  # [heads, the chunk's rows, tokens]
+            first_row = cache.length - tokens
+            own_drift = drift_of_rows[first_row : first_row + weights.shape[1]]
+            by_query_head = own_drift @ weights.square()
             needs[layer] += by_query_head.unflatten(0, (arch.kv_heads, -1)).sum(1)
 
-        if len(self._standard.ids) > 1:
-            yield from prefill(self._answer_rows(), cache, on_scores=note)
+        if rows := self._later_rows():
+            yield from prefill(rows, cache, on_scores=note)
         return list(map(tuple, self._groups.most_harmful(needs.flatten(0, 1), limits.STRETCHES)))
 
     def _try(self, stretches: list[Span]) -> Routine[bool]:
         network = self._fold.network
         cache = self._groups.unfolded(stretches).as_cache(network, self._fold.capacity)
-        hidden = self._standard.hidden[0][None]  # the first token comes from the whole prompt
-        if len(self._standard.ids) > 1:
+        hidden = self._whole.output.hidden[None]  # of the last token before the fold
+        if rows := self._later_rows():
             last = network.arch.layers
-            output = yield from prefill(self._answer_rows(), cache, depths=[last])
+            output = yield from prefill(rows, cache, depths=[last])
             hidden = torch.cat([hidden, output.states[last]])
         judge = Judge(self._fold.request, self._fold.folding.model.tokenizer, self._standard)
-        [outcome] = yield from judge.outcomes([cache], [hidden])
+        [outcome] = yield from judge.outcomes([cache], [hidden[-len(self._standard.ids) :]])
         return outcome.holds
 
-    def _answer_rows(self) -> Input:
-        ids = self._standard.ids[:-1]
-        start = len(self._fold.ids)
+    def _later_rows(self) -> Input:
+        """Returns what is read after the fold: any rest of the prompt, and the standard answer."""
+        start = self._covered
+        ids = self._fold.ids[start:] + self._standard.ids[:-1]
         return Input(self._fold.network.embed(ids), torch.arange(start, start + len(ids)))
 
     def _every_head(self) -> list[Span]:
         arch = self._fold.network.arch
-        return [(*head, 0, len(self._fold.ids)) for head in np.ndindex(arch.layers, arch.kv_heads)]
+        return [(*head, 0, self._covered) for head in np.ndindex(arch.layers, arch.kv_heads)]
 
     def _named(self, layer: int, head: int, start: int, stop: int) -> Stretch:
         text = "".join(token.text for token in self._fold.request.prompt.tokens[start:stop])

@@ -86,6 +86,16 @@ class Heads:
         by_layer = [weights[:, :, -last:].mean((1, 2)) for weights in self._whole.attention()]
         return torch.cat(by_layer).cpu()
 
+    @property
+    def repetition(self) -> Tensor:
+        """The largest attention on each token while the text is repeated: [heads, tokens]."""
+        if self._whole.repetition is None:
+            raise Refusal(
+                f"The rule {self.settings.rule} needs a second pass through the model. It must "
+                'name "repetition" in its uses, and folded_cache can\'t run it.'
+            )
+        return self._whole.repetition
+
     def draws(self) -> Tensor:
         """Returns random numbers from 0 up to 1, seeded by the request: [heads, tokens]."""
         generator = torch.Generator().manual_seed(self.settings.seed)

@@ -19,6 +19,7 @@ class PromptCache:
     keys: Sequence[Tensor]  # [kv_heads, tokens, head_dim], already rotated
     values: Sequence[Tensor]
     queries: Sequence[Tensor]  # [kv_heads, the query heads that share one, last tokens, head_dim]
+    repetition: Tensor | None = None  # [heads, tokens], for a rule that asks for the second pass
 
     @classmethod
     def of(cls, cache: KVCache, tokens: int, queries: Tensor) -> "PromptCache":

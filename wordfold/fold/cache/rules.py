@@ -14,9 +14,10 @@ if TYPE_CHECKING:
 # Chosen on the tune half of English XQuAD, where every pooling of the votes did harm.
 VOTING_WINDOW = 24
 _SAFEGUARD = 0.2  # Ada-KV's: the share of its own budget that no head can lose to another
-_SINKS = 4  # StreamingLLM's
+_SINKS = 4  # StreamingLLM's and KVzip's
 
 _BY_FORECAST = "The last tokens' attention chose, through a forecast of what the answer will need."
+_BY_TEXT = "The text alone chose, through a forecast of what any later question will need."
 _VOTES = "The last tokens' attention on each"
 
 
@@ -33,6 +34,8 @@ def learned(heads: "Heads") -> "HeadGroups":
     else:
         groups = heads.merge_least_needed()
         measure = "Forecast harm of joining each pair"
+    if not heads.settings.spec.sees_question:
+        return groups.described(_BY_TEXT, measure, heads.needs)
     return groups.described(_BY_FORECAST, measure, heads.needs, heads.window)
 
 
@@ -58,7 +61,7 @@ def random(heads: "Heads") -> "HeadGroups":
 def snapkv(heads: "Heads") -> "HeadGroups":
     """SnapKV, by Li and others (2024)."""
     votes = _votes(heads)
-    credit = "Attention alone chose: each head kept what the prompt's last tokens attend to."
+    credit = "Attention alone chose: each head kept what the last folded tokens attend to."
     groups = heads.keep_best(votes)
     return groups.described(credit, _VOTES, votes.nan_to_num(posinf=0), heads.window)
 
@@ -72,9 +75,24 @@ def ada_snapkv(heads: "Heads") -> "HeadGroups":
     """Ada-KV, by Feng and others (2024), with SnapKV's votes."""
     votes = _votes(heads)
     safe = votes.topk(int(_SAFEGUARD * heads.budget), dim=1).indices
-    credit = "Attention alone chose: each layer kept what the prompt's last tokens attend to."
+    credit = "Attention alone chose: each layer kept what the last folded tokens attend to."
     groups = heads.keep_best(votes.scatter(1, safe, inf), shared_by="layer")
     return groups.described(credit, _VOTES, votes.nan_to_num(posinf=0), heads.window)
+
+
+@register_cache_rule(
+    "kvzip",
+    "a control: keeps what the model attends to while it repeats the text",
+    uses=("compression", "repetition"),
+)
+def kvzip(heads: "Heads") -> "HeadGroups":
+    """KVzip, by Kim and others (2025). All heads share one budget."""
+    sinks = min(_SINKS, heads.budget - 1)
+    scores = heads.repetition.masked_fill(heads.positions < sinks, inf)
+    credit = "Attention alone chose: the model was made to repeat the text, in a second pass."
+    measure = "The largest attention on each token while the text is repeated"
+    groups = heads.keep_best(scores, shared_by="model")
+    return groups.described(credit, measure, scores.nan_to_num(posinf=0))
 
 
 @register_cache_rule(

@@ -18,6 +18,7 @@ from wordfold.text.tokenizer import Prompt
 _AT_CUTOFF, _LEVELS_PER_DECADE = 128, 16
 _WEIGHT_OF_THE_LAST = 0.001  # a short prompt has no others
 _ROUNDING = 1e-9
+_UNCOVERED = "it is read after the fold, with the question"
 T = TypeVar("T")
 
 
@@ -29,6 +30,7 @@ def heads(fold: HeadGroups, prompt: Prompt) -> FoldedCache:
         "groups": _by_layer(sizes, kv_heads),
         "shown": list(divmod(_most_needed(fold, prompt), kv_heads)),
         "forecaster": fold.forecaster,
+        "covered": fold.whole.tokens,
     }
     if fold.scores is not None:
         levels = (_AT_CUTOFF + _LEVELS_PER_DECADE * fold.scores.log10()).ceil().clamp(1, 255)
@@ -46,8 +48,10 @@ def _most_needed(fold: HeadGroups, prompt: Prompt) -> int:
     """Picks the head to show. All need the template and the question, so earlier words decide."""
     if fold.needs is None:
         return 0
-    weights = torch.tensor([float(token.text.strip().isalnum()) for token in prompt.tokens])
-    weights[0], weights[prompt.user.stop :] = 0, 0
+    covered = prompt.tokens[: fold.whole.tokens]
+    weights = torch.tensor([float(token.text.strip().isalnum()) for token in covered])
+    weights[0] = 0
+    weights[prompt.user.stop :] = 0
     weights[-WINDOW:] *= _WEIGHT_OF_THE_LAST
     return int((fold.needs * weights).sum(1).argmax())
 
@@ -64,14 +68,19 @@ def choice(fold: HeadGroups) -> Choice:
 
 
 def groups_shown(cache: FoldedCache, prompt: Prompt) -> list[Group]:
+    """Lists the shown head's groups, and then each token that the fold doesn't cover."""
     layer, head = cache["shown"]
-    sizes, reason = cache["groups"][layer][head], f"layer {layer}, head {head} has a group here"
+    sizes = cache["groups"][layer][head]
+    reason = f"layer {layer}, head {head} has a group here"
     spans = [range(stop - size, stop) for size, stop in zip(sizes, accumulate(sizes), strict=True)]
     texts = [token.text for token in prompt.tokens]
-    return [
+    groups: list[Group] = [
         {"tokens": list(span), "text": "".join(texts[span.start : span.stop]), "reason": reason}
         for span in spans
     ]
+    for place in range(cache["covered"], len(texts)):
+        groups.append({"tokens": [place], "text": texts[place], "reason": _UNCOVERED})
+    return groups
 
 
 def compression(fold: HeadGroups) -> Compression:

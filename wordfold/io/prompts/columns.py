@@ -19,6 +19,8 @@ Samples = dict[str, list[Any]]  # the first filled cells of each column
 # Each column is repeated in every row of a summary, so these bound what a small file can ask for.
 MOST_COLUMNS, _MOST_CHARACTERS_IN_NAMES = 1000, 20_000
 ENVELOPES = ("body", "params")  # what holds the request, in a file for a vendor's batch API
+# A column of groups holds a class's teams. The last two are read as a reference and as a passage.
+_NO_SETTING_COLUMNS = ("groups", "unfold", "expected", "document")
 _SENTENCE_WORDS, _PASSAGE_CHARACTERS = 3, 150
 
 # These are matched against a name's words, in lower case and with single spaces.
@@ -94,14 +96,12 @@ def named(wanted: str, names: Sequence[str]) -> str | None:
 
 
 def setting_of(name: str) -> str | None:
-    """A column of `groups` holds a class's teams, and one of `expected` is a reference."""
+    """Names the setting that a column sets, if it sets one."""
     spelled = re.sub("[-_ ]", " ", column_name(name))
     setting = (
         "system" if spelled in ("system prompt", "system message") else spelled.replace(" ", "_")
     )
-    return (
-        setting if setting in FIELDS and setting not in ("groups", "unfold", "expected") else None
-    )
+    return setting if setting in FIELDS and setting not in _NO_SETTING_COLUMNS else None
 
 
 def names_prompts(name: str, plainly: bool = False) -> bool:

@@ -116,7 +116,8 @@ class PromptFile:
         cells = (row.get(name) for row in _objects(self.records))
         if named("settings", [name]):
             keys = dict.fromkeys(key for cell in cells if isinstance(cell, dict) for key in cell)
-            return ", ".join(filter(setting_of, keys)) or ("settings" if keys else None)
+            known = [key for key in keys if setting_of(key) or key == "document"]
+            return ", ".join(known) or ("settings" if keys else None)
         setting = setting_of(name)
         if setting and any(setting_value(setting, cell) is not None for cell in cells):
             return "the system message" if setting == "system" else setting
@@ -154,6 +155,14 @@ def examine(data: bytes, name: str, choices: Choices, max_rows: int, max_bytes: 
         roles, asked = _roles(records, names, name, found.column or choices.column, choices.context)
         questions += asked
     return PromptFile(name, found, records, names, roles, questions)
+
+
+def kind_by_signature(data: bytes) -> str | None:
+    """Names the kind of a file whose first bytes show that it is no plain text."""
+    if data.startswith(workbooks.SIGNATURES):
+        return "an Office file or a zip archive"
+    kinds = (kind for kind, (_, signatures) in _NOT_READ.items() if data.startswith(signatures))
+    return next(kinds, None)
 
 
 def _open(data: bytes, name: str, choices: Choices, max_bytes: int) -> Found:

@@ -1,17 +1,18 @@
 """A row of a file of prompts: as it was found, and once it is checked."""
 
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from wordfold.io.prompts.references import asserted, final_answer, is_assertion
 from wordfold.schema.conversation import Conversation
 from wordfold.schema.errors import Refusal, quote
+from wordfold.schema.settings import check_text
 
 Unit = Literal["row", "line"]
 
 TEXT_KEYS = ("text", "value", "content")  # of an object that is an answer
-_KEYS = {"prompt", "messages", "answer", "settings", "columns"}
+_KEYS = {"prompt", "messages", "document", "answer", "settings", "columns"}
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,16 @@ class Row(_Placed):
     answers: tuple[str, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def document(self) -> str:
+        return str(self.settings.get("document") or "")
+
+    def joined(self) -> "Row":
+        """Returns the same text for the model, with the document as a part of its turn."""
+        settings = {name: value for name, value in self.settings.items() if name != "document"}
+        conversation = self.conversation.with_document(self.document)
+        return replace(self, conversation=conversation, settings=settings)
+
 
 @dataclass(frozen=True)
 class BadRow(_Placed):
@@ -93,7 +104,7 @@ class BadRow(_Placed):
 
 
 def row_from(line: int, entry: Any) -> Row | BadRow:
-    """Checks a prompt, or {prompt or messages, answer, settings, columns}."""
+    """Checks a prompt, or {prompt or messages, document, answer, settings, columns}."""
     if not isinstance(entry, dict):
         entry = {"prompt": entry}
     try:
@@ -101,10 +112,18 @@ def row_from(line: int, entry: Any) -> Row | BadRow:
         settings = entry.get("settings") or {}
         if not isinstance(settings, dict):
             raise Refusal(f"A row's settings must be a JSON object, not {quote(settings)}.")
+        settings = _with_document(settings, entry.get("document"))
         answers, columns = answers_in(entry.get("answer")), check_columns(entry.get("columns"))
         return Row(line, conversation, answers, settings, columns=columns)
     except Refusal as refusal:
         return BadRow(line, str(refusal))
+
+
+def _with_document(settings: dict[str, Any], document: object) -> dict[str, Any]:
+    given = [each for each in (document, settings.get("document")) if each not in (None, "")]
+    if len(given) > 1:
+        raise Refusal("The row has a passage, and also a document in its settings: drop one.")
+    return settings | {"document": check_text(given[0], "document")} if given else settings
 
 
 def good_rows_from(entries: Iterable[Any]) -> list[Row]:

@@ -102,7 +102,9 @@ def _take_entry(fields: Fields, roles: Roles) -> Fields:
             settings["system"] = system
         fields |= {f"{column}.{name}": value for name, value in request.items()}
     options = _options_in(fields, roles)
+    document = None
     if isinstance(prompt, str):
+        document = _take_document(prompt, fields, roles)
         prompt = _take_parts(prompt, fields, roles, options)
     prompt, own = _with_roles(prompt), _take(fields, "settings") or {}
     settings |= _settings_in(fields)
@@ -110,7 +112,8 @@ def _take_entry(fields: Fields, roles: Roles) -> Fields:
     if isinstance(first, dict) and first.get("role") in ("system", "developer"):
         settings.pop("system", None)  # data sets repeat that turn in a key of its own
     settings = settings | own if isinstance(own, dict) else own
-    return {"prompt": prompt, "answer": _answers(fields, roles, options), "settings": settings}
+    answers = _answers(fields, roles, options)
+    return {"prompt": prompt, "document": document, "answer": answers, "settings": settings}
 
 
 def _options_in(fields: Fields, roles: Roles) -> Fields:
@@ -121,17 +124,21 @@ def _options_in(fields: Fields, roles: Roles) -> Fields:
     return {str(option_label(name)): fields[name] for name in filled}
 
 
-def _take_parts(prompt: str, fields: Fields, roles: Roles, options: Fields) -> str:
-    """With its passage and its options, unless it already quotes them."""
+def _take_document(prompt: str, fields: Fields, roles: Roles) -> str:
+    """Joins the passages that stand before a prompt, unless it already quotes them."""
     before = [_as_passage(fields.pop(name, None)) for name in roles.before]
+    return "\n\n".join(part for part in before if part.strip() not in prompt)
+
+
+def _take_parts(prompt: str, fields: Fields, roles: Roles, options: Fields) -> str:
+    """Returns a prompt with what follows it, and with its options unless it quotes them."""
     after = [_as_passage(fields.pop(name, None)) for name in roles.after]
     typed = "".join(_as_text(fields.pop(name, None)) for name in roles.options)
     listed = "\n".join(f"{label}. {_as_text(text)}" for label, text in options.items())
     if not prompt.strip():
         return prompt  # a passage alone asks nothing
-    before = [part for part in before if part.strip() not in prompt]
     choices = listed or ("" if typed == "[]" else typed)
-    parts = [*before, prompt, *after, "" if choices in prompt else choices]
+    parts = [prompt, *after, "" if choices in prompt else choices]
     return "\n\n".join(part for part in parts if part.strip())
 
 

@@ -1,0 +1,211 @@
+"""What the cache fold and the document fold share: each head merges the tokens that it has read.
+
+They are one method, and differ in how many of the prompt's tokens they cover.
+"""
+
+from abc import abstractmethod
+from dataclasses import replace
+from functools import cached_property
+from importlib import import_module
+from typing import ClassVar, Self
+
+import torch
+from torch import Tensor
+
+from wordfold.compare.explain.unfolding import Unfolder
+from wordfold.compare.fold import Cost, Fold, Rerun, Variant
+from wordfold.compare.prefill import Prefilled, Prefix, prefill_after
+from wordfold.compare.reuse import Reuse
+from wordfold.decode.sequence import Answer
+from wordfold.engine.job import Routine
+from wordfold.fold.cache import summary
+from wordfold.fold.cache.groups import BIAS_BYTES, HeadGroups
+from wordfold.fold.cache.heads import choose_groups, needs_forecaster
+from wordfold.fold.cache.prompt_cache import WINDOW
+from wordfold.fold.cache.repetition import Repetition
+from wordfold.fold.cache.rules import VOTING_WINDOW
+from wordfold.fold.cache.source import ForecasterSource
+from wordfold.fold.folding import Folding, Request
+from wordfold.fold.input.groups import Protected, find_protected
+from wordfold.schema.errors import Refusal
+from wordfold.schema.registry import CACHE_RULES
+from wordfold.schema.result import ComparisonResult, GroupsResult
+
+
+class FoldOfHeads(Fold):
+    always_swept: ClassVar[tuple[Variant, ...]]  # the default, and the controls beside it
+
+    def __init__(self, folding: Folding, reuse: Reuse, request: Request) -> None:
+        super().__init__(folding, reuse, request)
+        self._holds_prompt = False  # if so, what was read lasts as long as this does, for `explain`
+        self._check_stretches()
+
+    @property
+    @abstractmethod
+    def covered(self) -> int:
+        """The number of the prompt's first tokens that are folded."""
+
+    @abstractmethod
+    def read(self) -> Routine[Prefilled]:
+        """Prefills the covered tokens, unless they are kept from an earlier request."""
+
+    @classmethod
+    def swept(cls, folding: Folding, rule: str) -> list[Variant]:
+        variants = cls.evaluated(folding)
+        return [each for each in variants if each in cls.always_swept or each.rule == rule]
+
+    @classmethod
+    def evaluated(cls, folding: Folding) -> list[Variant]:
+        variants = list(cls.always_swept)
+        for rule, method in CACHE_RULES.items():
+            variant = Variant(rule, "trained" if method.says_it_uses("merge") else "drop")
+            if rule != "none" and variant not in variants:
+                variants.append(variant)
+        return variants
+
+    @classmethod
+    def identity(cls, folding: Folding, rule: str) -> list[object]:
+        if rule in CACHE_RULES and not CACHE_RULES[rule].says_it_uses("forecaster"):
+            return [VOTING_WINDOW]
+        return [folding.forecaster.identity] if folding.forecaster else []
+
+    @property
+    def heads_per_layer(self) -> int:
+        return self.network.arch.kv_heads
+
+    @property
+    def must_calibrate(self) -> bool:
+        return self._source is not None and not self._source.found
+
+    @property
+    def news(self) -> str:
+        return self._source.news if self._source else ""
+
+    def prepare(self) -> Routine[None]:
+        if self._source:
+            import_module("wordfold.kernels.compiled.ward")  # now, so that no fold is timed with it
+            yield from self._source.fit_if_missing()
+
+    def choose(self, whole: Prefilled) -> Routine[HeadGroups]:
+        """Runs the request's rule on the covered tokens, after any second pass that it needs."""
+        shown = whole.prompt_cache
+        if self._repetition:
+            repetition = yield from self._repeat(self._repetition, whole)
+            shown = replace(shown, repetition=repetition)
+        forecaster = self._source.found if self._source else None
+        return choose_groups(shown, forecaster, self.settings, self._protected.places)
+
+    def for_explaining(self) -> Self:
+        holding = self.with_settings({})
+        holding._holds_prompt = True
+        return holding
+
+    def explaining_bytes(self) -> int:
+        return 3 * self.bytes_of(self.capacity)  # a mend may unfold everything
+
+    def explain(
+        self, result: ComparisonResult, standard: Answer, rerun: Rerun
+    ) -> Routine[ComparisonResult]:
+        whole = yield from self.read()
+        groups = yield from self.choose(whole)
+        unfolder = Unfolder(self, whole, groups, standard)
+        return {**result, "explanation": (yield from unfolder.explain(result, rerun))}
+
+    def _read_after(
+        self, prefix: Prefix, capacity: int
+    ) -> Routine[tuple[Prefilled, list[Tensor] | None]]:
+        """Prefills the covered tokens that the prefix lacks.
+
+        If there is room it also returns all their queries, so that no heatmap must read again.
+        """
+        given = self.network.tokens(self.ids)[: self.covered]
+        arch = self.network.arch
+        query_bytes = len(given) * arch.layers * arch.heads * arch.head_dim * torch.float32.itemsize
+        knows_prefix = prefix.queries is not None or not prefix.cache.length
+        if not (knows_prefix and self.reuse.has_room_for_queries(query_bytes)):
+            whole = yield from prefill_after(prefix.cache, given, capacity, window=WINDOW)
+            return whole, None
+
+        window = max(WINDOW, len(given) - prefix.cache.length)
+        whole = yield from prefill_after(prefix.cache, given, capacity, window=window)
+        queries = whole.output.queries
+        assert queries is not None
+        earlier = [] if prefix.queries is None else [prefix.queries[:, : whole.shared]]
+        output = replace(whole.output, queries=queries[:, -WINDOW:].clone())
+        return whole._replace(output=output), [*earlier, queries]
+
+    def _describe(self, groups: HeadGroups) -> Routine[GroupsResult]:
+        prompt = self.request.prompt
+        attention = yield from self.folding.first_attention(self.request)
+        cache = summary.heads(groups, prompt)
+        compression = summary.compression(groups)
+        result = self.folding.describe_groups(
+            self.request,
+            attention,
+            groups=summary.groups_shown(cache, prompt),
+            credit=groups.credit,
+            compression=compression,
+            notes=summary.notes_on(self.settings, groups.ratio, bool(self._protected.places)),
+            protected=self._protected,
+        )
+        result["model"]["merge"] = "drop" if groups.evicts else "cache"
+        if groups.scores is not None:
+            result["choice"] = summary.choice(groups)
+        result["cache"] = cache
+        return result
+
+    def _most_folded_bytes(self, later_positions: int) -> int:
+        """Returns the most that a folded cache can hold, with so many positions after the fold."""
+        tokens = self.covered
+        heads = self.network.arch.layers * self.network.arch.kv_heads
+        unfolded = sum(stop - start + 1 for *_, start, stop in self.settings.unfold or ()) / heads
+        on_top = unfolded + 2 * len(self._protected.places)
+        slots = min(tokens, max(tokens / self.settings.compression, 2) + on_top)
+        bytes_per_slot = self.bytes_of(1) + heads * BIAS_BYTES
+        return int((slots + later_positions) * bytes_per_slot)
+
+    def _with_second_pass(self, cost: Cost) -> Cost:
+        """Adds what the rule's second pass takes, if it needs one."""
+        if not self._repetition:
+            return cost
+        cache_bytes = cost.cache_bytes + self.bytes_of(self._repetition.capacity)
+        return Cost(cache_bytes, cost.positions + self._repetition.positions)
+
+    @property
+    def _source(self) -> ForecasterSource | None:
+        """Where the forecaster comes from, if this request needs one."""
+        return self.folding.forecaster if needs_forecaster(self.settings) else None
+
+    @cached_property
+    def _repetition(self) -> Repetition | None:
+        rule = CACHE_RULES[self.settings.rule]
+        if self.settings.compression == 1 or not rule.says_it_uses("repetition"):
+            return None
+        return Repetition(self.folding.model, self.request.prompt, self.covered)
+
+    def _repeat(self, repetition: Repetition, whole: Prefilled) -> Routine[Tensor]:
+        """Runs the second pass, unless another request has, or is about to."""
+        ids = self.ids[: self.covered]
+        with (yield from self.reuse.turn_at(repetition.framing, ids)):
+            scores = self.reuse.repetition(ids, repetition.framing)
+            if scores is None:
+                scores = yield from repetition.scores(whole.cache)
+                self.reuse.keep_repetition(ids, repetition.framing, scores)
+        return scores
+
+    @cached_property
+    def _protected(self) -> Protected:
+        """The covered tokens to keep unmerged. A text is missing only if the prompt lacks it."""
+        texts = [token.text for token in self.request.prompt.tokens]
+        covered = find_protected(texts[: self.covered], self.settings.protect)
+        return Protected(covered.places, find_protected(texts, covered.missing).missing)
+
+    def _check_stretches(self) -> None:
+        arch = self.network.arch
+        for layer, head, start, stop in self.settings.unfold or ():
+            if layer >= arch.layers or head >= arch.kv_heads or not start < stop <= self.covered:
+                raise Refusal(
+                    f"unfold names {[layer, head, start, stop]}, but there are {arch.layers} "
+                    f"layers of {arch.kv_heads} key-value heads, and {self.covered:,} folded "
+                    "tokens. A mend fits only the prompt and the model that it was made with."
+                )
