@@ -241,14 +241,18 @@ def test_what_a_visitor_protects_in_a_public_document_stays_theirs(service, fold
 
 
 def test_if_the_one_who_reads_leaves_the_next_takes_over(service):
-    expected = tiny.alone(service, QUESTION, ASKED)
-    first = service.compare("Why?", ASKED)
-    second = service.compare(QUESTION, ASKED)
-    while not (first.is_blocked or second.is_blocked):
-        service.engine.tick()
-    reading, waiting = (first, second) if second.is_blocked else (second, first)
+    settings = ASKED | {"document": TEXT * 4}
+    expected = tiny.alone(service, QUESTION, settings)
+    slow = service.comparison("Why?", settings)
+    slow.is_bulk = True
+    reading = service.engine.submit(slow)
+    service.engine.tick()
+    waiting = service.compare(QUESTION, settings)
+    service.engine.tick()
+    service.engine.tick()
+    assert waiting.is_blocked
     reading.cancel()
-    assert waiting.result()["cache"] == expected["cache"]
+    assert_same(waiting.result(), expected)
 
 
 def test_it_holds_what_was_admitted_and_lets_go_before_any_request_waits(service, monkeypatch):
