@@ -30,7 +30,7 @@ METHODS = [*tiny.CACHE_METHODS, ("kvzip", "drop")]
 def follow_up(result, question):
     return [
         *result.get("messages", [{"role": "user", "content": result["prompt"]}]),
-        {"role": "assistant", "content": "the lazy dog"},
+        {"role": "assistant", "content": "It is the lazy dog."},
         {"role": "user", "content": question},
     ]
 
@@ -86,7 +86,7 @@ def test_the_groups_are_the_same_for_any_question(rule, merge, raw, service):
 def logits_over_folded(reference, ids, covered, ends, slots=None):
     """transformers' logits after `covered` tokens, of which each head sees only its `ends`."""
     cache = DynamicCache()
-    reference(torch.tensor([ids[:covered]]), past_key_values=cache)
+    reference(torch.tensor([ids[:covered]]), cache=cache)
     biases = torch.zeros(ends.shape).masked_fill(~ends, -torch.inf)
     if slots:
         biases[ends] = slots.biases
@@ -104,7 +104,7 @@ def logits_over_folded(reference, ids, covered, ends, slots=None):
     attentions = [layer.self_attn for layer in reference.model.layers]
     hooks = [each.register_forward_pre_hook(with_biases, with_kwargs=True) for each in attentions]
     try:
-        return reference(torch.tensor([ids[covered:]]), past_key_values=cache).logits[0]
+        return reference(torch.tensor([ids[covered:]]), cache=cache).logits[0]
     finally:
         for hook in hooks:
             hook.remove()
@@ -135,8 +135,9 @@ def test_the_question_and_the_answer_are_read_over_the_folded_cache(merge, servi
         assert step["logits"]["max"] == pytest.approx(float(logits.max()), abs=1e-3)
 
     slot_bytes = 2 * 16 * 4
-    folded_bytes = int(ends.sum()) * (slot_bytes + (4 if slots else 0))
-    question_bytes = 6 * question_tokens(result) * slot_bytes
+    with_bias = slot_bytes + (4 if slots else 0)
+    folded_bytes = int(ends.sum()) * with_bias
+    question_bytes = 6 * question_tokens(result) * with_bias
     assert result["grouped"]["cache_bytes"] == folded_bytes + question_bytes
     assert 4 <= result["compression"]["ratio"] == 6 * covered * slot_bytes / folded_bytes
 
