@@ -121,7 +121,7 @@ class Prefill:
             settings = settings.model_copy(update={"compression": compression})
         groups = choose_groups(PromptCache(keys, values, queries), self._forecaster, settings)
         return [
-            (ends[:, lent:], None if weights is None else weights[:, lent:])
+            (ends[:, lent:], None if weights is None else weights[..., lent:])
             for ends, weights in groups.by_layer()
         ]
 
