@@ -86,10 +86,11 @@ class HiddenSlots:
                     last = seen[stop - 1]
                     biases[head, last] = 0
                     if weights is not None:
-                        shares = weights[head, start:stop] / weights[head, start:stop].sum()
-                        keys[head, last] = shares @ keys[head, seen[start:stop]]
-                        values[head, last] = shares @ values[head, seen[start:stop]]
-                        biases[head, last] = -shares.xlogy(shares).sum()
+                        own = weights[..., head, start:stop].expand(3, -1)
+                        of_key, of_value, of_attention = own / own.sum(1, keepdim=True)
+                        keys[head, last] = of_key @ keys[head, seen[start:stop]]
+                        values[head, last] = of_value @ values[head, seen[start:stop]]
+                        biases[head, last] = -of_key.xlogy(of_attention).sum()
                     start = stop
             self.biases[index] = torch.cat([earlier, biases[:, earlier.shape[1] :]], 1)
 
