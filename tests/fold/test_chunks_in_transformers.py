@@ -313,16 +313,18 @@ def test_what_chunks_cant_do_is_refused(changes, given, why):
         model.generate(TEXT, cache=new_cache(model, rule="streaming"), **GREEDY | given)
 
 
-def test_other_folds_and_decoders_that_cant_be_cut_are_refused(reference):
+def test_other_folds_a_second_pass_and_a_decoder_that_cant_be_cut_are_refused(reference):
     with pytest.raises(Refusal, match='"cache" or "document"'):
         new_cache(reference, fold="input")
+    for fold in ("cache", "document"):
+        with pytest.raises(Refusal, match="kvzip needs a second pass"):
+            new_cache(reference, fold=fold, rule="kvzip")
     with pytest.raises(Refusal, match="cut into chunks"):
         reference.model.forward(TEXT, cache=new_cache(reference))
 
 
 def test_the_peak_of_memory_is_under_half_the_plain_models():
-    sizes = {"num_hidden_layers": 12, "head_dim": 64, "hidden_size": 128, "intermediate_size": 512}
-    model = tiny.make_model("llama", initializer_range=0.05, **sizes)
+    model = tiny.make_model("llama", num_hidden_layers=8, head_dim=64, num_attention_heads=2)
     model.set_attn_implementation("sdpa")
     ids, peaks = torch.arange(3000)[None] % 300 + 5, []
     for cache in (None, new_cache(model)):
