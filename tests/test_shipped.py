@@ -28,6 +28,7 @@ SHIPPED_CARDS = list(adapter_store.SHIPPED.rglob(adapter_store.CARD))
 STATED = {
     "Queries kept": ["KEPT_QUERY_BYTES"],
     "Prompts kept": ["KEPT_CACHE_BYTES"],
+    "Documents kept": ["KEPT_DOCUMENT_BYTES", "PUBLIC_DOCUMENT_BYTES"],
     "Prompt, with": ["PROMPT_TOKENS", "PROMPT_CHARACTERS"],
     "Answer": ["NEW_TOKENS"],
     "Messages": ["MESSAGES"],

@@ -209,6 +209,30 @@ def test_only_ones_own_work_and_the_examples_are_reused(server, client):
     assert reused(posting("another"), example, system="A secret.") == []
 
 
+@pytest.mark.slow
+def test_a_class_questions_an_examples_document_at_once(tiny_server, rows_read, monkeypatch):
+    asked = {"fold": "document", "rule": "snapkv", "document": tiny.STORY * 12, "max_new_tokens": 2}
+    monkeypatch.setitem(EXAMPLES, "fox", ("A fox", "Who jumps?", asked, ""))
+    url = tiny_server()
+
+    def ask(pupil):
+        body = {"prompt": f"Why {pupil}?", "settings": asked}
+        headers = {VISITOR_HEADER: str(pupil)}
+        return httpx.post(
+            f"{url}compare", json=body, headers=headers, trust_env=False, timeout=60
+        ).json()
+
+    with ThreadPoolExecutor(12) as pupils:
+        results = list(pupils.map(ask, range(12)))
+    covered = results[0]["cache"]["covered"]
+    questions = sum(len(result["tokens"]) - covered for result in results)
+    assert sum(rows_read) == covered + 2 * questions
+    through_gradio = Client(url, verbose=False).predict("Why 3?", asked, api_name="/compare")
+    assert through_gradio["grouped"]["text"] == results[3]["grouped"]["text"]
+    misplaced = httpx.post(f"{url}compare", json={"prompt": "a", "document": "b"}, trust_env=False)
+    assert "Put document in settings" in misplaced.json()["error"]
+
+
 @pytest.mark.parametrize("route", ["compare", "gradio_api/call/compare"])
 def test_waiting_requests_are_bounded_in_bytes(server, client, monkeypatch, route):
     release, started = threading.Event(), threading.Event()

@@ -74,7 +74,7 @@ def test_its_result_opens_where_it_is_not_registered(tiny_folder, tmp_path, monk
 
 def test_a_rule_is_refused_under_the_other_fold():
     wordfold.register_rule("short", "joins short tokens")(lambda pairs: None)
-    with pytest.raises(Refusal, match="when fold is input. Leave it out, or set fold to document or cache"):
+    with pytest.raises(Refusal, match="is input. Leave it out, or set fold to document or cache"):
         Settings.parse({"rule": "key-norm"})
     with pytest.raises(Refusal, match="when fold is cache. Leave it out, or set fold to input"):
         Settings.parse({"rule": "short", "fold": "cache"})

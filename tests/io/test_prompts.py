@@ -27,7 +27,7 @@ def read(data, name, **choices):
 
 def prompts(data, name, **choices):
     rows = read(data, name, **choices)
-    return [getattr(row, "error", None) or row.conversation.prompt for row in rows]
+    return [getattr(row, "error", None) or row.joined().conversation.prompt for row in rows]
 
 
 def table(delimiter=",", header=("id", "prompt"), above=(), gap=()):
@@ -386,7 +386,19 @@ def test_a_row_has_its_passage_its_options_and_its_references(record, prompt, an
         csv.writer(out).writerows([record, record.values()])
         files.append((out.getvalue(), "a.csv"))
     for [row] in (read(*file) for file in files):
-        assert (row.conversation.prompt, row.answers, row.settings) == (prompt, answers, {})
+        joined = row.joined()
+        assert (joined.conversation.prompt, row.answers, joined.settings) == (prompt, answers, {})
+
+
+def test_a_passage_is_the_rows_document_and_a_documents_number_is_not():
+    for name in ("context", "document"):
+        [row] = read(f"{name},question\nIt snows.,Why?\n", "a.csv")
+        assert (row.conversation.prompt, row.settings) == ("Why?", {"document": "It snows."})
+    [row] = read("document,question\n17,Why?\n", "a.csv")
+    assert (row.settings, row.columns) == ({}, {"document": "17"})
+    twice = {"context": "It snows.", "question": "Why?", "settings": {"document": "It rains."}}
+    [row] = read(json.dumps(twice), "a.jsonl")
+    assert "also a document in its settings" in row.error
 
 
 def test_what_the_other_columns_do_is_announced():

@@ -76,7 +76,7 @@ def saved(rows, merged=(), formats=None):
 
 
 def prompts(data, **choices):
-    return [row.conversation.prompt for row in reading(data, **choices).rows()]
+    return [row.joined().conversation.prompt for row in reading(data, **choices).rows()]
 
 
 def test_a_cover_sheet_is_passed_over_and_two_likely_sheets_are_asked_about():

@@ -9,7 +9,7 @@ from typing import TypeVar
 from wordfold.io.storage import as_line
 
 T = TypeVar("T", bound=Mapping[str, object])
-_MOST_IN_MEMORY = 50_000_000  # bytes, beyond which early results wait in a temporary file
+_MOST_IN_MEMORY = 200_000_000  # bytes, beyond which early results wait in a temporary file
 
 
 def reordered(results: Iterable[T | None], places: Iterator[int]) -> Iterator[T | None]:

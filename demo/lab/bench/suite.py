@@ -22,6 +22,7 @@ from wordfold.schema.result import ComparisonResult
 from . import in_transformers, passes
 from .cache_fold import CACHE, CacheFoldWorks
 from .contestants import Contestants, Sets, drafts_of
+from .document_fold import first_and_second_question
 from .http_server import Server
 from .neighbours import SHORT_STEPS, SHORT_TOKENS, Neighbours
 from .race import Figures, Race, Runner, compared, seconds
@@ -111,6 +112,11 @@ class Suite:
         works = self._cache_fold
         asked = (works.questions(*each) for each in self.plan.questions.items())
         return list(chain(works.folding(), *asked, works.long()))
+
+    def work_document(self) -> list[Figures]:
+        if not self._takes(_FEWEST_FOR_A_LONG_PROMPT):
+            return []
+        return first_and_second_question(self.service, self.prompts, self.race.repeats)
 
     def work_deep(self) -> list[Figures]:
         return list(self._cache_fold.deep()) if self._takes(_DEEPEST) else []

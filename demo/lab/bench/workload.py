@@ -18,7 +18,18 @@ from dataclasses import replace
 
 WORKS = (
     *("one", "questions", "regroup", "class", "step", "decode", "prefill", "cache", "deep"),
-    *("transformers", "crowd", "start", "groups", "explain", "scale", "fair", "memory", "kl"),
+    *(
+        "transformers",
+        "document",
+        "crowd",
+        "start",
+        "groups",
+        "explain",
+        "scale",
+        "fair",
+        "memory",
+        "kl",
+    ),
 )
 USUAL_QUESTIONS = ASSETS / "data" / "short-prompts.jsonl"
 _QUESTIONS_PER_REPEAT = 4
