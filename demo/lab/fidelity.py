@@ -11,6 +11,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from wordfold.compare.service import Service, load_folding
 from wordfold.hub.folders import find_model
+from wordfold.schema.conversation import Conversation
 from wordfold.schema.options import ModelOptions
 
 from ..teaching.examples import EXAMPLES
@@ -83,5 +84,9 @@ if __name__ == "__main__":
     parser.add_argument("model")
     parser.add_argument("--thinking", action="store_true")
     args = parser.parse_args()
-    texts = list(dict.fromkeys(prompt for _, prompt, _, _ in EXAMPLES.values()))
+    asked = [
+        Conversation(prompt).with_document(settings.get("document", "")).prompt
+        for _, prompt, settings, _ in EXAMPLES.values()
+    ]
+    texts = list(dict.fromkeys(asked))
     print(f"Of {len(texts)} prompts:", fidelity(args.model, texts, _STEPS, args.thinking))

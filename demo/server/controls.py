@@ -46,19 +46,29 @@ def build_controls(
             models, value=models[0], label="Model", interactive=True, elem_id="wf-picker"
         )
     with gr.Row(elem_id="wf-ask"):
-        with gr.Column(scale=11, min_width=300):
+        with gr.Column(scale=10, min_width=300, elem_id="wf-texts"):
+            controls["document"] = gr.Textbox(
+                opening["document"],
+                label=LABELS["document"],
+                placeholder="Optional: paste a text to ask questions about.",
+                lines=3,
+                max_lines=3,
+                autoscroll=False,
+                interactive=True,
+                elem_id="wf-document",
+            )
             _markup("views/conversation/earlier.html")
-            controls["prompt"] = gr.Textbox(
+            # In a box of one line, Enter submits and Shift+Enter starts a new line.
+            controls["prompt"] = prompt = gr.Textbox(
                 first["prompt"],
                 label="Prompt",
-                show_label=False,
-                placeholder="Type a prompt. The groups follow as you type.",
-                lines=4,
-                max_lines=6,
+                placeholder="Type here, and press Enter to run.",
+                lines=1,
+                max_lines=5,
                 interactive=True,
                 elem_id="wf-prompt",
             )
-        with gr.Column(scale=4, min_width=280):
+        with gr.Column(scale=5, min_width=350):
             controls["fold"] = _switch(opening, interactive="fold" not in fixed)
         with gr.Column(scale=4, min_width=280):
             for fold in FOLDS:
@@ -74,7 +84,7 @@ def build_controls(
             with gr.Row():
                 for name in names:
                     controls[name] = _control(name, opening[name], interactive=name not in fixed)
-    run.click(None, js=_calling("run"))
+    gr.on([run.click, prompt.submit], None, js=_calling("run"))
     stop.click(None, js=_calling("stop"))
     changes = [control.change for control in controls.values()]  # type: ignore[attr-defined]
     gr.on(changes, None, js=_calling("controlsChanged"))
@@ -140,7 +150,7 @@ def _control(name: str, value: Any, interactive: bool) -> Component:
     if field["default"] is False:
         return gr.Checkbox(**common)
     if name == "protect":
-        hint = "One on each line. Or select some text in the prompt."
+        hint = "One on each line. Or select some text above."
         return gr.Textbox(**common, lines=2, placeholder=hint)
     if name == "expected":
         return gr.Textbox(**common, placeholder="Optional: marks the answers to this prompt")

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from wordfold.schema.conversation import last_turn
+from wordfold.schema.folds import spec_of
 from wordfold.schema.result import Candidate, ComparisonResult, Group
 
 from .lesson import Example, names, quoted
@@ -67,6 +69,12 @@ def _cache(result: ComparisonResult, fact: str) -> str | None:
         f"The model reads first, then folds what it won't need. Layer {layer}, head {head} keeps "
         f"{fact} whole."
     )
+
+
+def _document(result: ComparisonResult, fact: str) -> str | None:
+    if spec_of(result["settings"]).sees_question or not names(result["standard"], fact):
+        return None
+    return f"Folded before the question, so it serves any other too. {_fate(result, fact)}"
 
 
 def _attention(result: ComparisonResult, _: str) -> str | None:
@@ -149,7 +157,8 @@ def _russian(result: ComparisonResult, fact: str) -> str | None:
 
 
 def _chinese(result: ComparisonResult, _: str) -> str | None:
-    characters, tokens = len(result["prompt"]), result["compression"]["tokens"]
+    characters = len(last_turn(result))
+    tokens = result["compression"]["tokens"]
     if tokens <= characters:
         return None
     return (
@@ -197,6 +206,7 @@ _CAPTIONS: dict[str, Callable[[ComparisonResult, str], str | None]] = {
     "cache": _cache,
     "attention": _attention,
     "long": _long,
+    "long-document": _document,
     "long-cache": _cache,
     "rare-words": _rare_words,
     "pronoun": _pronoun,

@@ -21,34 +21,49 @@ Examples = dict[str, tuple[str, str, dict[str, Any], str | None]]
 FOLDER = ASSETS / "examples"
 # Under its template's own system message, SmolLM2 often refuses a plain question.
 PAGE_DEFAULTS = {"system": "Answer briefly."}
-_LIGHTHOUSE = (
-    "The lighthouse on Skerry Point was built by Ingrid Halvorsen, who had lost her brother in a "
-    "storm. It is made of granite, and its lamp can be seen from the mainland on a clear night."
-    "\n\nQuestion: Who built the lighthouse?"
-)
-_NAME = {"expected": "Ingrid Halvorsen"}
-_HARBOUR = (ASSETS / "data" / "harbour.txt").read_text("utf-8").strip()
-_CLOCK = {"expected": "Peter Lund"}
+_WHO_BUILT = "Question: Who built the lighthouse?"
+_LIGHTHOUSE = {
+    "document": "The lighthouse on Skerry Point was built by Ingrid Halvorsen, who had lost her "
+    "brother in a storm. It is made of granite, and its lamp can be seen from the mainland on a "
+    "clear night.",
+    "expected": "Ingrid Halvorsen",
+}
+_WHO_MADE = "Question: Who made the clock in the harbour tower?"
+_HARBOUR = {
+    "document": (ASSETS / "data" / "harbour.txt").read_text("utf-8").strip(),
+    "expected": "Peter Lund",
+}
 _FRUITS = "List three fruits, one on each line."
-# Pairs that the switch flips between.
-_OTHER_FOLDS = {"too-far": "cache", "long": "long-cache"}
-_OTHER_FOLDS |= {cache: input_ for input_, cache in _OTHER_FOLDS.items()}
+# The switch moves between the examples of one ring, where each names the next.
+_OTHER_FOLDS = {
+    "too-far": "cache",
+    "cache": "too-far",
+    "long": "long-document",
+    "long-document": "long-cache",
+    "long-cache": "long",
+}
 _HEADS_TRIED = 24
 EXAMPLES: Examples = {
-    "too-far": ("A name breaks", _LIGHTHOUSE, _NAME | {"compression": 3}, "Ingrid Halvorsen"),
-    "cache": ("The cache fold", _LIGHTHOUSE, _NAME | {"fold": "cache"}, "Ingrid Halvorsen"),
-    "passage": ("A gentle fold", _LIGHTHOUSE, _NAME, "Ingrid Halvorsen"),
+    "too-far": ("A name breaks", _WHO_BUILT, _LIGHTHOUSE | {"compression": 3}, "Ingrid Halvorsen"),
+    "cache": ("The cache fold", _WHO_BUILT, _LIGHTHOUSE | {"fold": "cache"}, "Ingrid Halvorsen"),
+    "passage": ("A gentle fold", _WHO_BUILT, _LIGHTHOUSE, "Ingrid Halvorsen"),
     "attention": (
         "Attention chooses",
         "The old keeper climbed the winding stairs and lit the lamp. What did he light?",
         {"rule": "attention", "compression": 1.4},
         "lamp",
     ),
-    "long": ("A long text: input", _HARBOUR, _CLOCK | {"compression": 1.8}, "Peter Lund"),
+    "long": ("A long text: input", _WHO_MADE, _HARBOUR | {"compression": 1.8}, "Peter Lund"),
+    "long-document": (
+        "A long text: document",
+        _WHO_MADE,
+        _HARBOUR | {"fold": "document"},
+        "Peter Lund",
+    ),
     "long-cache": (
         "A long text: cache",
-        _HARBOUR,
-        _CLOCK | {"fold": "cache", "compression": 8},
+        _WHO_MADE,
+        _HARBOUR | {"fold": "cache", "compression": 8},
         "Peter Lund",
     ),
     "rare-words": (
@@ -118,13 +133,14 @@ def record(model: str, examples: Examples, folder: Path) -> None:
     service = Service(load_folding(ModelOptions(model), progress), threaded=False)
     afresh = service.for_visitor(None, is_one_person=False)  # so that every time is measured
     for fold in FOLDS:
-        service.compare("Warm up.", {"fold": fold, "max_new_tokens": 2}).result()
+        warming = {"document": "This text warms the model up.", "fold": fold, "max_new_tokens": 2}
+        service.compare("Is it warm?", warming).result()
     for old in folder.glob("*.json"):
         old.unlink()
     for number, (name, (title, prompt, given, fact)) in enumerate(examples.items(), 1):
         progress(f"Recording {name}")
         settings = Settings.parse(PAGE_DEFAULTS | given)
-        if prompt == _HARBOUR:  # explaining and sweeping it would take many minutes
+        if prompt == _WHO_MADE:  # explaining and sweeping it would take many minutes
             result = afresh.compare(prompt, settings.as_json()).result()
         else:
             result = service.explain(prompt, settings.as_json()).result()

@@ -12,7 +12,7 @@ class Example(TypedDict):
     title: str
     fact: str | None  # that a right answer holds
     result: ComparisonResult
-    otherFold: NotRequired[str]  # the name of the same prompt's example with the other fold
+    otherFold: NotRequired[str]  # the name of the same prompt's example with the next fold
 
 
 Question = dict[str, Any]
@@ -224,7 +224,7 @@ def _saving(example: Example) -> Question:
 def _cache(example: Example) -> Question:
     result, fact = example["result"], example["fact"] or ""
     return {
-        "teach": "There is a second place to fold. The model reads every token first. Then each "
+        "teach": "One can also fold later. The model reads every token first. Then each "
         "head, one of its many readers, merges what the answer won't need from it.",
         "ask": f"That makes the cache {result['compression']['ratio']:.0f}× smaller. Will the "
         f"answer name {fact} now?",
@@ -232,5 +232,6 @@ def _cache(example: Example) -> Question:
         "right": 0 if names(result["grouped"], fact) else 1,
         "reveal": f"From groups the model says {quoted(result['grouped']['text'])} Most heads keep "
         "little, and a few keep the name whole: press one on the map. This saves memory, but no "
-        "reading time.",
+        "reading time. The document fold does the same before the question, once for all "
+        "questions.",
     }

@@ -88,6 +88,7 @@ def test_a_refusal_uses_the_pages_label_shows_in_view_and_goes_when_mended(page)
     expect(error).to_be_in_viewport()
     set_number(page, "top_k", 5)
     expect(error).to_be_hidden()
+    visitor.document_box(page).fill("")
     for text, message in (("  \n", "prompt is empty"), ("A" * 5000, "5,000 tokens")):
         visitor.prompt_box(page).fill(text)
         expect(error).to_contain_text(message)

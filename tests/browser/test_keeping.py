@@ -112,6 +112,7 @@ def test_the_controls_work_offline_and_the_groups_catch_up(page):
     page.context.set_offline(True)
     page.click("#wf-run")
     expect(page.locator("#wf-offline")).to_be_visible()
+    visitor.document_box(page).fill("")
     prompt_box(page).fill(LETTERS)
     expect(visitor.mark(page, "groups")).to_be_visible()
     visitor.open_example(page, "Code")

@@ -32,11 +32,13 @@ def test_the_examples_and_the_lesson_work_while_the_model_loads(page, served, mo
     first = recorded()["examples"][0]["result"]  # before anything is pressed
     expect(visitor.prompt_box(page)).to_have_value(first["prompt"])
     expect(page.locator("#wf-grouped")).to_have_text(first["grouped"]["text"])
-    assert "".join(visitor.chips(page)) == first["prompt"]
+    assert "".join(visitor.chips(page)) == first["prompt_as_read"]
     wait_for_plot(page, "heatmap", "plot.data.length")
     for example in recorded()["examples"]:
         visitor.open_example(page, example["title"])
         expect(visitor.prompt_box(page)).to_have_value(example["result"]["prompt"])
+        document = example["result"]["settings"].get("document", "")
+        expect(visitor.document_box(page)).to_have_value(document)
         expect(page.locator("#wf-example-says")).to_have_text(example["caption"])
         assert page.locator("#wf-grouped").text_content() == example["result"]["grouped"]["text"]
     take_the_lesson(page)

@@ -44,7 +44,8 @@ class Walk:
         self.take(self.examples[0])
 
     def take(self, source):
-        self.prompt, self.settings = source["prompt"], dict(source["settings"])
+        self.prompt = source["prompt"]
+        self.settings = Settings.parse(source["settings"]).as_json()
 
     def request(self):
         drawn = {name: self.draw.choice(values) for name, values in VALUES.items()}
@@ -56,7 +57,7 @@ class Walk:
         visitor.prompt_box(self.page).fill(prompt + "!")  # so that no earlier groups come back
         lenders = [each["settings"] for each in self.examples if each["prompt"] == self.prompt]
         for name, usual in Settings.parse(PAGE_DEFAULTS).as_json().items():
-            if any(each[name] == self.settings[name] for each in lenders):
+            if name != "document" and any(each[name] == self.settings[name] for each in lenders):
                 self.settings[name] = usual
         self.prompt, self.settings["groups"] = prompt + "!", None
 
@@ -141,6 +142,7 @@ class Walk:
 
     def check_nothing_is_lost(self):
         expect(visitor.prompt_box(self.page)).to_have_value(self.prompt)
+        expect(visitor.document_box(self.page)).to_have_value(self.settings["document"])
         for name in VALUES:
             box = self.page.locator(f"#wf-{name} input[type=number]")
             expect(box).to_have_value(f"{self.settings[name]:g}")
@@ -166,7 +168,7 @@ class Walk:
     def is_recording_of_request(self, result):
         unused = {"seed": None}
         return result["prompt"] == self.prompt and (
-            result["settings"] | unused == self.settings | unused
+            Settings.parse(result["settings"]).as_json() | unused == self.settings | unused
         )
 
 

@@ -52,7 +52,13 @@ def prompt_box(page):
     return page.locator("#wf-prompt textarea")
 
 
+def document_box(page):
+    return page.locator("#wf-document textarea")
+
+
 def type_prompt(page, text):
+    """Clears any document, so that the text stands alone."""
+    document_box(page).fill("")
     prompt_box(page).fill(text)
     page.wait_for_function(
         "text => [...document.querySelectorAll('.wf-group:not(.wf-template)')]"

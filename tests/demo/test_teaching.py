@@ -41,7 +41,8 @@ def test_a_recording_that_misses_the_point_gets_no_caption(name, other):
 def test_the_switch_flips_between_recordings_of_one_prompt():
     for example in (each for each in BY_NAME.values() if "otherFold" in each):
         own, other = example["result"], BY_NAME[example["otherFold"]]["result"]
-        assert own["prompt"] == other["prompt"] and ("cache" in own) != ("cache" in other)
+        assert own["prompt_as_read"] == other["prompt_as_read"]
+        assert own["settings"]["fold"] != other["settings"]["fold"]
 
 
 def test_the_lesson_explains_drift_before_it_uses_the_word():

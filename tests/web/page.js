@@ -23,6 +23,7 @@ const defaults = {
   raw: false,
   thinking: false,
   expected: "",
+  document: "",
 };
 export const BASELINE = {
   ...NO_BASELINE,

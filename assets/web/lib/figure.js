@@ -14,7 +14,7 @@ const LONGEST_TICK_LABEL = 15;
 // The smallest that can be read from the back of a room.
 export const LABEL_PX = 12;
 // For the controls above the views, a card's title and the lines around its chart.
-const [ROOM_AROUND_CHART_EM, ROOM_IN_THE_LESSON_EM] = [23.2, 9];
+const [ROOM_AROUND_CHART_EM, ROOM_IN_THE_LESSON_EM] = [24.7, 9];
 const LOWEST_CHART_PX = 340;
 
 /**

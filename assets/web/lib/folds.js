@@ -15,13 +15,21 @@
  * @property {boolean} rulesEvict whether a rule drops tokens unless it says that it uses `merge`
  * @property {boolean} reachesTemplate whether it folds the chat template and earlier turns too
  * @property {Fold | null} offersInstead the fold to suggest where this one does badly
- * @property {string | null} readingUnsaved what stands in place of a reading time, if it saves none
+ * @property {"shorter" | "once" | "whole"} reading whether the model reads fewer positions, reads
+ *   what is folded once for all questions, or reads the whole prompt for each
  * @property {string | null} advantage why its saving can't be compared with another fold's
  * @property {string} learnedRule what its learned rule is, after "The input fold's learned rule"
  * @property {Map<string, string>} publishedRules the names that their authors gave them
  * @property {string} hue of its lines among those of other folds
  * @property {MarkerSymbol} symbol of its pinned runs
  */
+
+const PUBLISHED_CACHE_RULES = new Map([
+  ["snapkv", "SnapKV"],
+  ["ada-snapkv", "Ada-KV"],
+  ["kvzip", "KVzip"],
+  ["streaming", "StreamingLLM"],
+]);
 
 /**
  * The first is the default, and that of results from before there were several.
@@ -36,12 +44,27 @@ export const FOLDS = [
     rulesEvict: false,
     reachesTemplate: false,
     offersInstead: "cache",
-    readingUnsaved: null,
+    reading: "shorter",
     advantage: null,
     learnedRule: "is a small network that never sees attention",
     publishedRules: new Map(),
     hue: "up",
     symbol: "circle",
+  },
+  {
+    name: "document",
+    mendSetting: "unfold",
+    ignoredSettings: ["max_group"],
+    usesAdapter: false,
+    rulesEvict: true,
+    reachesTemplate: true,
+    offersInstead: "cache",
+    reading: "once",
+    advantage: "has read the text before it folds, but not the question",
+    learnedRule: "never sees the question, and forecasts what any question may need",
+    publishedRules: PUBLISHED_CACHE_RULES,
+    hue: "down",
+    symbol: "diamond",
   },
   {
     name: "cache",
@@ -51,14 +74,10 @@ export const FOLDS = [
     rulesEvict: true,
     reachesTemplate: true,
     offersInstead: null,
-    readingUnsaved: "none saved: the whole prompt is read",
-    advantage: "has read the prompt before it folds, so it can save more and still lose less",
-    learnedRule: "has seen the question, and forecasts what each head will need",
-    publishedRules: new Map([
-      ["snapkv", "SnapKV"],
-      ["ada-snapkv", "Ada-KV"],
-      ["streaming", "StreamingLLM"],
-    ]),
+    reading: "whole",
+    advantage: "has read the text and the question before it folds, so it knows what to keep",
+    learnedRule: "has seen the question, and forecasts what its answer and later turns will need",
+    publishedRules: PUBLISHED_CACHE_RULES,
     hue: "edge-2",
     symbol: "square",
   },

@@ -2,9 +2,10 @@
 
 import { OWN_LAYER, resolvedLayer, sameLayer } from "./look.js";
 import { range } from "./range.js";
+import { coveredCount, uncoveredCount } from "./result.js";
 
 /** @import { Attention, FoldedCache, Group, LayerChoice } from "./result-types.js" */
-/** @import { Overview, Result, Token } from "./result-types.js" */
+/** @import { Overview, Result } from "./result-types.js" */
 /** @import { State } from "./state.js" */
 
 // As `FoldedCache` and `Overview` in the result's schema have it.
@@ -43,9 +44,12 @@ export function headName({ layer, head }) {
   return head === null ? `layer ${layer}` : `layer ${layer}, head ${head}`;
 }
 
-const groupsOfSizes = onceEach((/** @type {number[]} */ sizes, /** @type {Token[]} */ tokens) => {
+/** Each token that the fold doesn't cover stands alone, after the head's own groups. */
+const groupsOfSizes = onceEach((/** @type {number[]} */ sizes, /** @type {Result} */ result) => {
+  const { tokens } = result;
+  const alone = range(0, uncoveredCount(result)).map(() => 1);
   let end = 0;
-  return sizes.map((size) => {
+  return [...sizes, ...alone].map((size) => {
     end += size;
     const places = range(end - size, end);
     return { tokens: places, text: places.map((at) => tokens[at].text).join(""), reason: "" };
@@ -57,9 +61,10 @@ const groupsOfSizes = onceEach((/** @type {number[]} */ sizes, /** @type {Token[
  * @returns {Group[]}
  */
 export function groupsOnShow(state) {
-  const { cache, groups, tokens } = state.shown.result;
+  const { result } = state.shown;
+  const { cache, groups } = result;
   const { layer, head } = layerOnShow(state);
-  return cache ? groupsOfSizes(cache.groups[layer][head ?? 0], tokens) : groups;
+  return cache ? groupsOfSizes(cache.groups[layer][head ?? 0], result) : groups;
 }
 
 const scoresOfHead = onceEach((/** @type {number[]} */ _, /** @type {string} */ packed) =>
@@ -78,15 +83,15 @@ export function scoresOnShow(state) {
   return packed ? scoresOfHead(cache.groups[layer][head ?? 0], packed) : undefined;
 }
 
-/** For each token, how many heads hold it in a slot of its own. */
+/** For each token that the fold covers, how many heads hold it in a slot of its own. */
 export const keepersOf = onceEach(
-  (/** @type {FoldedCache} */ cache, /** @type {Result} */ { tokens, model }) => {
-    const counts = tokens.map(() => 0);
+  (/** @type {FoldedCache} */ cache, /** @type {Result} */ result) => {
+    const counts = range(0, coveredCount(result)).map(() => 0);
     for (const sizes of cache.groups.flat()) {
       let end = 0;
       for (const size of sizes) {
         end += size;
-        if (size === 1 || model.merge === "drop") counts[end - 1] += 1;
+        if (size === 1 || result.model.merge === "drop") counts[end - 1] += 1;
       }
     }
     return counts;

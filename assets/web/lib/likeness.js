@@ -1,7 +1,7 @@
 // Which settings each thing on the page depends on, and so when two requests are as good as one.
 
 import { foldOf } from "./folds.js";
-import { ignoredByModel, ruleOf, takesSystemMessage } from "./request.js";
+import { documentOf, ignoredByModel, ruleOf, takesSystemMessage } from "./request.js";
 
 /** @import { Baseline, Request } from "./request.js" */
 
@@ -58,11 +58,20 @@ export function equal(one, other) {
 }
 
 /**
+ * Says whether the boxes for the document and the prompt hold the same for both.
+ * @param {Pick<Request, "prompt" | "settings">} one
+ * @param {Pick<Request, "prompt" | "settings">} other
+ */
+export function sameTexts(one, other) {
+  return one.prompt === other.prompt && documentOf(one) === documentOf(other);
+}
+
+/**
  * @param {Request} one
  * @param {Request} other
  */
 export function sameQuestion(one, other) {
-  return one.prompt === other.prompt && equal(one.earlier, other.earlier);
+  return sameTexts(one, other) && equal(one.earlier, other.earlier);
 }
 
 /**

@@ -23,14 +23,14 @@ export function rebased(current, from, to) {
 }
 
 /**
- * The prompt goes together with what holds for it alone.
+ * The prompt goes together with its document, and with what holds for them alone.
  * @param {Request} request
  * @param {Request} source
  * @returns {Request}
  */
 export function withTextOf(request, { prompt, earlier, model, settings }) {
-  const { raw, groups, expected } = settings;
-  return { ...withSettings(request, { raw, groups, expected }), prompt, earlier, model };
+  const { document, raw, groups, expected } = settings;
+  return { ...withSettings(request, { document, raw, groups, expected }), prompt, earlier, model };
 }
 
 /**

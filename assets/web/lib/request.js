@@ -77,6 +77,14 @@ export function requestFrom(source, { defaults, fixed }, model) {
 }
 
 /**
+ * Returns the document of a request or a result. Those from before there were any have none.
+ * @param {{settings: Settings}} source
+ */
+export function documentOf({ settings }) {
+  return settings.document ?? "";
+}
+
+/**
  * @param {string | undefined} model
  * @param {Baseline} baseline
  */

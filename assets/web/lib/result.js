@@ -32,6 +32,30 @@ export function hasGroupsPerHead(result) {
 }
 
 /**
+ * Counts the tokens that the heads' groups hold. A fold that never sees the question ends before it.
+ * @param {Result} result
+ */
+export function coveredCount({ cache, tokens }) {
+  return cache?.covered ?? tokens.length;
+}
+
+/**
+ * Counts the tokens after those: the question, and the end of the chat template.
+ * @param {Result} result
+ */
+export function uncoveredCount(result) {
+  return result.tokens.length - coveredCount(result);
+}
+
+/**
+ * Returns the text of the user's last turn, with any document that stands in it.
+ * @param {Result} result
+ */
+export function typedText(result) {
+  return result.prompt_as_read ?? result.prompt;
+}
+
+/**
  * How many times smaller the whole prompt's cache is.
  * @param {Result} result
  */
@@ -40,7 +64,8 @@ export function cacheRatio(result) {
   if (standard?.cache_bytes && grouped?.cache_bytes) {
     return standard.cache_bytes / grouped.cache_bytes;
   }
-  return hasGroupsPerHead(result) ? compression.ratio : tokens.length / groups.length;
+  if (!hasGroupsPerHead(result)) return tokens.length / groups.length;
+  return tokens.length / (coveredCount(result) / compression.ratio + uncoveredCount(result));
 }
 
 /**

@@ -146,7 +146,7 @@ import { NO_BASELINE, ifOffered, requestFrom, withSettings } from "./request.js"
  * @property {boolean} offline
  * @property {Absent | null} absent
  * @property {"told" | "dismissed" | null} unkept while the browser fails to store the work
- * @property {string} selectedText in the prompt or in its groups
+ * @property {string} selectedText in the document, the prompt or the groups
  * @property {{text: string, failed: boolean} | null} filesNotice
  */
 

@@ -5,7 +5,7 @@ import { edited, withoutTasks } from "../lib/changes.js";
 import { byId, onClick, say } from "../lib/dom.js";
 import { equal } from "../lib/likeness.js";
 import { withSettings } from "../lib/request.js";
-import { isFinished } from "../lib/result.js";
+import { isFinished, typedText } from "../lib/result.js";
 import { expectedOf, marked, openingOf, referencesIn, referencesText } from "../lib/verdicts.js";
 import { shorten } from "../lib/wording.js";
 import { routes } from "./server/routes.js";
@@ -71,7 +71,7 @@ export async function verdictsOn(run) {
   const expected = referencesIn(run.settings.expected);
   if (!expected.length) return [];
   const answers = [run.standard.text, run.grouped.text];
-  return routes.judge({ prompt: run.prompt, expected, answers, opening: openingOf(run) });
+  return routes.judge({ prompt: typedText(run), expected, answers, opening: openingOf(run) });
 }
 
 /**

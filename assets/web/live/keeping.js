@@ -1,4 +1,4 @@
-// Text that is selected in the prompt or in its groups can be kept unmerged.
+// Text that is selected in the document, the prompt or the groups can be kept unmerged.
 
 import { byId, onClick, say } from "../lib/dom.js";
 import { shorten } from "../lib/wording.js";
@@ -41,7 +41,7 @@ export function mountKeeping(store) {
 
 function selection() {
   const box = document.activeElement;
-  if (box instanceof HTMLTextAreaElement && byId("prompt").contains(box)) {
+  if (box instanceof HTMLTextAreaElement && byId("texts").contains(box)) {
     return wholeWords(box.value, box.selectionStart, box.selectionEnd);
   }
   const range = getSelection()?.rangeCount ? getSelection()?.getRangeAt(0) : null;

@@ -3,8 +3,8 @@
 import { forThisServer } from "../lib/absent.js";
 import { foldOf } from "../lib/folds.js";
 import { isUntouchedExample, opened, resumed } from "../lib/history.js";
-import { equal, identical, sameAnswers, sameGroups } from "../lib/likeness.js";
-import { requestFrom, withSettings } from "../lib/request.js";
+import { equal, identical, sameAnswers, sameGroups, sameTexts } from "../lib/likeness.js";
+import { documentOf, requestFrom, withSettings } from "../lib/request.js";
 import { firstState } from "../lib/state.js";
 import { usualFor } from "../lib/switching.js";
 
@@ -130,29 +130,31 @@ export function otherFoldOpened(state, recorded, fold) {
 }
 
 /**
- * An example's own settings leave with its prompt, and return if the typing is taken back.
+ * An example's own settings leave when it is typed over, and return if the typing is taken back.
+ * Its document stays, to be asked other questions.
  * @param {State} state
  * @param {Request} edit
  * @param {Recorded} recorded
  * @returns {Request}
  */
 export function outOfExample({ request, shown, answered, baseline }, edit, recorded) {
-  if (edit.prompt === request.prompt) return edit;
-  /** @type {(given: Request, prompt: string) => Request} */
-  const withoutThoseOf = (given, prompt) => {
+  if (sameTexts(edit, request)) return edit;
+  /** @type {(given: Request, texts: Request) => Request} */
+  const withoutThoseOf = (given, texts) => {
     const own = allExamples(recorded).filter(
-      ({ result }) => result.prompt === prompt && result.settings.fold === given.settings.fold,
+      ({ result }) => sameTexts(result, texts) && result.settings.fold === given.settings.fold,
     );
-    const lent = Object.entries({ ...usualFor(given, baseline), ...baseline.fixed }).filter(
-      ([name]) => own.some(({ result }) => equal(result.settings[name], given.settings[name])),
+    const usual = { ...usualFor(given, baseline), ...baseline.fixed, document: documentOf(given) };
+    const lent = Object.entries(usual).filter(([name]) =>
+      own.some(({ result }) => equal(result.settings[name], given.settings[name])),
     );
     return withSettings(given, Object.fromEntries(lent));
   };
   const back = [shown, answered].find(
     (each) =>
-      each?.origin.kind === "example" && identical(withoutThoseOf(each.request, edit.prompt), edit),
+      each?.origin.kind === "example" && identical(withoutThoseOf(each.request, edit), edit),
   );
-  return back?.request ?? withoutThoseOf(edit, request.prompt);
+  return back?.request ?? withoutThoseOf(edit, request);
 }
 
 /**
@@ -164,7 +166,7 @@ export function outOfExample({ request, shown, answered, baseline }, edit, recor
 export function recordedTwin({ shown }, { examples }, decoder) {
   if (shown.origin.kind !== "example") return null;
   const twin = examples.find(
-    ({ result }) => result.prompt === shown.result.prompt && result.settings.decoder === decoder,
+    ({ result }) => sameTexts(result, shown.result) && result.settings.decoder === decoder,
   );
   return twin?.result ?? null;
 }

@@ -10,7 +10,7 @@ import { editUndoably } from "../edits.js";
 /** @import { Store } from "../../lib/store.js" */
 
 const LONGEST_VALUE = 24;
-const ON_SHOW = ["fold", "compression", "expected"]; // the last, as the answers' marks
+const ON_SHOW = ["document", "fold", "compression", "expected"]; // the last, as the answers' marks
 const UNLISTED = new Map([
   ["groups", "Hand-made groups"],
   ["unfold", "Mended cache"],

@@ -18,7 +18,7 @@ import { fillField, readField } from "./fields.js";
 /** @import { Recorded } from "../../teach/recorded.js" */
 /** @import { Setup } from "../setup.js" */
 
-const CHANGE_THE_TOKENS = ["prompt", "raw"];
+const CHANGE_THE_TOKENS = ["prompt", "document", "raw"];
 const REPLACE_HAND_GROUPS = ["rule", "compression", "picker"];
 
 export class Controls {

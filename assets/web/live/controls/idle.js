@@ -84,7 +84,7 @@ export function controlsInUse(request, baseline) {
     ...(raw ? ["thinking"] : []),
   ];
   const { slider } = baseline.folds[fold.name];
-  return ["prompt", "picker", "expected", ...byHand, ...inEffect(request, baseline)]
+  return ["document", "prompt", "picker", "expected", ...byHand, ...inEffect(request, baseline)]
     .filter((name) => !idle.includes(name))
     .map((name) => (name === "compression" ? slider : name));
 }

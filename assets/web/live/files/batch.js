@@ -28,10 +28,10 @@ export async function runRows(rows, { settings, model, rowsAtOnce, signal, onLoa
   async function runWaiting() {
     if (!waiting.length) return;
     const sent = waiting.splice(0);
-    // Hand-made groups and the expected answer fit only the page's own prompt.
+    // The document, hand-made groups and the expected answer fit only the page's own prompt.
     const body = {
       rows: sent.map((row) => withoutClash(row, settings)),
-      settings: { ...settings, groups: null, unfold: null, expected: "" },
+      settings: { ...settings, document: "", groups: null, unfold: null, expected: "" },
       model,
     };
     await operate("batch", body, signal, ({ row, summary, loading }) => {

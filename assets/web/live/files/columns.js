@@ -1,9 +1,10 @@
 // A file's own columns, as the preview and the summary both show them.
 
 import { el } from "../../lib/dom.js";
+import { documentOf } from "../../lib/request.js";
 import { shorten } from "../../lib/wording.js";
 
-/** @import { RowLabel } from "../../lib/result-types.js" */
+/** @import { RowLabel, Settings } from "../../lib/result-types.js" */
 /** @import { Unit } from "../../lib/upload-types.js" */
 
 const LONGEST_CELL = 90;
@@ -26,6 +27,15 @@ export function cellsOf(row, names) {
   // A map, since a column may be called "constructor".
   const cells = new Map(Object.entries(row.columns ?? {}));
   return names.map((name) => ownText(cells.get(name) ?? ""));
+}
+
+/**
+ * Returns the start of a row's document, to stand above its prompt, or nothing if it has none.
+ * @param {{settings: Settings}} row
+ */
+export function documentLine(row) {
+  const start = shorten(documentOf(row), LONGEST_CELL);
+  return start ? [el("div", { class: "wf-row-document" }, "Document: ", el("bdi", {}, start))] : [];
 }
 
 /** @param {Unit | undefined} unit saved results don't say which it was */

@@ -181,6 +181,7 @@ function filesLine({ filesNotice, upload, batch, offline }, { UPLOAD_ROWS, UPLOA
     return sentences(
       `A file of prompts may hold ${UPLOAD_ROWS} rows and ${UPLOAD_BYTES / 1e6} MB.`,
       "You see what was read first, and it then runs with the settings above.",
+      "A row's document is in its column “context”.",
     );
   }
   const done = batch.outcomes.length;

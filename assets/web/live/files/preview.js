@@ -4,7 +4,7 @@ import { byId, byIdAs, el, onClick, say, table } from "../../lib/dom.js";
 import { count, sentences, shorten } from "../../lib/wording.js";
 import { routes } from "../server/routes.js";
 import { messageOf } from "../tasks.js";
-import { cellsOf, headingOf, namesIn, ownText } from "./columns.js";
+import { cellsOf, documentLine, headingOf, namesIn, ownText } from "./columns.js";
 
 /** @import { Choices, Preview, Upload } from "../../lib/upload-types.js" */
 /** @import { Store } from "../../lib/store.js" */
@@ -198,13 +198,14 @@ function caption(shown, all) {
 function promptOf(row) {
   if ("error" in row) return el("div", { class: "wf-failed wf-prompt-cell" }, row.error);
   const earlier = row.messages.length - 1;
-  const settings = Object.keys(row.settings);
+  const settings = Object.keys(row.settings).filter((name) => name !== "document");
   const notes = sentences(
     earlier > 0 && `After ${count(earlier, "earlier message")}.`,
     settings.length > 0 && `Its own settings: ${settings.join(", ")}.`,
   );
   const prompt = shorten(row.messages[earlier].content, LONGEST_PROMPT);
   return [
+    ...documentLine(row),
     el("div", { class: "wf-prompt-cell", dir: "auto" }, prompt),
     el("div", { class: "wf-aside" }, notes),
   ];

@@ -7,7 +7,7 @@ import { numberOf, withTable } from "../../lib/tables.js";
 import { referencesText } from "../../lib/verdicts.js";
 import { shorten } from "../../lib/wording.js";
 import { saving } from "../../views/status/headline.js";
-import { cellsOf, headingOf, ownText } from "./columns.js";
+import { cellsOf, documentLine, headingOf, ownText } from "./columns.js";
 import { everyRow, isAnswered, rowsLeft, totalsOf } from "./outcomes.js";
 
 /** @import { Result, RowOutcome } from "../../lib/result-types.js" */
@@ -114,7 +114,7 @@ function tableRow(outcome, batch, open) {
     "tr",
     {},
     line,
-    el("td", {}, prompt),
+    el("td", {}, documentLine(row), prompt),
     expectedCell(referencesText(row.settings.expected)),
     [row.standard, row.grouped].map((answer) => el("td", {}, markedAnswer(answer))),
     measures.map((text) => el("td", {}, text)),

@@ -1,6 +1,6 @@
 // A request as the server's operations take it.
 
-import { bodyOf } from "../../lib/request.js";
+import { bodyOf, documentOf } from "../../lib/request.js";
 import { count, sentences } from "../../lib/wording.js";
 
 /** @import { Request } from "../../lib/request.js" */
@@ -16,14 +16,17 @@ const MOST_UNITS_PER_CHARACTER = 2;
  * @param {Limits} limits
  */
 export function checkedBody(request, { PROMPT_CHARACTERS, PROMPT_TOKENS }) {
-  const { length } = request.prompt;
-  if (length <= MOST_UNITS_PER_CHARACTER * PROMPT_CHARACTERS) return bodyOf(request);
-  throw new Error(
-    sentences(
-      `The prompt has about ${count(length, "character")}; the limits are`,
-      `${count(PROMPT_CHARACTERS, "character")} and ${count(PROMPT_TOKENS, "token")}.`,
-    ),
-  );
+  const texts = { document: documentOf(request), prompt: request.prompt };
+  for (const [name, { length }] of Object.entries(texts)) {
+    if (length <= MOST_UNITS_PER_CHARACTER * PROMPT_CHARACTERS) continue;
+    throw new Error(
+      sentences(
+        `The ${name} has about ${count(length, "character")}; the limits are`,
+        `${count(PROMPT_CHARACTERS, "character")} and ${count(PROMPT_TOKENS, "token")}.`,
+      ),
+    );
+  }
+  return bodyOf(request);
 }
 
 /**

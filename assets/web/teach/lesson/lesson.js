@@ -2,6 +2,7 @@
 
 import { button, byId, byIdAs, el, onClick, say } from "../../lib/dom.js";
 import { outOfLesson } from "../../lib/history.js";
+import { typedText } from "../../lib/result.js";
 import { sentences } from "../../lib/wording.js";
 import { exampleNamed } from "../recorded.js";
 import { atStep } from "./steps.js";
@@ -55,7 +56,7 @@ export function mountLesson(store, recorded, finish) {
       byId("lesson").hidden = number === null;
       if (number === null) return;
       drawQuestion(steps, number, choose);
-      say("lesson-prompt", exampleNamed(recorded, steps[number].example).result.prompt);
+      say("lesson-prompt", typedText(exampleNamed(recorded, steps[number].example).result));
       say("lesson-next", number === steps.length - 1 ? finish : "Next");
     },
   );

@@ -2,6 +2,7 @@
 
 import { axis, baseLayout } from "../../lib/figure.js";
 import { range } from "../../lib/range.js";
+import { uncoveredCount } from "../../lib/result.js";
 import { colour } from "../../lib/theme.js";
 import { count, inBytes } from "../../lib/wording.js";
 
@@ -16,11 +17,12 @@ const MOST_LAYERS = 512;
  * @param {Finished} result
  * @returns {Figure}
  */
-export function cacheFigure({ standard, grouped, model, cache }) {
+export function cacheFigure(result) {
+  const { standard, grouped, model, cache } = result;
   const layers = range(0, cache?.groups.length ?? Math.min(model.layers || 1, MOST_LAYERS));
   const before = layers.map(() => standard.prefill_positions);
   const after =
-    cache?.groups.map((heads) => heads.flat().length / heads.length) ??
+    cache?.groups.map((heads) => heads.flat().length / heads.length + uncoveredCount(result)) ??
     layers.map(() => grouped.prefill_positions);
   /** @type {(x: number[], xaxis: string, hue: string) => Data} */
   const bars = (x, xaxis, hue) => ({
@@ -65,7 +67,8 @@ export function cacheFigure({ standard, grouped, model, cache }) {
 }
 
 /** @param {Finished} result */
-export function sums({ standard, grouped, model, cache }) {
+export function sums(result) {
+  const { standard, grouped, model, cache } = result;
   const { layers, kv_heads: heads, head_dim: numbers } = model;
   /** @param {Answer} answer */
   const perPosition = (answer) => answer.cache_bytes / answer.prefill_positions;
@@ -80,11 +83,16 @@ export function sums({ standard, grouped, model, cache }) {
       : count(perPosition(answer), "byte");
     return `${count(answer.prefill_positions, "position")} × ${each}`;
   };
-  const slots = cache?.groups.flat(2).length ?? 0;
+  const uncovered = uncoveredCount(result);
+  const questionSlots = uncovered * (cache?.groups.flat().length ?? 0);
+  const slots = (cache?.groups.flat(2).length ?? 0) + questionSlots;
   const bias = cache ? grouped.cache_bytes / slots - slotBytes : 0;
   const folded = `${count(slots, "slot")} in all heads × (${slot}${bias ? ` + ${bias} for a bias` : ""})`;
-  return [
+  const lines = [
     `Before: ${whole(standard)} = ${inBytes(standard.cache_bytes)}.`,
     `After: ${cache ? folded : whole(grouped)} = ${inBytes(grouped.cache_bytes)}.`,
   ];
+  if (!uncovered) return lines;
+  const unfolded = `The ${count(uncovered, "token")} from the question on are not folded`;
+  return [...lines, `${unfolded}, and take ${questionSlots.toLocaleString("en")} of those slots.`];
 }

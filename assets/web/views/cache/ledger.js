@@ -20,29 +20,54 @@ export function ledger(result) {
  * @returns {Entry[]}
  */
 function saved(result) {
-  const { standard, grouped, timings } = result;
-  const { readingUnsaved } = foldOf(result);
+  const { standard, grouped } = result;
   /** @type {Entry} */
   const memory = ["KV cache", `${inBytes(standard.cache_bytes)} → ${inBytes(grouped.cache_bytes)}`];
-  if (readingUnsaved) return [memory, [READING, readingUnsaved]];
+  const entries = [memory, ...readingTimes(result)];
+  if (foldOf(result).reading !== "shorter") return entries;
   // Every position attends to those before it, so the work grows with their square.
   const workLeft = (grouped.prefill_positions / standard.prefill_positions) ** 2;
-  return [
-    memory,
-    [READING, readingTime(timings)],
-    ["Attention work (estimate)", `${percent(1 - workLeft)} less`],
-  ];
+  return [...entries, ["Attention work (estimate)", `${percent(1 - workLeft)} less`]];
 }
 
-/** @param {Timings} timings */
-export function readingTime(timings) {
+/**
+ * Lists how long the model took to read, from tokens and from groups.
+ * @param {Finished} result
+ * @returns {Entry[]}
+ */
+export function readingTimes(result) {
+  const { timings } = result;
+  const { reused = [], grouping_s: grouping, document_prefill_s: once = 0 } = timings;
+  switch (foldOf(result).reading) {
+    case "whole":
+      return [[READING, "none saved: the whole prompt is read"]];
+    case "shorter": {
+      const lacksPass = reused.includes("grouping_s") && "(without finding the surprises)";
+      return [[READING, beforeAndAfter(timings, grouping, lacksPass)]];
+    }
+    case "once": {
+      const when = reused.includes("document_prefill_s") ? "in an earlier run" : "in this run";
+      return [
+        ["Reading the document, once for all questions", `${once.toFixed(2)} s, ${when}`],
+        ["Reading this question", beforeAndAfter(timings, 0, false)],
+      ];
+    }
+  }
+}
+
+/**
+ * @param {Timings} timings
+ * @param {number} besides seconds that only the answer from groups has to spend
+ * @param {string | false} note on those
+ */
+function beforeAndAfter(timings, besides, note) {
   const { reused = [], shared } = timings;
   if (reused.includes("grouped_prefill_s")) return "the same: nothing is folded";
-  const fromGroups = timings.grouping_s + timings.grouped_prefill_s;
+  const fromGroups = besides + timings.grouped_prefill_s;
   return sentences(
     `${timings.standard_prefill_s.toFixed(2)} → ${fromGroups.toFixed(2)} s`,
     reused.includes("standard_prefill_s") && "(the first from an earlier run)",
-    reused.includes("grouping_s") && "(without finding the surprises)",
+    note,
     Boolean(shared) && "(other work ran too)",
   );
 }

@@ -1,7 +1,7 @@
 // What is said of the groups.
 
 import { groupsOnShow, headName, layerOnShow } from "../../lib/heads.js";
-import { hasGroupsPerHead, isFinished } from "../../lib/result.js";
+import { coveredCount, hasGroupsPerHead, isFinished, uncoveredCount } from "../../lib/result.js";
 import { count, sentences, shorten } from "../../lib/wording.js";
 import { blameOnShow, blameSentence } from "../why/blame.js";
 import { groupName } from "./chips.js";
@@ -9,6 +9,7 @@ import { groupName } from "./chips.js";
 /** @import { State } from "../../lib/state.js" */
 
 const LONGEST_NAME = 90;
+export const UNCOVERED_KEY = "What is framed came after the fold, and is kept whole.";
 
 /** @param {State} state */
 export function groupsLead({ shown: { result } }) {
@@ -18,9 +19,12 @@ export function groupsLead({ shown: { result } }) {
 
 /** @param {State} state */
 export function groupsTitle(state) {
-  const { compression } = state.shown.result;
-  const isPerHead = hasGroupsPerHead(state.shown.result);
-  const groups = isPerHead ? groupsOnShow(state).length : compression.groups;
+  const { result } = state.shown;
+  const { compression } = result;
+  const isPerHead = hasGroupsPerHead(result);
+  const groups = isPerHead
+    ? groupsOnShow(state).length - uncoveredCount(result)
+    : compression.groups;
   const counts = `${count(compression.tokens, "token")} in ${count(groups, "group")}`;
   return isPerHead ? `In ${headName(layerOnShow(state))}: ${counts}` : counts;
 }
@@ -34,6 +38,7 @@ export function groupsKey(state) {
     : "The model reads the tokens in a coloured box as one.";
   return sentences(
     model.merge === "drop" ? "The tokens that are struck out are dropped." : merged,
+    uncoveredCount(state.shown.result) > 0 && UNCOVERED_KEY,
     explanation &&
       "The stronger the orange, the more drift goes when that group is split; blue means that splitting it adds drift.",
     Boolean(explanation?.mend) && "A dashed edge marks what the mend splits.",
@@ -61,6 +66,7 @@ export function reasonLine(state, editable) {
     return sentences(`${groupsTitle(state)}.`, hint);
   }
   const name = groupName(group, result.tokens);
+  if (group.tokens[0] >= coveredCount(result)) return `${name} came after the fold.`;
   if (hasGroupsPerHead(result))
     return `${shorten(name, LONGEST_NAME)} takes one slot in this head.`;
   const blame = blameOnShow(state)?.groups.find((each) => each.group === pointedGroup);

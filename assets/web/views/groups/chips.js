@@ -16,6 +16,7 @@ import { linesOf } from "./lines.js";
  * @typedef {object} Chips
  * @property {Group[]} groups
  * @property {Token[]} tokens
+ * @property {number} covered how many of them the fold covers
  * @property {Direction} direction
  * @property {boolean} withTemplate
  * @property {boolean} editable
@@ -69,6 +70,7 @@ function chip(chips, { group, index, hue }) {
   const node = el("span", attributes, parts);
   node.classList.toggle("wf-merged", hue !== null);
   node.classList.toggle("wf-template", !isTyped(group, chips.tokens));
+  node.classList.toggle("wf-uncovered", group.tokens[0] >= chips.covered);
   return node;
 }
 

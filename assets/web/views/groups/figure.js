@@ -2,7 +2,7 @@
 
 import { directionOf } from "../../lib/direction.js";
 import { groupsOnShow } from "../../lib/heads.js";
-import { isShownWhole, isTyped } from "../../lib/result.js";
+import { coveredCount, isShownWhole, isTyped, typedText } from "../../lib/result.js";
 import { SPACED, boxesPicture } from "../../lib/svg.js";
 import { colour } from "../../lib/theme.js";
 import { spelled } from "../../lib/whitespace.js";
@@ -21,16 +21,15 @@ const DASHED = { "stroke-dasharray": "5 3" };
  */
 export function groupsPicture(state, width) {
   const { result } = state.shown;
-  const { tokens, prompt, model } = result;
+  const { tokens, model } = result;
   const explanation = blameOnShow(state);
   const tints = tintsOf(explanation?.groups ?? []);
   /** @type {(box: Box) => Look} */
   const lookOf = ({ group, index, hue }) => {
     if (hue === null) {
-      const isTemplate = !isTyped(group, tokens);
-      return isTemplate
-        ? { fill: "none", stroke: colour("soft"), ...DASHED }
-        : { fill: colour("well") };
+      if (!isTyped(group, tokens)) return { fill: "none", stroke: colour("soft"), ...DASHED };
+      if (group.tokens[0] >= coveredCount(result)) return { fill: "none", stroke: colour("ink") };
+      return { fill: colour("well"), stroke: "none" };
     }
     const edge = { stroke: colour(`edge-${hue}`), "stroke-width": 2 };
     if (!explanation) return { fill: colour(`fill-${hue}`), ...edge };
@@ -48,5 +47,5 @@ export function groupsPicture(state, width) {
       struck: model.merge === "drop" ? box.group.tokens.length - 1 : 0,
     })),
   );
-  return boxesPicture(lines, directionOf(prompt) ?? "ltr", width, SPACED);
+  return boxesPicture(lines, directionOf(typedText(result)) ?? "ltr", width, SPACED);
 }

@@ -3,7 +3,13 @@
 import { directionOf } from "../../lib/direction.js";
 import { byId, byIdAs, el, markOnly, onClick, say } from "../../lib/dom.js";
 import { groupsOnShow } from "../../lib/heads.js";
-import { hasGroupsPerHead, isShownWhole, surroundings } from "../../lib/result.js";
+import {
+  coveredCount,
+  hasGroupsPerHead,
+  isShownWhole,
+  surroundings,
+  typedText,
+} from "../../lib/result.js";
 import { roving } from "../../lib/roving.js";
 import { blameOnShow, tintsOf } from "../why/blame.js";
 import { groupsKey, groupsLead, reasonLine } from "./captions.js";
@@ -63,7 +69,8 @@ export function mountGroups(store, can) {
     (state) => ({
       groups: groupsOnShow(state),
       tokens: state.shown.result.tokens,
-      direction: directionOf(state.shown.result.prompt) ?? "ltr",
+      covered: coveredCount(state.shown.result),
+      direction: directionOf(typedText(state.shown.result)) ?? "ltr",
       withTemplate: state.templateInGroups || isShownWhole(state.shown.result),
       editable: isEditable(state),
     }),

@@ -4,10 +4,12 @@ import { directionOf } from "../../lib/direction.js";
 import { axis, baseLayout } from "../../lib/figure.js";
 import { coarseMaps, keepersOf } from "../../lib/heads.js";
 import { range } from "../../lib/range.js";
-import { isShownWhole } from "../../lib/result.js";
+import { coveredCount, isShownWhole, uncoveredCount } from "../../lib/result.js";
 import { FLOWING, boxesPicture } from "../../lib/svg.js";
 import { colour } from "../../lib/theme.js";
 import { spelled } from "../../lib/whitespace.js";
+import { sentences } from "../../lib/wording.js";
+import { UNCOVERED_KEY } from "../groups/captions.js";
 
 /** @import { Data } from "plotly.js" */
 /** @import { Figure } from "../../lib/figure.js" */
@@ -50,7 +52,8 @@ export function cellOf({ layersAcross }, { layer, head }) {
  * @param {number} width
  * @returns {Figure}
  */
-export function headsFigure({ cache, overview, tokens }, grid, chosen, width) {
+export function headsFigure(result, grid, chosen, width) {
+  const { cache, overview, tokens } = result;
   const sides = [
     { text: "Layer", count: grid.layers },
     { text: "Head", count: grid.heads },
@@ -66,7 +69,7 @@ export function headsFigure({ cache, overview, tokens }, grid, chosen, width) {
     ticks: /** @type {const} */ (""),
     automargin: false,
   });
-  const cells = cache ? [shares(cache, tokens.length)] : [];
+  const cells = cache ? [shares(cache, coveredCount(result))] : [];
   if (!cache && overview) cells.push(pictures(overview, grid, tokens.length));
   const at = cellOf(grid, chosen);
   /** @type {Data} */
@@ -96,13 +99,13 @@ export function headsFigure({ cache, overview, tokens }, grid, chosen, width) {
 
 /**
  * @param {FoldedCache} cache
- * @param {number} tokens
+ * @param {number} covered how many tokens its groups hold
  * @returns {Data}
  */
-function shares({ groups }, tokens) {
+function shares({ groups }, covered) {
   return {
     type: "heatmap",
-    z: groups[0].map((_, head) => groups.map((heads) => heads[head].length / tokens)),
+    z: groups[0].map((_, head) => groups.map((heads) => heads[head].length / covered)),
     zmin: 0,
     zmax: 1,
     xgap: 1,
@@ -175,10 +178,15 @@ export function shadingOf(result, cache, withTemplate) {
   const shaded = result.tokens
     .map(({ text, role }, place) => ({
       ...{ text, role, label: spelled(text, { spaces: false }), keepers: keepers[place] },
-      strength: Math.min(1, keepers[place] / most) ** SHARPENING,
+      isCovered: place < keepers.length,
+      strength: Math.min(1, (keepers[place] ?? 0) / most) ** SHARPENING,
     }))
     .filter(({ role }) => showsAll || role === "user");
-  const key = `A head is one of the model's ${heads} readers. The greener a token, the more heads keep it whole (greenest: ${most} or more).`;
+  const key = sentences(
+    `A head is one of the model's ${heads} readers.`,
+    `The greener a token, the more heads keep it whole (greenest: ${most} or more).`,
+    uncoveredCount(result) > 0 && UNCOVERED_KEY,
+  );
   return { shaded, heads, key };
 }
 
@@ -187,10 +195,14 @@ export function shadingOf(result, cache, withTemplate) {
  * @param {number} width
  */
 export function keptPicture({ shaded }, width) {
-  const boxes = shaded.map(({ text, label, strength }) => ({
+  const boxes = shaded.map(({ text, label, isCovered, strength }) => ({
     text,
     labels: [label],
-    look: { fill: colour("kept"), "fill-opacity": strength },
+    look: {
+      fill: colour("kept"),
+      "fill-opacity": strength,
+      stroke: isCovered ? "none" : colour("ink"),
+    },
   }));
   const direction = directionOf(shaded.map(({ text }) => text).join("")) ?? "ltr";
   return boxesPicture([boxes], direction, width, FLOWING);

@@ -114,11 +114,14 @@ function drawKept({ shown: { result }, templateInGroups }) {
   byId("kept").hidden = !hasGroupsPerHead(result);
   if (!result.cache) return box.replaceChildren();
   const { shaded, heads, key } = shadingOf(result, result.cache, templateInGroups);
-  const spans = shaded.map(({ label, keepers, strength }) => {
+  const covered = shaded.filter(({ isCovered }) => isCovered);
+  const spans = covered.map(({ label, keepers, strength }) => {
     const title = `${keepers} of ${heads} heads keep this whole`;
     return el("span", { style: `--strength: ${100 * strength}%`, title }, label);
   });
-  box.replaceChildren(...spans);
+  const question = shaded.slice(covered.length).map(({ label }) => label);
+  const framed = question.length ? [el("span", { class: "wf-uncovered" }, question.join(""))] : [];
+  box.replaceChildren(...spans, ...framed);
   say("kept-key", key);
   // A long prompt opens on its most kept stretch before the question.
   const sums = shaded

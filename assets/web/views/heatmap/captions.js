@@ -43,6 +43,8 @@ export function heatmapKey(scene, dots) {
     tokens.slice(rows[0], rows[1] + 1).some((token) => !token.text) &&
       "A label with (1/2) is the first of two byte tokens that spell one character.",
     scene.groups.some((group) => group.tokens.length > 1) && "Orange squares are folded groups.",
+    scene.covered < tokens.length &&
+      "The fold never saw the question. Its rows show where it looks when nothing is folded.",
     choiceLine(scene),
   );
 }

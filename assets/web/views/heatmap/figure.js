@@ -69,6 +69,7 @@ export function heatmapFigure(scene, room) {
     data: [
       cells(scene),
       ...outlines(scene, cellSize),
+      ...endOfFold(scene),
       ...choosingCells(scene, cellSize),
       ...(strip?.data ?? []),
       dots(scene, cellSize),
@@ -109,17 +110,30 @@ export function heatmapFigure(scene, room) {
 }
 
 /**
+ * Draws a line above the rows of the tokens that came after the fold, if there are any.
+ * @param {Scene} scene
+ * @returns {Data[]}
+ */
+function endOfFold(scene) {
+  const { tokens, covered } = scene;
+  if (covered === tokens.length) return [];
+  const { low, high } = edgesOf(inView(scene).columns);
+  const line = { x: [low, high], y: [covered - 0.5, covered - 0.5] };
+  return [lines("question starts", [line], { color: colour("ink"), width: 1 })];
+}
+
+/**
  * Marks the attention that went into the choice, where that is the attention on show.
  * @param {Scene} scene
  * @param {number} cellSize
  * @returns {Data[]}
  */
 function choosingCells(scene, cellSize) {
-  const { choice, groups, tokens, isTheChoosers } = scene;
+  const { choice, groups, covered, isTheChoosers } = scene;
   if (!choice?.cells || !isTheChoosers) return [];
   const name = "chose the groups";
   if (choice.cells === "window") {
-    const { low, high } = edgesOf([tokens.length - (choice.window ?? 0), tokens.length - 1]);
+    const { low, high } = edgesOf([covered - (choice.window ?? 0), covered - 1]);
     const left = inView(scene).columns[0] - 0.5;
     const frame = { x: [left, high, high, left, left], y: [low, low, high, high, low] };
     return [lines(name, [frame], { color: colour("edge-3"), width: 3 })];

@@ -10,7 +10,7 @@ import {
   scoresOnShow,
 } from "../../lib/heads.js";
 import { OWN_LAYER, sameLayer } from "../../lib/look.js";
-import { hasGroupsPerHead, surroundings } from "../../lib/result.js";
+import { coveredCount, hasGroupsPerHead, surroundings } from "../../lib/result.js";
 
 /** @import { Zoom } from "../../lib/look.js" */
 /** @import { Attention, CloseUp, Relation } from "../../lib/result-types.js" */
@@ -39,6 +39,7 @@ export function sceneOf(state) {
   const isCloser = zoom && closeUp && sameLayer(closeUp, { layer, head }) && covers(closeUp, zoom);
   return {
     tokens,
+    covered: coveredCount(shown.result),
     groups: groupsOnShow(state),
     chosenBy: shown.result.chosen_by,
     choice,

@@ -1,5 +1,6 @@
 // Says how a pinned run was grouped, and whatever else tells it from the others.
 
+import { documentOf } from "../../lib/request.js";
 import { methodName, modelName } from "../../lib/result.js";
 import { shorten } from "../../lib/wording.js";
 
@@ -9,7 +10,7 @@ import { shorten } from "../../lib/wording.js";
 
 const [LONGEST_TEXT, LEAD_IN, DIGEST_SHOWN] = [40, 12, 6];
 // These have a column or words of their own.
-const TOLD_OTHERWISE = ["fold", "rule", "merge", "groups", "unfold", "expected"];
+const TOLD_OTHERWISE = ["document", "fold", "rule", "merge", "groups", "unfold", "expected"];
 
 /**
  * A text from just before the place where it parts from the one most like it.
@@ -41,6 +42,7 @@ export function described(pin, pins, labels) {
   const facts = [
     ["Model", ({ model }) => modelName(model)],
     ["Adapter", ({ model }) => model.adapter?.slice(0, DIGEST_SHOWN)],
+    ["Document", documentOf],
     ["Prompt", ({ prompt }) => prompt],
     ["Earlier", ({ messages = [] }) => messages.slice(0, -1).map(({ content }) => content)],
     ...settings.map(ofSetting),

@@ -5,6 +5,7 @@ import { foldOf } from "../../lib/folds.js";
 import { opened, remembered } from "../../lib/history.js";
 import { markedAnswer } from "../../lib/marked-answer.js";
 import { Plot } from "../../lib/plot.js";
+import { documentOf } from "../../lib/request.js";
 import { MOST_PINS, cacheRatio, isFinished, samePin } from "../../lib/result.js";
 import { savable, savableAlone } from "../../lib/saving.js";
 import { expectedLine } from "../../lib/verdicts.js";
@@ -94,7 +95,7 @@ function row(store, pin, number) {
 /** @param {Finished[]} pins */
 export function pinsKey(pins) {
   const baselines = new Set(
-    pins.map(({ prompt, standard }) => JSON.stringify([prompt, standard.text])),
+    pins.map((pin) => JSON.stringify([documentOf(pin), pin.prompt, pin.standard.text])),
   );
   return sentences(
     "Further right saves more, and lower loses less.",

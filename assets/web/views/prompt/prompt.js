@@ -1,13 +1,18 @@
-// The prompt, on a page that has no box to type it in.
+// The document and the prompt, on a page that has no boxes to type them in.
 
-import { say } from "../../lib/dom.js";
+import { byId, say } from "../../lib/dom.js";
+import { documentOf } from "../../lib/request.js";
 
 /** @import { Store } from "../../lib/store.js" */
 
 /** @param {Store} store */
 export function mountPrompt(store) {
   store.watch(
-    ({ shown }) => ({ prompt: shown.result.prompt }),
-    ({ prompt }) => say("saved-prompt", prompt),
+    ({ shown }) => ({ document: documentOf(shown.result), prompt: shown.result.prompt }),
+    ({ document, prompt }) => {
+      byId("saved-document").hidden = !document;
+      say("saved-document", document);
+      say("saved-prompt", prompt);
+    },
   );
 }

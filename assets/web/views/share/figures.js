@@ -1,7 +1,6 @@
 // Each figure of a state as an SVG or PNG file, with its title and its key.
 
 import { el } from "../../lib/dom.js";
-import { foldOf } from "../../lib/folds.js";
 import { headName, layerOnShow } from "../../lib/heads.js";
 import { pictureOf } from "../../lib/plot.js";
 import { hasGroupsPerHead, isFinished } from "../../lib/result.js";
@@ -13,7 +12,7 @@ import { colourKey } from "../answers/colouring.js";
 import { answersPicture } from "../answers/figure.js";
 import { SPREAD_KEY, spreadFigure } from "../branches/figure.js";
 import { cacheFigure, sums } from "../cache/figure.js";
-import { readingTime } from "../cache/ledger.js";
+import { readingTimes } from "../cache/ledger.js";
 import { entropyKey } from "../entropy/entropy.js";
 import { entropyFigure } from "../entropy/figure.js";
 import { pairsOf } from "../entropy/pairs.js";
@@ -103,9 +102,8 @@ export const FIGURES = {
     entropyKey(result, entropyItself),
   ]),
   cache: ofAnswers((result) => {
-    const savesReading = !foldOf(result).readingUnsaved;
-    const reading = savesReading && `Reading time: ${readingTime(result.timings)}.`;
-    const key = sentences(...sums(result), reading);
+    const reading = readingTimes(result).map(([name, value]) => `${name}: ${value}.`);
+    const key = sentences(...sums(result), ...reading);
     return ["The KV cache, before and after", cacheFigure(result), key];
   }),
   sweep: (state) => {

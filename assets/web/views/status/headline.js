@@ -3,7 +3,8 @@
 import { answersAreStale, groupsAreStale } from "../../lib/derived.js";
 import { byId, byIdAs, onClick, say } from "../../lib/dom.js";
 import { foldOf } from "../../lib/folds.js";
-import { cacheRatio, isFinished } from "../../lib/result.js";
+import { documentOf } from "../../lib/request.js";
+import { cacheRatio, isFinished, uncoveredCount } from "../../lib/result.js";
 import { times } from "../../lib/wording.js";
 
 /** @import { Finished, Result } from "../../lib/result-types.js" */
@@ -40,10 +41,25 @@ function outOfReach(result) {
   const others = tokens.filter(({ role }) => role !== "user").length;
   if (fold.reachesTemplate || model.merge === "checkpoint" || 2 * others <= tokens.length)
     return "";
-  const parts = messages ? "earlier turns and chat template" : "system message and chat template";
+  const earlier = documentOf(result) ? "document, earlier turns" : "earlier turns";
+  const parts = `${messages ? earlier : "system message"} and chat template`;
   const where = tokens[0].role === "memory" ? "model's memory and chat template" : parts;
   const counts = [others, tokens.length].map((number) => number.toLocaleString("en"));
   return `The ${fold.name} fold can't reach ${counts.join(" of the ")} tokens: the ${where}.`;
+}
+
+/**
+ * Says why the whole cache shrinks less than the slider asks, where a fold leaves out the question.
+ * @param {Result} result
+ */
+function leftWhole(result) {
+  const uncovered = uncoveredCount(result);
+  const { ratio } = result.compression;
+  if (!uncovered) return "";
+  if (!documentOf(result).trim() && !result.messages) {
+    return "There is no document, so only the system message is folded.";
+  }
+  return ratio === 1 ? "" : `All before the question is ${times(ratio)} smaller.`;
 }
 
 /**
@@ -81,7 +97,7 @@ export function mountHeadline(store, can) {
       const offered = foldToOffer(result, can);
       say("headline", headline(result));
       byId("headline").classList.toggle("wf-stale", isStale);
-      say("reach", outOfReach(result));
+      say("reach", outOfReach(result) || leftWhole(result));
       if (offered) say("fold-instead", `Fold the ${offered} instead`);
       byId("fold-instead").hidden = !can.foldInstead || !offered || isStale;
     },
