@@ -24,10 +24,10 @@ class Masks(NamedTuple):
     def of(cls, layer: FoldedLayer, call: AttentionCall) -> "Masks":
         count = call.queries.shape[2]
         positions = torch.arange(layer.get_seq_length(), device=call.queries.device)
-        ages = positions[-count:, None] - positions
-        in_reach = ages >= 0
+        new = positions[-count:, None]
+        in_reach = positions <= new
         if layer.window:
-            in_reach &= ages < layer.window
+            in_reach &= positions > new - layer.window
         visible = call.allowed(count, len(positions)) & in_reach
 
         in_slots, kept = layer.layout.up_to(len(positions))
