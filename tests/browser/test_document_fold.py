@@ -50,7 +50,7 @@ def test_the_next_question_and_a_follow_up_use_the_same_document(page, core):
     prompt_box(page).fill("WHEN")
     expect(page.locator("#wf-kept-text .wf-uncovered")).to_contain_text("WHEN")
     prompt_box(page).press("Enter")
-    expect(page.locator("#wf-ledger")).to_contain_text("s, in an earlier run")
+    expect(page.locator("#wf-ledger")).to_contain_text("an earlier run had read it")
     second = visitor.saved(page)
     assert second["cache"]["groups"] == first["cache"]["groups"]
     expected = core.compare("WHEN", first["settings"]).result()
@@ -61,7 +61,7 @@ def test_the_next_question_and_a_follow_up_use_the_same_document(page, core):
     expect(page.locator("#wf-kept-text .wf-uncovered")).to_contain_text("WHY")
     assert page.text_content("#wf-kept-text").count(DOCUMENT) == 1
     visitor.set_number(page, "document_compression", 2)
-    expect(page.locator("#wf-reach")).to_have_text("All before the question is 2× smaller.")
+    expect(page.locator("#wf-reach")).to_have_text("Leaving out the question, it is 2× smaller.")
     expect(status(page)).to_contain_text("Done in")
 
 

@@ -2,7 +2,8 @@
 
 import { el } from "../../lib/dom.js";
 import { foldOf } from "../../lib/folds.js";
-import { inBits, inBytes, percent, sentences } from "../../lib/wording.js";
+import { coveredCount } from "../../lib/result.js";
+import { count, inBits, inBytes, percent, sentences } from "../../lib/wording.js";
 
 /** @import { Finished, Timings } from "../../lib/result-types.js" */
 
@@ -37,7 +38,7 @@ function saved(result) {
  */
 export function readingTimes(result) {
   const { timings } = result;
-  const { reused = [], grouping_s: grouping, document_prefill_s: once = 0 } = timings;
+  const { reused = [], grouping_s: grouping } = timings;
   switch (foldOf(result).reading) {
     case "whole":
       return [[READING, "none saved: the whole prompt is read"]];
@@ -45,14 +46,23 @@ export function readingTimes(result) {
       const lacksPass = reused.includes("grouping_s") && "(without finding the surprises)";
       return [[READING, beforeAndAfter(timings, grouping, lacksPass)]];
     }
-    case "once": {
-      const when = reused.includes("document_prefill_s") ? "in an earlier run" : "in this run";
+    case "once":
       return [
-        ["Reading the document, once for all questions", `${once.toFixed(2)} s, ${when}`],
-        ["Reading this question", beforeAndAfter(timings, 0, false)],
+        ["Reading all before the question, once", readingOnce(result)],
+        ["Reading the question", beforeAndAfter(timings, 0, false)],
       ];
-    }
   }
+}
+
+/**
+ * Says how much of the folded text this run had to read. A follow-up adds only the last turns.
+ * @param {Finished} result
+ */
+function readingOnce(result) {
+  const { reused = [], document_prefill_s: seconds = 0 } = result.timings;
+  if (reused.includes("document_prefill_s")) return "none: an earlier run had read it";
+  const read = coveredCount(result) - (result.timings.shared_prefix_positions ?? 0);
+  return `${seconds.toFixed(2)} s for ${count(read, "new token")}`;
 }
 
 /**

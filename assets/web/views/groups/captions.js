@@ -9,7 +9,7 @@ import { groupName } from "./chips.js";
 /** @import { State } from "../../lib/state.js" */
 
 const LONGEST_NAME = 90;
-export const UNCOVERED_KEY = "What is framed came after the fold, and is kept whole.";
+export const UNCOVERED_KEY = "The framed question is not folded.";
 
 /** @param {State} state */
 export function groupsLead({ shown: { result } }) {
@@ -66,7 +66,8 @@ export function reasonLine(state, editable) {
     return sentences(`${groupsTitle(state)}.`, hint);
   }
   const name = groupName(group, result.tokens);
-  if (group.tokens[0] >= coveredCount(result)) return `${name} came after the fold.`;
+  if (group.tokens[0] >= coveredCount(result))
+    return `${name} comes with the question, and is not folded.`;
   if (hasGroupsPerHead(result))
     return `${shorten(name, LONGEST_NAME)} takes one slot in this head.`;
   const blame = blameOnShow(state)?.groups.find((each) => each.group === pointedGroup);

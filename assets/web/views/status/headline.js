@@ -59,7 +59,7 @@ function leftWhole(result) {
   if (!documentOf(result).trim() && !result.messages) {
     return "There is no document, so only the system message is folded.";
   }
-  return ratio === 1 ? "" : `All before the question is ${times(ratio)} smaller.`;
+  return ratio === 1 ? "" : `Leaving out the question, it is ${times(ratio)} smaller.`;
 }
 
 /**
