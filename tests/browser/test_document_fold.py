@@ -50,7 +50,7 @@ def test_the_next_question_and_a_follow_up_use_the_same_document(page, core):
     prompt_box(page).fill("WHEN")
     expect(page.locator("#wf-kept-text .wf-uncovered")).to_contain_text("WHEN")
     prompt_box(page).press("Enter")
-    expect(page.locator("#wf-ledger")).to_contain_text("an earlier run had read it")
+    expect(page.locator("#wf-ledger")).to_contain_text("done once, in an earlier run")
     second = visitor.saved(page)
     assert second["cache"]["groups"] == first["cache"]["groups"]
     expected = core.compare("WHEN", first["settings"]).result()

@@ -90,7 +90,7 @@ def kvzip(heads: "Heads") -> "HeadGroups":
     sinks = min(_SINKS, heads.budget - 1)
     scores = heads.repetition.masked_fill(heads.positions < sinks, inf)
     credit = "Attention alone chose: the model was made to repeat the text, in a second pass."
-    measure = "The largest attention on each token while the text is repeated"
+    measure = "The repetition's attention on each"
     groups = heads.keep_best(scores, shared_by="model")
     return groups.described(credit, measure, scores.nan_to_num(posinf=0))
 

@@ -48,7 +48,7 @@ export function readingTimes(result) {
     }
     case "once":
       return [
-        ["Reading all before the question, once", readingOnce(result)],
+        ["Reading all before the question", readingOnce(result)],
         ["Reading the question", beforeAndAfter(timings, 0, false)],
       ];
   }
@@ -60,9 +60,10 @@ export function readingTimes(result) {
  */
 function readingOnce(result) {
   const { reused = [], document_prefill_s: seconds = 0 } = result.timings;
-  if (reused.includes("document_prefill_s")) return "none: an earlier run had read it";
-  const read = coveredCount(result) - (result.timings.shared_prefix_positions ?? 0);
-  return `${seconds.toFixed(2)} s for ${count(read, "new token")}`;
+  if (reused.includes("document_prefill_s")) return "done once, in an earlier run";
+  const covered = coveredCount(result);
+  const read = covered - (result.timings.shared_prefix_positions ?? 0);
+  return `${seconds.toFixed(2)} s, for ${read.toLocaleString("en")} of ${count(covered, "token")}`;
 }
 
 /**

@@ -44,7 +44,7 @@ export function heatmapKey(scene, dots) {
       "A label with (1/2) is the first of two byte tokens that spell one character.",
     scene.groups.some((group) => group.tokens.length > 1) && "Orange squares are folded groups.",
     scene.covered < tokens.length &&
-      "The fold never saw the question. Its rows show where it looks when nothing is folded.",
+      "The question's rows show where it looks when nothing is folded. The fold never saw them.",
     choiceLine(scene),
   );
 }
