@@ -27,6 +27,13 @@ def without_gradients():
         yield
 
 
+@pytest.fixture(autouse=True)
+def chunks_of_256(monkeypatch):
+    """Three chunks then fit in GPT-2's positions."""
+    for module in ("cache", "prefill"):
+        monkeypatch.setattr(f"wordfold.fold.cache.in_transformers.{module}.CHUNK", 256)
+
+
 @pytest.fixture
 def chosen(monkeypatch):
     """Lists each call of `choose_groups`, as its settings and its groups."""
@@ -323,7 +330,8 @@ def test_other_folds_a_second_pass_and_a_decoder_that_cant_be_cut_are_refused(re
         reference.model.forward(TEXT, cache=new_cache(reference))
 
 
-def test_the_peak_of_memory_is_under_half_the_plain_models():
+def test_the_peak_of_memory_is_under_half_the_plain_models(monkeypatch):
+    monkeypatch.undo()  # the promise is for the usual chunks
     model = tiny.make_model("llama", num_hidden_layers=8, head_dim=64, num_attention_heads=2)
     model.set_attn_implementation("sdpa")
     ids, peaks = torch.arange(3000)[None] % 300 + 5, []

@@ -14,7 +14,7 @@ from wordfold.fold.cache.in_transformers.saving import PromptSaving
 from wordfold.fold.cache.prompt_cache import WINDOW, PromptCache
 from wordfold.schema.settings import Settings
 
-CHUNK = 256  # tokens
+CHUNK = 384  # tokens. Shorter chunks share out the slots less well, and longer ones raise the peak.
 _Groups = list[tuple[Tensor, Tensor | None]]  # each layer's `ends` and `weights`
 _NOTHING = PromptSaving(0, 0, 0)
 
