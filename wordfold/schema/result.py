@@ -15,7 +15,7 @@ from wordfold.schema.settings import MOST_CANDIDATES
 RESULT_FORMAT = 1
 LINK_FORMAT = 1
 ADAPTER_FORMAT = 2
-FORECASTER_FORMAT = 1
+FORECASTER_FORMAT = 2
 
 TOP_TOKENS = 5  # listed at each step
 _MOST_CELLS = 1024  # along a side of the attention

@@ -26,7 +26,7 @@ _LEAD_IN = 3  # nobody can guess where a quotation starts
 _ROOM = ANSWER_TOKENS + _QUOTED_TOKENS + len(_BEFORE_QUOTATION)
 _TOKENIZED_AT_ONCE = 4096
 _TEMPERATURES = (0.0, 0.0, 0.0, 0.7)
-_SYSTEM_MESSAGES = (
+SYSTEM_MESSAGES = (
     *[""] * 9,
     *["You are a helpful assistant."] * 3,
     *["Answer briefly."] * 2,
@@ -58,7 +58,7 @@ def tokenize(model: Model, rows: Sequence[Row], rng: Random) -> list[Example]:
 def tokenize_each(model: Model, rows: Sequence[Row], rng: Random) -> list[Example | None]:
     """None for a row that doesn't fit. Those without settings vary their system turn."""
     has_system_turn = model.tokenizer.takes_system_message()
-    usual = [Settings(system=text if has_system_turn else "") for text in _SYSTEM_MESSAGES]
+    usual = [Settings(system=text if has_system_turn else "") for text in SYSTEM_MESSAGES]
 
     def request(row: Row) -> tuple[Conversation, Settings]:
         is_plain = not row.settings and not row.conversation.history

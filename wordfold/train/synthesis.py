@@ -30,14 +30,14 @@ _LEADS = (
     *("{name} (born", "{name} was a", "{name} is a town in", "In {year}, {name}", "The {word} is"),
     *("The history of {word}", "The term {word}", "By {year}, the {word}", "Most {word}", "{name}"),
 )
-_ASKING = (
+ASKING = (
     "Text: The bridge over the Tarn was finished in 1882 by the engineer Paul Oudin.\n"
     "Question: Who finished the bridge over the Tarn?\n\n"
     "Text: Because the soil is poor in nitrogen, these plants trap insects in sticky leaves.\n"
     "Question: What do the plants use to trap insects?\n\n"
     "Text: {}\nQuestion:"
 )
-_ASKERS = (
+ASKERS = (
     *[""] * 12,
     *(" What", " What", " What", " Who", " When", " Where", " Which", " How", " Why", " In"),
 )
@@ -252,8 +252,8 @@ class Writer:
     def _ask(self, passages: list[str]) -> list[tuple[str, str, str]]:
         """(passage, excerpt, question). Shown a whole passage, a model asks only about its gist."""
         excerpts = [self.material.excerpt(passage) for passage in passages]
-        askers = self.rng.choices(_ASKERS, k=len(passages))
-        beginnings = [_ASKING.format(e) + asker for e, asker in zip(excerpts, askers, strict=True)]
+        askers = self.rng.choices(ASKERS, k=len(passages))
+        beginnings = [ASKING.format(e) + asker for e, asker in zip(excerpts, askers, strict=True)]
         endings = self._continue(
             beginnings, raw=True, steps=_QUESTION_TOKENS, temperature=0.5, until="?\n"
         )

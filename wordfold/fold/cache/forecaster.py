@@ -1,115 +1,154 @@
-"""Forecasts a token's need in each head: the mean square of the attention that the answer gives it.
+"""A forecaster says how much each head will need each token, and so how to group and merge them.
 
-Stored forecasters depend on all that is computed here, so a change needs a new format.
+A token's need is the mean square of the attention that later tokens give it. Stored forecasters
+depend on all that is computed here, so a change needs a new format.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from wordfold.fold.cache.prompt_cache import PromptCache
+from wordfold.fold.cache.forecast.document import DocumentForecast, Encoding, Readout
+from wordfold.fold.cache.forecast.features import Features
+from wordfold.fold.cache.forecast.question import QuestionForecast
 
-_OPENING = 5  # the last queries: in a chat, the tokens that open the answer
-_CHANNELS, _NEAR, _FAR, _NEIGHBOURS = 16, 7, 31, 9  # the last three are widths, in tokens
-_DROPOUT = 0.4
-_KINDS, _OWN_FEATURES, _PLACE_FEATURES = 3, 5, 5
+_LOG_NEEDS = (-20.0, 5.0)  # within which no power of one leaves float32
+_USUAL_LOG_NEED, _LOG_NEED_SCALE = -10, 4
+_OUTPUTS = 4  # a token's stake in the clustering, and its three weights in a merge
+
+# A new forecaster starts with these, and its file keeps its own. They were chosen together, by
+# the KL that they give. Each row has the powers of the need in the four outputs, and then the
+# power of the spread by which a stake is divided.
+_POWERS_BEFORE_THE_QUESTION = (0.8, 0.7, 0.7, 0.7, 2.0)
+_POWERS_AFTER_THE_QUESTION = (0.9, 0.9, 0.9, 0.9, 2.0)
+_DOCUMENTS_PART = 1.0  # of its need, which is added to the question's
+
+_FORMAT_1_STAKE_POWER, _FORMAT_1_WEIGHT_POWER = 1.3, 4.0
 
 
-class Features(NamedTuple):
-    """About every token but the first, which is the attention sink and is never merged."""
+class Forecast(NamedTuple):
+    """All are logs, about every token but the first."""
 
-    attention: Tensor  # [kinds, heads, tokens]: squared, from the window, its opening and its last
-    values: Sequence[Tensor]  # each [some heads, tokens, head_dim], as the cache holds them
-    lengths: Tensor  # [heads, tokens], of the values
+    needs: Tensor  # [heads, tokens]
+    stakes: Tensor  # [heads, tokens]: what it costs to move a token's value by one unit
+    weights: Tensor  # [3, heads, tokens]: a token's in its group's key, value and bias
 
-    @classmethod
-    def of(cls, whole: PromptCache) -> "Features":
-        parts = []
-        for weights in whole.attention():
-            squares = weights.square_().sum(1)  # [heads, queries, tokens]
-            kinds = squares.mean(1), squares[:, -_OPENING:].mean(1), squares[:, -1]
-            parts.append(torch.stack(kinds))
-        values = [layer[:, 1:] for layer in whole.values]
-        lengths = torch.cat([torch.linalg.vector_norm(own, dim=-1) for own in _on_cpu(values)])
-        return cls(torch.cat(parts, 1)[..., 1:].cpu(), values, lengths.clamp_min(1e-6))
+    def with_first_token(self) -> "Forecast":
+        """Adds zeros for the first token, which always stays alone."""
+        return Forecast(*(F.pad(logs, (1, 0)) for logs in self))
 
-    def spread(self) -> Tensor:
-        """[heads]: how far a value typically lies from its head's mean."""
-        mean = torch.cat([own.mean(1) for own in _on_cpu(self.values)])
-        return (self.lengths.square().mean(1) - mean.square().sum(-1)).clamp_min(1e-12).sqrt()
+
+class Sizes(NamedTuple):
+    """The defaults suit a few minutes of calibration."""
+
+    heads: int
+    head_dim: int
+    question_channels: int = 16
+    rank: int = 3
+    channels: int = 48
+    depth: int = 1
+    is_distilled: bool = False
 
 
 class Forecaster(nn.Module):
-    """A few channels that all heads share say which stretch matters. Each head adds what it saw.
+    """Either format of forecaster."""
 
-    The numbers in `forward` only bring each feature to a size of about one.
-    """
+    digest = ""  # of its file, once it has one
+    reads_documents = False
 
-    usual: Tensor
-    deviation: Tensor
-
-    def __init__(self, heads: int, head_dim: int) -> None:
-        super().__init__()
-        self.digest = ""  # of its file, once it has one
-        with torch.random.fork_rng([]):  # the user's own random numbers stay as they were
-            torch.default_generator.manual_seed(0)
-            self.mix = nn.Linear((_KINDS + 1) * heads, _CHANNELS)
-            self.near = nn.Conv1d(_CHANNELS, _CHANNELS, _NEAR, padding="same")
-            self.far = nn.Conv1d(_CHANNELS, _CHANNELS, _FAR, padding="same", groups=_CHANNELS)
-            self.contest = nn.Linear(2 * _CHANNELS, _CHANNELS)
-            self.out = nn.Linear(4 * _CHANNELS + _PLACE_FEATURES, heads)
-        self.own = nn.Parameter(torch.zeros(_OWN_FEATURES, heads, 1))
-        self.direction = nn.Parameter(torch.zeros(heads, head_dim, 1))  # of the values in demand
-        self.register_buffer("usual", torch.zeros(_KINDS * heads, 1))
-        self.register_buffer("deviation", torch.ones(_KINDS * heads, 1))
-
-    @torch.no_grad()
-    def start_from(self, seen: list[Features], mean_need: Tensor) -> None:
-        """Before a fit: each head's usual need, raised where the window looked."""
-        roots = torch.cat([_roots(each) for each in seen], 1)
-        self.usual, self.deviation = roots.mean(1, True), roots.std(1, keepdim=True) + 0.01
-        self.out.weight.zero_()
-        self.out.bias.copy_(mean_need.clamp_min(1e-9).log() - 1)
-        self.own[0] = 0.5
+    def forward(self, seen: Features) -> Forecast:
+        raise NotImplementedError
 
     def is_sound(self) -> bool:
         """Whether a fit can have left these weights: all finite, and no tensor all zeros."""
         tensors = self.state_dict().values()
         return all(tensor.isfinite().all() and tensor.any() for tensor in tensors)
 
-    def forward(self, seen: Features) -> Tensor:
-        """The log of the need, [heads, tokens]."""
-        directions = self.direction.split([len(own) for own in seen.values])
-        along = [own @ way for own, way in zip(_on_cpu(seen.values), directions, strict=True)]
-        by_value = 4 * torch.cat(along)[..., 0] / seen.lengths
-        features = torch.cat([(_roots(seen) - self.usual) / self.deviation, by_value.detach() / 2])
-        here = self.mix(F.dropout(0.3 * features.T, _DROPOUT, self.training))  # [tokens, channels]
-        near = F.gelu(self.near(F.gelu(here).T))
-        around = torch.cat([near, F.gelu(self.far(near))]).T
-        # Against the rest of the prompt, so that a long one's best stretch stands out as well.
-        standing = (self.contest(around).log_softmax(0) + 4).clamp_min(-4) / 2
-        shared = self.out(torch.cat([here, around, standing, _places(len(here))], 1) / 2).T
 
-        logs = ((seen.attention + 1e-8).log() + 12) / 4
-        before = F.pad(logs[:1, :, :-1], (1, 0))  # a head that copies looks at the next token
-        nearby = F.avg_pool1d(logs[:1], _NEIGHBOURS, 1, _NEIGHBOURS // 2, count_include_pad=False)
-        return shared + 2 * (torch.cat([logs, before, nearby]) * self.own).sum(0) + by_value
+class Forecaster2(Forecaster):
+    """Forecasts from the document, and adds the question's forecast once there is a question.
+
+    A distilled forecaster has also learned corrections to its outputs, from the KL itself.
+    """
+
+    reads_documents = True
+
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        heads, head_dim = sizes.heads, sizes.head_dim
+        with torch.random.fork_rng([]):  # the user's own random numbers stay as they were
+            torch.default_generator.manual_seed(0)
+            self.question = QuestionForecast(heads, head_dim, sizes.question_channels)
+            self.document = DocumentForecast(
+                heads, head_dim, sizes.rank, sizes.channels, sizes.depth
+            )
+        powers = torch.tensor([_POWERS_BEFORE_THE_QUESTION, _POWERS_AFTER_THE_QUESTION])
+        self.powers = nn.Parameter(powers)
+        self.documents_part = nn.Parameter(torch.tensor(_DOCUMENTS_PART))
+        self.corrections = nn.ModuleList(  # one for each row of powers
+            Readout(heads, self.document.shared_channels, self.document.own_features + 1, _OUTPUTS)
+            for _ in powers
+            if sizes.is_distilled
+        )
+
+    @classmethod
+    def holding(cls, tensors: Mapping[str, Tensor]) -> "Forecaster2":
+        heads, head_dim, rank = tensors["document.directions"].shape
+        sizes = Sizes(
+            heads,
+            head_dim,
+            question_channels=len(tensors["question.mix.bias"]),
+            rank=rank,
+            channels=len(tensors["document.mix.bias"]),
+            depth=sum(name.startswith("document.convolutions.") for name in tensors) // 2,
+            is_distilled="corrections.0.bias" in tensors,
+        )
+        forecaster = cls(sizes)
+        forecaster.load_state_dict(tensors)
+        return forecaster
+
+    def forward(self, seen: Features) -> Forecast:
+        return self.with_own_need(seen)[0]
+
+    def with_own_need(self, seen: Features) -> tuple[Forecast, Tensor]:
+        """Also returns the log need of the question's forecast alone, or else the document's."""
+        encoding = self.document.encode(seen)
+        needs = own_need = self.document.need(encoding)[0]
+        sees_question = seen.attention is not None
+        if sees_question:
+            own_need = self.question(seen)
+            needs = torch.logaddexp(own_need, needs + self.documents_part.log())
+        needs = _bounded(needs)
+
+        powers = self.powers[int(sees_question)]
+        outputs = powers[:_OUTPUTS, None, None] * needs  # [outputs, heads, tokens]
+        if self.corrections:
+            scaled = (needs[..., None] - _USUAL_LOG_NEED) / _LOG_NEED_SCALE
+            with_need = Encoding(encoding.shared, torch.cat([encoding.own, scaled], -1))
+            outputs = outputs + self.corrections[int(sees_question)](with_need).nan_to_num()
+        stakes = outputs[0] - powers[_OUTPUTS] * seen.spread().log()[:, None]
+        return Forecast(needs, stakes, outputs[1:]), own_need
 
 
-def _on_cpu(values: Sequence[Tensor]) -> Iterator[Tensor]:
-    """Converts one part at a time, since a float32 copy of all would outweigh the cache."""
-    return (part.to("cpu", torch.float32) for part in values)
+class Forecaster1(Forecaster):
+    """Has only the question's forecast, and so serves only the cache fold."""
+
+    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        heads, head_dim, _ = tensors["direction"].shape
+        with torch.random.fork_rng([]):
+            self.question = QuestionForecast(heads, head_dim, len(tensors["mix.bias"]))
+        self.question.load_state_dict(tensors)
+
+    def forward(self, seen: Features) -> Forecast:
+        logs = _bounded(self.question(seen))
+        needs = _FORMAT_1_STAKE_POWER * logs
+        stakes = needs.double() - seen.spread().double().log()[:, None]
+        return Forecast(needs, stakes, (_FORMAT_1_WEIGHT_POWER * logs).expand(3, -1, -1))
 
 
-def _roots(seen: Features) -> Tensor:
-    return seen.attention.sqrt().sqrt().flatten(0, 1)
-
-
-def _places(tokens: int) -> Tensor:
-    """[tokens, features], of the prompt's length and each token's distance from its end."""
-    back = torch.arange(tokens, 0, -1.0)
-    length = back[:1].expand(tokens).log() - 4
-    return torch.stack([back.log() - 3, length, 1 / back, (-back / 6).exp(), (-back / 24).exp()], 1)
+def _bounded(log_needs: Tensor) -> Tensor:
+    return log_needs.nan_to_num().clamp(*_LOG_NEEDS)

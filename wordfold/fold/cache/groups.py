@@ -11,15 +11,17 @@ from wordfold.model.cache import KVCache, Slots
 from wordfold.model.network import Network
 
 BIAS_BYTES = torch.float32.itemsize
+_LOG_WEIGHTS = (-80.0, 20.0)  # within which their sums stay in float32
 
 
 @dataclass(frozen=True)
 class HeadGroups:
-    """Every head's groups of one prompt. All tensors here are [heads, tokens]."""
+    """Every head's groups of one prompt. Tensors here are [heads, tokens], unless noted."""
 
     whole: PromptCache
     ends: Tensor  # true at each group's last token
-    weights: Tensor | None = None  # of tokens in their groups; without, only the last is kept
+    # [3, heads, tokens], as `merge` takes them. Without them, a group's last token alone is kept.
+    weights: Tensor | None = None
 
     # The rest tells a reader how they were chosen.
     evicts: bool = False
@@ -65,7 +67,7 @@ class HeadGroups:
         ends = self.ends.split(self.whole.kv_heads)
         if self.weights is None:
             return [(own, None) for own in ends]
-        return list(zip(ends, self.weights.split(self.whole.kv_heads), strict=True))
+        return list(zip(ends, self.weights.split(self.whole.kv_heads, 1), strict=True))
 
     def as_cache(self, network: Network, capacity: int) -> KVCache:
         return KVCache.holding(network, self.slots(), self.whole.tokens, capacity)
@@ -89,11 +91,11 @@ class HeadGroups:
         layers = zip(self.whole.values, self._merged_layers(), self.by_layer(), strict=True)
         for values, slots, (ends, _) in layers:
             values = values.to("cpu", torch.float32)
-            held = slots.values.to("cpu", torch.float32)[_numbered(ends)]
+            held = slots.values.to("cpu", torch.float32)[numbered(ends)]
             spread = values.var(1).sum(-1, keepdim=True).sqrt().clamp_min(1e-6)
             losses.append((values - held).square().sum(-1) / spread)
         lasts = self.ends.flatten().nonzero()[:, 0]
-        harms = _sums(needs * torch.cat(losses), _numbered(self.ends), len(lasts))
+        harms = group_sums(needs * torch.cat(losses), numbered(self.ends), len(lasts))
         sizes = lasts.diff(prepend=lasts.new_tensor([-1]))
         merged = (sizes > 1).nonzero()[:, 0]
         worst = merged[harms[merged].argsort(descending=True, stable=True)[:most]]
@@ -118,30 +120,38 @@ class HeadGroups:
         return replace(self, ends=ends, scores=scores)
 
 
+def merge_weights(logs: Tensor) -> Tensor:
+    """Turns a forecast's logs into the weights that `merge` takes."""
+    return logs.clamp(*_LOG_WEIGHTS).exp()
+
+
 def merge(keys: Tensor, values: Tensor, ends: Tensor, weights: Tensor | None) -> Slots:
     """Makes one layer's slots. Each holds its group's weighted mean key and value.
 
-    A slot's bias, the entropy of the weights, gives it the attention that its tokens drew together.
+    There are three sets of `weights`: for the key, for the value, and of the attention that each
+    token is expected to draw. The slot's bias, which is the cross-entropy of the first and the
+    last, gives it the attention that its tokens drew together.
     """
     ends = ends.to(keys.device)
     if weights is None:
         return Slots(keys[ends], values[ends], None, ends.sum(1))
-    group = _numbered(ends)
+    group = numbered(ends)
     count = int(ends.sum())
-    weights = weights.to(keys.device)
-    shares = (weights / _sums(weights, group, count)[group]).clamp_min(NEGLIGIBLE)
-    mean_keys = _sums(keys * shares[..., None], group, count).to(keys.dtype)
-    mean_values = _sums(values * shares[..., None], group, count).to(values.dtype)
-    biases = _sums(-shares.xlogy(shares), group, count)
+    by_token = weights.to(keys.device).movedim(0, -1)  # [heads, tokens, 3]
+    shares = (by_token / group_sums(by_token, group, count)[group]).clamp_min(NEGLIGIBLE)
+    of_key, of_value, of_attention = shares.split(1, -1)
+    mean_keys = group_sums(keys * of_key, group, count).to(keys.dtype)
+    mean_values = group_sums(values * of_value, group, count).to(values.dtype)
+    biases = group_sums(-of_key * of_attention.log(), group, count)[:, 0]
     return Slots(mean_keys, mean_values, biases, ends.sum(1))
 
 
-def _numbered(ends: Tensor) -> Tensor:
+def numbered(ends: Tensor) -> Tensor:
     """Numbers each token's group, counting through all heads."""
     return ends.flatten().cumsum(0).view_as(ends) - ends.long()
 
 
-def _sums(numbers: Tensor, group: Tensor, groups: int) -> Tensor:
-    """Adds up each group's numbers, which are [heads, tokens] or [heads, tokens, head_dim]."""
+def group_sums(numbers: Tensor, group: Tensor, groups: int) -> Tensor:
+    """Adds up each group's numbers, which are [heads, tokens] or [heads, tokens, some]."""
     sums = numbers.new_zeros(groups, *numbers.shape[2:])
     return sums.index_add_(0, group.flatten(), numbers.flatten(0, 1))

@@ -7,21 +7,15 @@ from typing import Literal
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from wordfold.fold.cache.forecaster import Features, Forecaster
-from wordfold.fold.cache.groups import BIAS_BYTES, HeadGroups
+from wordfold.fold.cache.forecast.features import Features
+from wordfold.fold.cache.forecaster import Forecast, Forecaster
+from wordfold.fold.cache.groups import BIAS_BYTES, HeadGroups, merge_weights
 from wordfold.fold.cache.prompt_cache import PromptCache
 from wordfold.schema.errors import Refusal, quote
 from wordfold.schema.registry import CACHE_RULES
 from wordfold.schema.settings import Settings
-
-# Both powers of the need were chosen on the tune half of English XQuAD. A key is found only if
-# it is nearly whole, so a group's most needed token must all but own it.
-_HARM_POWER = 1.3
-_WEIGHT_POWER = 4.0
-_LOG_NEEDS = (-20.0, 5.0)  # within which no power of one leaves float32
 
 
 @torch.no_grad()
@@ -103,13 +97,13 @@ class Heads:
 
     @cached_property
     def needs(self) -> Tensor:
-        """How much the answer is forecast to need each token: [heads, tokens]."""
-        return (_HARM_POWER * self._log_needs).exp()
+        """How much later tokens are forecast to need each token: [heads, tokens]."""
+        return self._forecast.needs.exp()
 
     @property
-    def spread(self) -> Tensor:
-        """How far a head's values typically lie from their mean: [heads, 1]."""
-        return self._features.spread()[:, None]
+    def harms(self) -> Tensor:
+        """What losing each token altogether is forecast to cost: [heads, tokens]."""
+        return self._stakes * self._features.spread()[:, None].square()
 
     def keep_all(self) -> HeadGroups:
         ends = torch.ones(self._shape, dtype=torch.bool)
@@ -144,22 +138,25 @@ class Heads:
     def merge_least_needed(self) -> HeadGroups:
         """Joins neighbours where that moves the needed values least, in whichever head it is."""
         budget = self._slots_in_all(self._whole.slot_bytes + BIAS_BYTES)
-        weights = self.needs.double() / self.spread
-        return self._merged(*_ward(self._whole, weights, budget, self._fixed(True)))
+        return self._merged(*_ward(self._whole, self._stakes, budget, self._fixed(True)))
 
     @cached_property
     def _features(self) -> Features:
-        return Features.of(self._whole)
+        return Features.of(self._whole, sees_question=self.settings.fold != "document")
 
     @cached_property
-    def _log_needs(self) -> Tensor:
+    def _forecast(self) -> Forecast:
         if not self._forecaster:
             raise Refusal(f'The rule {self.settings.rule} must name "forecaster" in its uses.')
-        forecast = self._forecaster(self._features).nan_to_num().clamp(*_LOG_NEEDS)
-        return F.pad(forecast, (1, 0))  # nothing is forecast of the first token
+        forecast: Forecast = self._forecaster(self._features)
+        return forecast.with_first_token()
+
+    @property
+    def _stakes(self) -> Tensor:
+        return self._forecast.stakes.double().exp()
 
     def _merged(self, ends: Tensor, scores: Tensor) -> HeadGroups:
-        weights = (_WEIGHT_POWER * self._log_needs).exp()
+        weights = merge_weights(self._forecast.weights)
         return HeadGroups(self._whole, ends, weights, scores=scores)
 
     def _slots_in_all(self, slot_bytes: int) -> int:

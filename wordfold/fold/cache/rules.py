@@ -28,8 +28,7 @@ _VOTES = "The last tokens' attention on each"
 )
 def learned(heads: "Heads") -> "HeadGroups":
     if heads.settings.merge == "drop":
-        harms = heads.needs * heads.spread
-        groups = heads.keep_best(harms, shared_by="model", keeps_first=True)
+        groups = heads.keep_best(heads.harms, shared_by="model", keeps_first=True)
         measure = "Forecast need of each token"
     else:
         groups = heads.merge_least_needed()

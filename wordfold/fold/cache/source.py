@@ -11,8 +11,9 @@ from torch import Tensor
 
 from wordfold.engine.job import Routine
 from wordfold.fold.cache import store
-from wordfold.fold.cache.calibration import ANSWER_TOKENS, Decoder, calibrate
-from wordfold.fold.cache.forecaster import Forecaster
+from wordfold.fold.cache.calibration import calibrate
+from wordfold.fold.cache.forecaster import Forecaster, Forecaster2
+from wordfold.fold.cache.observation import ANSWER_TOKENS, Decoder
 from wordfold.io.console import Progress
 from wordfold.io.prompts.reader import read_good_prompts
 from wordfold.io.prompts.rows import Row
@@ -118,7 +119,7 @@ class ForecasterSource:
                 with torch.inference_mode(False), torch.no_grad():  # the engine's mode bars a fit
                     done = next(steps)
             except StopIteration as finished:
-                forecaster: Forecaster = finished.value
+                forecaster: Forecaster2 = finished.value
                 break
             self.news = f"Calibrating the cache fold, once for this model: {done:.0%}"
             bar = "█" * round(_BAR * done)
@@ -199,9 +200,15 @@ class _OwnNetwork:
     def end_ids(self) -> frozenset[int]:
         return self.model.end_ids
 
-    def prefill(self, ids: list[int], attend: Attend) -> Tensor:
+    @property
+    def positions(self) -> int:
+        return self.model.network.arch.positions
+
+    def prefill(self, ids: list[int], attend: Attend, start: int = 0) -> Tensor:
         network = self.model.network
-        return network.logits(network.forward(network.tokens(ids), attend, keep=slice(-1, None)))
+        positions = torch.arange(start, start + len(ids))
+        given = Input(network.embed(ids), positions) if start else network.tokens(ids)
+        return network.logits(network.forward(given, attend, keep=slice(-1, None)))
 
     def decode(self, ids: list[int], positions: list[int], attend: Attend) -> Tensor:
         network = self.model.network

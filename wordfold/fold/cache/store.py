@@ -9,7 +9,7 @@ import safetensors.torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from wordfold.fold.cache.forecaster import Forecaster
+from wordfold.fold.cache.forecaster import Forecaster, Forecaster1, Forecaster2
 from wordfold.io.parsing import check_format, parse_json
 from wordfold.io.storage import ASSETS, read_bytes
 from wordfold.schema import limits
@@ -30,10 +30,10 @@ def own_path(signature: str) -> Path:
     return Path(constants.HF_ASSETS_CACHE, "wordfold", "forecasters", f"{signature}.safetensors")
 
 
-def serialize(forecaster: Forecaster, model: str, signature: str, **facts: object) -> bytes:
+def serialize(forecaster: Forecaster2, model: str, signature: str, **facts: object) -> bytes:
     """Returns the bytes of a forecaster's file, and gives the forecaster its digest."""
     card = {"format": FORECASTER_FORMAT, "base_model": model, "base_signature": signature, **facts}
-    tensors = forecaster.state_dict()
+    tensors = {name: tensor.cpu() for name, tensor in forecaster.state_dict().items()}
     forecaster.digest = _digest(tensors, card)
     return _file(tensors, card | {"checksum": _checksum(tensors)})
 
@@ -75,11 +75,10 @@ def _load(path: Path, model: str, signature: str) -> Forecaster:
     data = read_bytes(path, limits.FILE_BYTES)
     try:
         tensors = safetensors.torch.load(data)
-        forecaster = Forecaster(*tensors["direction"].shape[:2])
-        forecaster.load_state_dict(tensors)
-    except (SafetensorError, KeyError, TypeError, RuntimeError):
+        forecaster = Forecaster1(tensors) if card["format"] == 1 else Forecaster2.holding(tensors)
+    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError):
         raise _damaged(path) from None
-    checksum = card.pop("checksum", None)  # the first files of this format have none
+    checksum = card.pop("checksum", None)  # the first files of format 1 have none
     if checksum not in (None, _checksum(tensors)) or not forecaster.is_sound():
         raise _damaged(path)
     forecaster.digest = _digest(tensors, card)

@@ -10,9 +10,9 @@ import transformers
 from jinja2 import TemplateError
 from torch import Tensor
 
-from wordfold.fold.cache.calibration import ANSWER_TOKENS
 from wordfold.fold.cache.forecaster import Forecaster
 from wordfold.fold.cache.in_transformers.attention import Attended, AttentionCall, CantFold, marked
+from wordfold.fold.cache.observation import ANSWER_TOKENS
 from wordfold.fold.cache.source import ForecasterSource, shipped_prompts
 from wordfold.hub.weights import Weights, sample_of, signature
 from wordfold.io.console import ProgressLine
@@ -86,8 +86,11 @@ def _prompts(model: Any, tokenizer: Any) -> list[list[int]]:
         except TemplateError as error:  # such as one that takes no system message
             raise Refusal(first_line(error)) from None
 
-    positions = getattr(model.config, "max_position_embeddings", limits.PROMPT_TOKENS)
-    return shipped_prompts(encode, positions - ANSWER_TOKENS)
+    return shipped_prompts(encode, _positions(model) - ANSWER_TOKENS)
+
+
+def _positions(model: Any) -> int:
+    return int(getattr(model.config, "max_position_embeddings", limits.PROMPT_TOKENS))
 
 
 class _Decoder:
@@ -97,9 +100,10 @@ class _Decoder:
         listed = model.generation_config.eos_token_id
         self._model = model
         self.end_ids = frozenset([listed] if isinstance(listed, int) else listed or ())
+        self.positions = _positions(model)
 
-    def prefill(self, ids: list[int], attend: Attend) -> Tensor:
-        return self._logits([ids], [list(range(len(ids)))], attend)
+    def prefill(self, ids: list[int], attend: Attend, start: int = 0) -> Tensor:
+        return self._logits([ids], [list(range(start, start + len(ids)))], attend)
 
     def decode(self, ids: list[int], positions: list[int], attend: Attend) -> Tensor:
         return self._logits([[id_] for id_ in ids], [[each] for each in positions], attend)
