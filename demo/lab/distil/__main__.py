@@ -80,6 +80,7 @@ def documents_for(model: Model, options: argparse.Namespace) -> list[Answered]:
         )
         options.out.mkdir(parents=True, exist_ok=True)
         torch.save(answered(model, writer.write(options.documents)), path)
+        torch.cuda.empty_cache()
     with torch.serialization.safe_globals([Answered, Exchange, Frame]):
         return list(torch.load(path))
 
