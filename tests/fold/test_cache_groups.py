@@ -11,7 +11,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wordfold.fold.cache.forecaster import Forecaster
+from wordfold.fold.cache.forecaster import Forecaster2, Sizes
 from wordfold.fold.cache.groups import HeadGroups
 from wordfold.fold.cache.heads import choose_groups
 from wordfold.fold.cache.prompt_cache import PromptCache
@@ -31,20 +31,25 @@ def cache_of(tokens):
 def test_a_slot_on_paper():
     keys = torch.tensor([[[1.0], [2.0], [6.0]]])
     whole = PromptCache([keys], [10 * keys], [torch.ones(1, 1, 1, 1)])
-    fold = HeadGroups(whole, torch.tensor([[True, False, True]]), torch.tensor([[5.0, 3.0, 1.0]]))
+    for_key, for_value, of_attention = [5.0, 3.0, 1.0], [5.0, 1.0, 1.0], [5.0, 1.0, 4.0]
+    weights = torch.tensor([[for_key], [for_value], [of_attention]])
+    fold = HeadGroups(whole, torch.tensor([[True, False, True]]), weights)
     slots = fold.slots()
-    assert slots.keys.flatten().tolist() == [1, 3] and slots.values.flatten().tolist() == [10, 30]
-    assert slots.biases.tolist() == pytest.approx([0, math.log(4) - 0.75 * math.log(3)])
+    assert slots.keys.flatten().tolist() == [1, 3] and slots.values.flatten().tolist() == [10, 40]
+    assert slots.biases.tolist() == pytest.approx([0, 0.75 * math.log(5) + 0.25 * math.log(5 / 4)])
     assert fold.ratio == 3 * 8 / (2 * 12)
     evicted = HeadGroups(whole, fold.ends).slots()
     assert evicted.keys.flatten().tolist() == [1, 6] and evicted.biases is None
 
 
-def test_a_slot_weighted_by_a_querys_attention_draws_all_that_its_tokens_did():
+def test_a_slot_weighted_by_a_querys_attention_gives_what_its_tokens_did_whatever_its_key():
     whole = cache_of(10)
     query = torch.randn(HEAD_DIM)
     scores = torch.cat(whole.keys) @ query
-    slots = HeadGroups(whole, (torch.arange(10) == 9).expand(HEADS, -1), scores.exp()).slots()
+    weights = torch.stack([torch.rand_like(scores), scores.exp(), scores.exp()])
+    slots = HeadGroups(whole, (torch.arange(10) == 9).expand(HEADS, -1), weights).slots()
+    attended = (scores.softmax(1)[..., None] * torch.cat(whole.values)).sum(1)
+    assert torch.allclose(slots.values, attended, atol=1e-5)
     assert torch.allclose(slots.keys @ query + slots.biases, scores.logsumexp(1), atol=1e-5)
 
 
@@ -75,7 +80,7 @@ def test_each_join_is_the_one_that_adds_least_to_the_squared_distances(stays_apa
 @pytest.mark.parametrize("compression", [1.2, 4, 16])
 def test_every_method_takes_the_same_bytes_and_protecting_only_adds(rule, merge, compression):
     asked = Settings(fold="cache", rule=rule, merge=merge, compression=compression)
-    whole, forecaster = cache_of(400), Forecaster(HEADS, HEAD_DIM).eval()
+    whole, forecaster = cache_of(400), Forecaster2(Sizes(HEADS, HEAD_DIM)).eval()
     fold = choose_groups(whole, forecaster, asked, ())
     held = sum(part.nbytes for part in fold.slots()[:3] if part is not None)
     assert held * fold.ratio == pytest.approx(HEADS * 400 * 2 * HEAD_DIM * 4)

@@ -10,8 +10,8 @@ import torch
 
 import wordfold
 from wordfold.compare.service import Service, load_folding
-from wordfold.fold.cache import calibration, store
-from wordfold.fold.cache.forecaster import Features
+from wordfold.fold.cache import calibration, observation, store
+from wordfold.fold.cache.forecast.features import Features
 from wordfold.fold.cache.heads import choose_groups
 from wordfold.fold.cache.prompt_cache import PromptCache
 from wordfold.io.storage import sole_writer, write_atomically
@@ -81,7 +81,7 @@ def test_a_users_own_forecaster_is_replaced_only_when_they_ask(tmp_path, cli):
 
 def test_a_first_fit_never_overwrites_one_that_was_saved_meanwhile(tmp_path):
     service = tiny.serve(tiny.save(tiny.make_model("llama", seed=10), tmp_path))
-    fitting = service.folding.forecaster._first_fit()
+    fitting = service.folding.forecaster._first_fit("cache")
     next(fitting)
     path = store.own_path(service.folding.model.signature)
     write_atomically(path, b"another process's")
@@ -90,7 +90,7 @@ def test_a_first_fit_never_overwrites_one_that_was_saved_meanwhile(tmp_path):
 
 
 def load(path):
-    return store.find(str(path), "a model", store.read_card(path)["base_signature"])
+    return store.load(path, "a model", store.read_card(path)["base_signature"])
 
 
 @pytest.mark.parametrize("path", [*store.SHIPPED.iterdir(), STORED], ids=lambda path: path.stem)
@@ -107,7 +107,7 @@ def test_a_damaged_file_is_refused(path, tmp_path):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    card = json.dumps(store.read_card(STORED) | {"format": 2})
+    card = json.dumps(store.read_card(STORED) | {"format": 3})
     safetensors.torch.save_file({"a": torch.ones(1)}, tmp_path / "f", {"wordfold forecaster": card})
     with pytest.raises(Refusal, match="newer format"):
         load(tmp_path / "f")
@@ -139,39 +139,78 @@ def test_a_fit_that_is_not_sound_is_refused_and_not_kept(tmp_path, monkeypatch):
     assert set(store.own_path("").parent.glob("*")) == before
 
 
-def test_the_need_is_the_answers_squared_attention_in_transformers(reference, service, monkeypatch):
-    seen, ids = [], list(range(5, 45))
-    monkeypatch.setattr(calibration, "fit", lambda found: iter(seen.extend(found) or ()))
+def test_the_needs_are_squared_attention_in_transformers(reference, service):
+    def squares(ids):
+        weights = torch.cat(reference(ids, output_attentions=True).attentions)
+        return weights.square().view(6, 2, *weights.shape[-2:]).sum(1)
+
+    def is_need(need, expected):
+        return torch.allclose(need, expected.clamp(max=0.05), atol=1e-5)
+
+    seen, ids = [], list(range(5, 65))
     with torch.no_grad():
-        list(calibration.calibrate(service.folding.forecaster._decoder, [ids[:9], ids]))
+        list(observation.observe(service.folding.forecaster._decoder, [ids[:9], ids], seen))
         whole = reference.generate(torch.tensor([ids]), max_new_tokens=32, do_sample=False)
-        weights = torch.cat(reference(whole[:, :-1], output_attentions=True).attentions)
-    squares = weights.square().view(6, 2, *weights.shape[-2:]).sum(1)[..., 1:40]
-    assert torch.allclose(seen[1].need, squares[:, 40:].mean(1).clamp(max=0.05), atol=1e-5)
-    assert torch.allclose(seen[1].seen.attention[0], squares[:, 16:40].mean(1), atol=1e-5)
+        answering = squares(whole[:, :-1])
+        repeating = squares(torch.tensor([ids + ids[1:]]))
+    assert torch.allclose(seen[1].seen.attention[0], answering[:, 36:60, 1:60].mean(1), atol=1e-5)
+    assert is_need(seen[1].answered, answering[:, 60:, 1:60].mean(1))
+    assert is_need(seen[1].asked, answering[:, 36:, 1:36].mean(1))
+    assert is_need(seen[1].repeated, repeating[:, 60:, 1:36].sum(1) / 60)
 
 
-def test_a_fit_learns_that_the_need_follows_the_evidence():
+def test_a_fit_learns_both_needs_from_their_evidence():
     def example():
         attention = (1e-2 * torch.rand(4, 30) ** 8).expand(3, -1, -1)
-        seen = Features(attention, [torch.randn(4, 30, 8)], torch.ones(4, 30))
-        return calibration.Observation(seen, attention[0].roll(1, 1), torch.ones(4))
+        key_lengths = torch.rand(4, 30) + 0.5
+        document = Features([torch.randn(4, 30, 8)], torch.ones(4, 30) * 3, key_lengths, None)
+        later = 1e-3 * key_lengths**4
+        seen = document._replace(attention=attention)
+        return observation.Observation(seen, attention[0].roll(1, 1), document, later, 7 * later)
+
+    def correlation(log_forecast, need):
+        return torch.corrcoef(torch.stack([log_forecast.exp(), need])[..., 1:].flatten(1))[0, 1]
 
     torch.manual_seed(0)
     steps = calibration.fit([example() for _ in range(40)])
     with pytest.raises(StopIteration) as finished:
         while True:
             next(steps)
-    seen, need, _ = example()
-    forecast = finished.value.value(seen).exp()
-    assert torch.corrcoef(torch.stack([forecast, need])[..., 1:].flatten(1))[0, 1] > 0.8
+    forecaster = finished.value.value
+    new = example()
+    assert correlation(forecaster.question(new.seen), new.answered) > 0.8
+    assert correlation(forecaster.document(new.document), new.asked) > 0.8
+    assert 0.7 < forecaster(new.document).needs.exp().mean() / new.asked.mean() < 1.4
+
+
+def test_a_format_1_forecaster_goes_on_serving_the_cache_fold_alone(tmp_path):
+    folder = tiny.save(tiny.make_model("llama", seed=12), tmp_path)
+    service = tiny.serve(folder)
+    path = store.own_path(service.folding.model.signature)
+    card = store.read_card(STORED) | {"base_signature": service.folding.model.signature}
+    metadata = {"wordfold forecaster": json.dumps(card)}
+    data = safetensors.torch.save(safetensors.torch.load_file(STORED), metadata)
+    write_atomically(path, data)
+
+    def digests(service):
+        asked = service.groups("Who ran?", {"fold": "document", "document": tiny.STORY}).result()
+        return asked["cache"]["forecaster"], digest_used(service)
+
+    of_document, of_cache = digests(service)
+    assert of_cache == load(path).digest != of_document
+    assert digests(tiny.serve(folder)) == (of_document, of_cache) and path.read_bytes() == data
+
+    chosen = tiny.serve(folder, forecaster=str(path))
+    assert digest_used(chosen) == of_cache
+    with pytest.raises(Refusal, match="format 1, which can't fold a document"):
+        digests(chosen)
 
 
 @pytest.mark.download
 @pytest.mark.parametrize("name", [DEFAULT_MODEL, tiny.SMALL, "openai-community/gpt2"])
 def test_a_shipped_forecaster_is_found_and_keeps_the_answer(name):
     service = Service(load_folding(ModelOptions(name, device="cpu")), threaded=False)
-    assert service.folding.forecaster.found
+    assert service.folding.forecaster.found("document")
     prompt = "Anna keeps bees on the hill. Her brother Tom mends boats. The one who keeps bees is"
     drift = {
         rule: service.compare(

@@ -56,7 +56,7 @@ def evaluate(
     }
     rules = [FOLDS[plan.fold].rules[condition.rule] for condition in wanted]
     if folding.forecaster and any(rule.says_it_uses("forecaster") for rule in rules):
-        about["forecaster"] = folding.forecaster.identity
+        about["forecaster"] = folding.forecaster.identity(plan.fold)
     if notes := notes_on(rows, plan.fold):
         about["notes"] = notes
     return report(measured, about | {"model": folding.describe()})

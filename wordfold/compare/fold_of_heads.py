@@ -33,6 +33,7 @@ from wordfold.schema.result import ComparisonResult, GroupsResult
 
 
 class FoldOfHeads(Fold):
+    name: ClassVar[str]  # in the settings
     always_swept: ClassVar[tuple[Variant, ...]]  # the default, and the controls beside it
 
     def __init__(self, folding: Folding, reuse: Reuse, request: Request) -> None:
@@ -67,7 +68,7 @@ class FoldOfHeads(Fold):
     def identity(cls, folding: Folding, rule: str) -> list[object]:
         if rule in CACHE_RULES and not CACHE_RULES[rule].says_it_uses("forecaster"):
             return [VOTING_WINDOW]
-        return [folding.forecaster.identity] if folding.forecaster else []
+        return [folding.forecaster.identity(cls.name)] if folding.forecaster else []
 
     @property
     def heads_per_layer(self) -> int:
@@ -75,7 +76,7 @@ class FoldOfHeads(Fold):
 
     @property
     def must_calibrate(self) -> bool:
-        return self._source is not None and not self._source.found
+        return self._source is not None and not self._source.found(self.name)
 
     @property
     def news(self) -> str:
@@ -84,7 +85,7 @@ class FoldOfHeads(Fold):
     def prepare(self) -> Routine[None]:
         if self._source:
             import_module("wordfold.kernels.compiled.ward")  # now, so that no fold is timed with it
-            yield from self._source.fit_if_missing()
+            yield from self._source.fit_if_missing(self.name)
 
     def choose(self, whole: Prefilled) -> Routine[HeadGroups]:
         """Runs the request's rule on the covered tokens, after any second pass that it needs."""
@@ -92,7 +93,7 @@ class FoldOfHeads(Fold):
         if self._repetition:
             repetition = yield from self._repeat(self._repetition, whole)
             shown = replace(shown, repetition=repetition)
-        forecaster = self._source.found if self._source else None
+        forecaster = self._source.found(self.name) if self._source else None
         return choose_groups(shown, forecaster, self.settings, self._protected.places)
 
     def for_explaining(self) -> Self:

@@ -31,7 +31,6 @@ from wordfold.model.loading import Model, load_model
 from wordfold.schema.options import DEFAULT_MODEL, ModelOptions
 from wordfold.train.synthesis import passages_in
 
-_SIZES = {"question_channels": 64, "rank": 6, "channels": 160, "depth": 3, "is_distilled": True}
 _LEARNING_RATE, _CORRECTIONS_RATE, _WEIGHT_DECAY = 0.002, 0.0005, 0.02
 _DROPOUT = 0.03
 _WARM_UP_STEPS = 40
@@ -100,8 +99,16 @@ def exam_of(documents: list[Answered]) -> list[list[Lesson]]:
 
 def new_forecaster(model: Model, samples: list[list[Lesson]]) -> Forecaster2:
     network = model.network
-    sizes = Sizes(network.arch.layers * network.arch.kv_heads, network.arch.head_dim)
-    forecaster = Forecaster2(sizes._replace(**_SIZES)).to(network.device)
+    sizes = Sizes(
+        heads=network.arch.layers * network.arch.kv_heads,
+        head_dim=network.arch.head_dim,
+        question_channels=64,
+        rank=6,
+        channels=160,
+        depth=3,
+        is_distilled=True,
+    )
+    forecaster = Forecaster2(sizes).to(network.device)
     for forecast, lessons in (
         (forecaster.question, samples[0]),
         (forecaster.document, samples[-1]),

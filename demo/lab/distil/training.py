@@ -37,7 +37,8 @@ class Batch:
         self.whole, queries = prefill(network, [each.text for each in lessons], WINDOW)
         self.seen = []
         for parts in zip(self.whole.keys, self.whole.values, queries, strict=True):
-            as_one_layer = PromptCache(*([part.flatten(0, 1)] for part in parts))
+            keys, values, last_queries = ([part.flatten(0, 1)] for part in parts)
+            as_one_layer = PromptCache(keys, values, last_queries)
             self.seen.append(Features.of(as_one_layer, self.sees_question, device))
 
         rows = [each.rows for each in lessons]
@@ -122,7 +123,7 @@ def examine(
     network: Network, forecaster: Forecaster2, batches: Sequence[Sequence[Lesson]]
 ) -> dict[str, float]:
     """Returns the mean KL of each fold at each compression."""
-    kls = defaultdict(list)
+    kls: dict[str, list[float]] = defaultdict(list)
     for lessons in batches:
         batch = Batch(network, lessons)
         logs = batch.forecast(forecaster.eval())

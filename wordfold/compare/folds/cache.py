@@ -12,6 +12,7 @@ from wordfold.schema.result import GroupsResult
 
 
 class CacheFold(FoldOfHeads):
+    name = "cache"
     always_swept = (
         Variant("learned", "trained"),
         Variant("random", "trained"),

@@ -27,6 +27,7 @@ _ALWAYS_USED = ("compression", "merge", "protect", "unfold")  # whatever a rule 
 
 
 class DocumentFold(FoldOfHeads):
+    name = "document"
     always_swept = (
         Variant("learned", "trained"),
         Variant("random", "trained"),

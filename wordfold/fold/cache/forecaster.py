@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from wordfold.fold.cache.forecast.document import DocumentForecast, Encoding, Readout
 from wordfold.fold.cache.forecast.features import Features
 from wordfold.fold.cache.forecast.question import QuestionForecast
+from wordfold.schema.folds import FOLDS
 
 _LOG_NEEDS = (-20.0, 5.0)  # within which no power of one leaves float32
 _USUAL_LOG_NEED, _LOG_NEED_SCALE = -10, 4
@@ -57,7 +58,9 @@ class Forecaster(nn.Module):
     """Either format of forecaster."""
 
     digest = ""  # of its file, once it has one
-    reads_documents = False
+
+    def serves(self, fold: str) -> bool:
+        return True
 
     def forward(self, seen: Features) -> Forecast:
         raise NotImplementedError
@@ -73,8 +76,6 @@ class Forecaster2(Forecaster):
 
     A distilled forecaster has also learned corrections to its outputs, from the KL itself.
     """
-
-    reads_documents = True
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
@@ -142,6 +143,9 @@ class Forecaster1(Forecaster):
         with torch.random.fork_rng([]):
             self.question = QuestionForecast(heads, head_dim, len(tensors["mix.bias"]))
         self.question.load_state_dict(tensors)
+
+    def serves(self, fold: str) -> bool:
+        return FOLDS[fold].sees_question
 
     def forward(self, seen: Features) -> Forecast:
         logs = _bounded(self.question(seen))

@@ -142,7 +142,7 @@ class Heads:
 
     @cached_property
     def _features(self) -> Features:
-        return Features.of(self._whole, sees_question=self.settings.fold != "document")
+        return Features.of(self._whole, sees_question=self.settings.spec.sees_question)
 
     @cached_property
     def _forecast(self) -> Forecast:

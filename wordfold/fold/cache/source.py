@@ -22,6 +22,7 @@ from wordfold.model.loading import Model
 from wordfold.model.network import Attend, Input
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal
+from wordfold.schema.folds import FOLDS
 from wordfold.schema.settings import Settings
 
 PROMPTS = ASSETS / "data" / "calibration.jsonl"
@@ -46,7 +47,10 @@ class ForecasterSource:
         self._decoder, self._prompts, self._progress = decoder, prompts, progress
         self._fitting: Iterator[None] | None = None
         self.news = ""
-        self._found = None if choice is None else store.find(choice, name, signature)
+        self._choice = choice
+        self._found: dict[str, Forecaster] = {}  # by fold
+        if choice is not None:
+            self._use(store.load(Path(choice).expanduser(), name, signature))
 
     @classmethod
     def of(cls, model: Model, choice: str | None, progress: Progress) -> "ForecasterSource":
@@ -56,20 +60,27 @@ class ForecasterSource:
 
         return cls(model.name, model.signature, choice, _OwnNetwork(model), prompts, progress)
 
-    @property
-    def found(self) -> Forecaster | None:
+    def found(self, fold: str) -> Forecaster | None:
         """While there is none it looks again, since another process may have fitted one."""
-        self._found = self._found or store.find(None, self._name, self._signature)
-        return self._found
+        if fold in self._found:
+            return self._found[fold]
+        if self._choice is not None:
+            raise Refusal(
+                f"The forecaster {self._choice} is of format 1, which can't fold a document before "
+                "its question. Make a new one with `wordfold calibrate`, or set fold to cache."
+            )
+        if forecaster := store.find(self._name, self._signature, fold):
+            self._found[fold] = forecaster
+        return forecaster
 
-    @property
-    def identity(self) -> str | None:
-        return self.found.digest if self.found else None
+    def identity(self, fold: str) -> str | None:
+        forecaster = self.found(fold)
+        return forecaster.digest if forecaster else None
 
-    def fit_if_missing(self) -> Routine[None]:
+    def fit_if_missing(self, fold: str) -> Routine[None]:
         """Fits a piece at a time. Any waiting job does the next, so the first to ask may leave."""
-        while not self.found:
-            self._fitting = self._fitting or self._first_fit()
+        while not self.found(fold):
+            self._fitting = self._fitting or self._first_fit(fold)
             try:
                 next(self._fitting, None)
             except BaseException:
@@ -93,16 +104,24 @@ class ForecasterSource:
             write_atomically(path, data)
         return path
 
-    def _first_fit(self) -> Iterator[None]:
-        self._progress(f"{self._name} has no forecaster for the cache fold yet, so it fits one.")
+    def _use(self, forecaster: Forecaster) -> None:
+        """Gives it to each fold that it serves, unless that fold has one already."""
+        for fold in filter(forecaster.serves, FOLDS):
+            self._found.setdefault(fold, forecaster)
+
+    def _first_fit(self, fold: str) -> Iterator[None]:
+        self._progress(f"{self._name} has no forecaster for the {fold} fold yet, so it fits one.")
+        path = store.own_path(self._signature)
+        if path.exists():  # it is of format 1, and goes on serving the cache fold
+            self._use(store.load(path, self._name, self._signature))
+            path = store.spare_path(self._signature)
         for data in self._fit(None):
             if data:
-                self._keep(data)
+                self._keep(data, path)
             yield None
 
-    def _keep(self, data: bytes) -> None:
+    def _keep(self, data: bytes, path: Path) -> None:
         """Saves a first fit, unless another process has saved one in the meantime."""
-        path = store.own_path(self._signature)
         try:
             with sole_writer(path):
                 if not path.exists():
@@ -121,11 +140,11 @@ class ForecasterSource:
             except StopIteration as finished:
                 forecaster: Forecaster2 = finished.value
                 break
-            self.news = f"Calibrating the cache fold, once for this model: {done:.0%}"
+            self.news = f"Calibrating the fold, once for this model: {done:.0%}"
             bar = "█" * round(_BAR * done)
             self._progress(f"Calibrating [{bar:░<{_BAR}}] {round(100 * done)} of 100")
             yield None
-        self._found = forecaster
+        self._use(forecaster)
         facts = {
             "prompts": len(prompts),
             "tokens": sum(map(len, prompts)),

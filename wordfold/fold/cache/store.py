@@ -30,6 +30,11 @@ def own_path(signature: str) -> Path:
     return Path(constants.HF_ASSETS_CACHE, "wordfold", "forecasters", f"{signature}.safetensors")
 
 
+def spare_path(signature: str) -> Path:
+    """A first fit goes here if `own_path` holds a forecaster that lacks the document's forecast."""
+    return own_path(f"{signature}-documents")
+
+
 def serialize(forecaster: Forecaster2, model: str, signature: str, **facts: object) -> bytes:
     """Returns the bytes of a forecaster's file, and gives the forecaster its digest."""
     card = {"format": FORECASTER_FORMAT, "base_model": model, "base_signature": signature, **facts}
@@ -38,15 +43,13 @@ def serialize(forecaster: Forecaster2, model: str, signature: str, **facts: obje
     return _file(tensors, card | {"checksum": _checksum(tensors)})
 
 
-def find(choice: str | None, model: str, signature: str) -> Forecaster | None:
-    """The chosen one, or else the one that was fitted here, or else the shipped one."""
-    if choice is not None:
-        return _load(Path(choice).expanduser(), model, signature)
-    if own_path(signature).exists():
-        return _load(own_path(signature), model, signature)
-    for path in sorted(SHIPPED.glob("*.safetensors")):
-        if read_card(path)["base_signature"] == signature:
-            return _load(path, model, signature)
+def find(model: str, signature: str, fold: str) -> Forecaster | None:
+    """Returns the one that was fitted here, or else the shipped one, if it serves this fold."""
+    own = [path for path in (own_path(signature), spare_path(signature)) if path.exists()]
+    shipped = sorted(SHIPPED.glob("*.safetensors"))
+    for path in own + [each for each in shipped if read_card(each)["base_signature"] == signature]:
+        if (forecaster := load(path, model, signature)).serves(fold):
+            return forecaster
     return None
 
 
@@ -65,7 +68,7 @@ def read_card(path: Path) -> dict[str, Any]:
     return dict(card)
 
 
-def _load(path: Path, model: str, signature: str) -> Forecaster:
+def load(path: Path, model: str, signature: str) -> Forecaster:
     card = read_card(path)
     if card["base_signature"] != signature:
         raise Refusal(

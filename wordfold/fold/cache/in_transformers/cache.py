@@ -62,7 +62,7 @@ class FoldedCache(transformers.DynamicCache, ChunkReader):  # type: ignore[misc]
         if isinstance(forecaster, Forecaster):
             self.forecaster = forecaster
         elif needs_forecaster(self._settings):
-            self.forecaster = forecaster_for(model, tokenizer, forecaster)
+            self.forecaster = forecaster_for(model, tokenizer, forecaster, fold)
         self.total: Saving | None = None  # that of a folded_cache block, which this adds to
         self.reset()
 

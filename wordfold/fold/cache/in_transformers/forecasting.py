@@ -22,7 +22,7 @@ from wordfold.schema import limits
 from wordfold.schema.errors import Refusal, first_line
 
 
-def forecaster_for(model: Any, tokenizer: Any, choice: str | None) -> Forecaster | None:
+def forecaster_for(model: Any, tokenizer: Any, choice: str | None, fold: str) -> Forecaster | None:
     """Returns the forecaster in the file `choice`, or else the model's own."""
     name = model.name_or_path or type(model).__name__
     prompts = partial(_prompts, model, tokenizer)
@@ -30,14 +30,14 @@ def forecaster_for(model: Any, tokenizer: Any, choice: str | None) -> Forecaster
     source = ForecasterSource(name, _signature(model), choice, decoder, prompts, ProgressLine())
     in_training = [module for module in model.modules() if module.training]
     try:
-        if not source.found:
+        if not source.found(fold):
             model.eval()
-        for _ in source.fit_if_missing():
+        for _ in source.fit_if_missing(fold):
             pass
     finally:
         for module in in_training:
             module.training = True
-    return source.found
+    return source.found(fold)
 
 
 def _signature(model: Any) -> str:
