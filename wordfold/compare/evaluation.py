@@ -146,14 +146,16 @@ def measure(
         done = sum(key(row, condition) in known for row in rows for condition in wanted)
         progress(f"Measured {done:,} of {total:,}")
         for some, condition, reuse in _rounds(rows, requests, wanted, service.reuse):
-            todo = [row for row in some if key(row, condition) not in known]
+            keys = [key(row, condition) for row in some]
+            by_key = dict(zip(keys, some, strict=True))  # rows may differ only in their references
+            todo = [row for own, row in by_key.items() if own not in known]
             results = service.in_order(partial(job, row, condition, reuse) for row in todo)
             for row, result in zip(todo, filter(None, results), strict=True):
                 if isinstance(result, WordfoldError):
                     raise Refusal(f"{row.place.capitalize()}: {result}")
                 record = {"key": key(row, condition), "line": row.line, **_measures(result)}
                 known[record["key"]] = record
-                done += 1
+                done += keys.count(record["key"])
                 if journal:
                     journal.append(record)
                 progress(f"Measured {done:,} of {total:,}")
