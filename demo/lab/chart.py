@@ -13,33 +13,48 @@ from xml.sax.saxutils import escape
 Row = dict[str, Any]
 _WIDTH, _HEIGHT = 920, 440
 _LEFT, _RIGHT, _TOP, _BOTTOM = 70, 600, 60, 370  # the plot's edges
-_KEY_SPACING = 26
+_KEY_SPACING, _KEY_TEXT = 24, _RIGHT + 68
 _TICKS = (0, 0.25, 0.5, 0.75, 1)
-# By fold, rule and merge: the name, a colour of Okabe and Ito's, and the dashes.
-_LINES = {
-    ("cache", "learned", "trained"): ("Cache fold, after the question", "#0072b2", ""),
-    ("cache", "learned", "drop"): ("…evicting, not merging", "#009e73", "8 4"),
-    ("cache", "snapkv", "drop"): ("…by SnapKV", "#cc79a7", "8 3 2 3"),
-    ("cache", "ada-snapkv", "drop"): ("…by Ada-KV", "#e69f00", "4 3"),
-    ("cache", "random", "trained"): ("…in random groups", "#0072b2", "2 4"),
-    ("input", "learned", "trained"): ("Input fold, before reading", "#d55e00", ""),
-    ("input", "random", "trained"): ("…in random groups", "#d55e00", "2 4"),
+# Each fold's name, what it has seen when it folds, and a colour of Okabe and Ito's.
+_FOLDS = {
+    "cache": ("Cache fold", "has read the text and the question", "#0072b2"),
+    "document": ("Document fold", "has read the text, but no question", "#009e73"),
+    "input": ("Input fold", "folds before the model reads", "#d55e00"),
 }
+# The controls that are drawn: by fold and rule, the name and the dashes.
+_CONTROLS = {
+    ("cache", "snapkv"): ("…by SnapKV", "8 4"),
+    ("cache", "random"): ("…in random groups", "2 4"),
+    ("document", "kvzip"): ("…by KVzip, which reads it twice", "8 4"),
+    ("document", "random"): ("…in random groups", "2 4"),
+    ("input", "random"): ("…in random groups", "2 4"),
+}
+_NOTE = 'font-size="13" fill="#555"'
 
 
 def chart(reports: list[dict[str, Any]]) -> str:
-    """Returns an SVG with a line for each method in `_LINES`."""
+    """Returns an SVG with a line for each fold, and for each of its controls."""
     rows = [row for report in reports for row in report["rows"]]
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" '
         'font-family="sans-serif" font-size="15"><rect width="100%" height="100%" fill="white"/>',
         _text(_LEFT, 24, "Right answers kept", 'font-size="18" font-weight="bold"'),
-        _text(_LEFT, 44, _sample(reports[0], rows), 'font-size="13" fill="#555"'),
+        _text(_LEFT, 44, _sample(reports[0], rows), _NOTE),
         *_axes(),
     ]
-    for number, (method, look) in enumerate(_LINES.items()):
-        own = [row for row in rows if (row["fold"], row["rule"], row["merge"]) == method]
-        parts += _line(own, *look, _TOP + _KEY_SPACING * (number + 1 + (method[0] == "input")))
+    key_y = _TOP
+    for fold, (name, seen, colour) in _FOLDS.items():
+        own = [row for row in rows if row["fold"] == fold]
+        learned = [row for row in own if (row["rule"], row["merge"]) == ("learned", "trained")]
+        parts += _line(learned, name, colour, "", key_y + _KEY_SPACING)
+        key_y += 2 * _KEY_SPACING
+        parts.append(_text(_KEY_TEXT, key_y, seen, _NOTE))
+        for (of_fold, rule), (control, dashes) in _CONTROLS.items():
+            if of_fold == fold:
+                key_y += _KEY_SPACING
+                by_rule = [row for row in own if row["rule"] == rule]
+                parts += _line(by_rule, control, colour, dashes, key_y)
+        key_y += _KEY_SPACING // 2
     return "\n".join([*parts, "</svg>"])
 
 
@@ -77,7 +92,7 @@ def _line(rows: list[Row], name: str, colour: str, dashes: str, key_y: int) -> I
             yield f'<path d="M{x} {low}V{high}" stroke="{colour}"/>'
     yield f'<polyline points="{" ".join(f"{x},{y}" for x, y in points)}" fill="none" {stroke}/>'
     yield f'<path d="M{_RIGHT + 24} {key_y}h36" {stroke}/>'
-    yield _text(_RIGHT + 68, key_y + 5, name, "" if dashes else 'font-weight="bold"')
+    yield _text(_KEY_TEXT, key_y + 5, name, "" if dashes else 'font-weight="bold"')
 
 
 def _place(saved: float, kept: float) -> tuple[float, float]:
