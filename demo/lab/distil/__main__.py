@@ -45,8 +45,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--passages", type=Path, nargs="+", required=True)
     parser.add_argument("--prompts", type=Path, nargs="+", required=True)
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--documents", type=int, default=20_000)
-    parser.add_argument("--minutes", type=float, default=15, help="of training")
+    parser.add_argument("--documents", type=int, default=13_000)
+    parser.add_argument("--minutes", type=float, default=10, help="of training")
     options = parser.parse_args(arguments)
 
     torch.set_float32_matmul_precision("high")

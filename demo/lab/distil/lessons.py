@@ -15,7 +15,7 @@ from wordfold.train.teacher import runs_within
 
 _ANSWER_TOKENS = 40
 _LONGEST_QUESTION, _LONGEST_TEXT = 120, 4000  # tokens
-_ROWS_OF_A_DOCUMENT, _ROWS_AT_ONCE = 300, 160_000  # that are answered
+_ROWS_OF_A_DOCUMENT, _ROWS_AT_ONCE = 300, 120_000  # that are answered
 _TOKENS_IN_A_BATCH, _LESSONS_IN_A_BATCH = 4000, 20
 _FOLLOW_UPS_WEIGHT = 0.3
 _RAW_SHARE, _CHAT_SHARE = 0.04, 0.08

@@ -4,7 +4,6 @@ from collections.abc import Generator, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from wordfold.fold.cache.forecast.document import DocumentForecast
@@ -16,9 +15,9 @@ from wordfold.schema import limits
 from wordfold.schema.errors import Refusal
 
 _LEARNING_RATE = 0.005
-_LOSS_SCALE = 500  # which brings a usual prompt's gradient near the length at which it is clipped
+_LOSS_SCALE = 8000  # which brings a usual prompt's gradient near the length at which it is clipped
 _SHARE_OF_FITTING = 0.2  # of the time: an estimate, for the progress bar
-_REPEATED_PART = 0.5  # of a document's need. The rest is what its question needed.
+_REPEATED_PART = 0.8  # of a document's need. The rest is what its question needed.
 
 
 class Example(NamedTuple):
@@ -32,7 +31,7 @@ class _Plan(NamedTuple):
 
 
 _QUESTION_PLAN = _Plan(epochs=8, weight_decay=0.02)
-_DOCUMENT_PLAN = _Plan(epochs=20, weight_decay=0.05)
+_DOCUMENT_PLAN = _Plan(epochs=12, weight_decay=0.05)
 
 
 def calibrate(
@@ -54,21 +53,19 @@ def calibrate(
 
 
 def fit(observations: list[Observation]) -> Generator[float, None, Forecaster2]:
-    spread = torch.stack([each.seen.spread() for each in observations]).mean(0)[:, None]
-    needs = [need for each in observations for need in (each.answered, each.repeated)]
-    if not all(numbers.isfinite().all() for numbers in (spread, *needs)):
+    measured = [(each.seen.value_lengths, each.answered, each.repeated) for each in observations]
+    if not all(numbers.isfinite().all() for own in measured for numbers in own):
         raise Refusal(
             "No forecaster was made: the model's attention is not finite. "
             "Its weights may be damaged, or too large for the dtype that it was loaded in."
         )
     heads, _, head_dim = observations[0].seen.values[0].shape
     forecaster = Forecaster2(Sizes(heads, head_dim))
-    importance = spread / spread.mean() / _LOSS_SCALE  # a head whose values differ more, loses more
 
     answered = [Example(each.seen, each.answered) for each in observations]
     fits = [
-        _regress(forecaster.question, answered, importance, _QUESTION_PLAN),
-        _regress(forecaster.document, _documents(observations), importance, _DOCUMENT_PLAN),
+        _regress(forecaster.question, answered, _QUESTION_PLAN),
+        _regress(forecaster.document, _documents(observations), _DOCUMENT_PLAN),
     ]
     epochs = _QUESTION_PLAN.epochs + _DOCUMENT_PLAN.epochs
     for done, _ in enumerate((epoch for each in fits for epoch in each), 1):
@@ -94,17 +91,17 @@ def _documents(observations: list[Observation]) -> list[Example]:
 def _regress(
     forecast: QuestionForecast | DocumentForecast,
     examples: list[Example],
-    importance: Tensor,
     plan: _Plan,
 ) -> Iterator[None]:
-    """Fits by Poisson regression, which aims at the mean: a rare large need counts in full.
+    """Fits by Tweedie regression with a power of 1.5, and yields after each epoch.
 
-    It yields after each epoch.
+    That aims at the mean, so a rare large need counts in full. Yet it also heeds the small
+    needs, among which the cut-off falls.
     """
 
     def loss_on(example: Example) -> Tensor:
-        losses = F.poisson_nll_loss(forecast(example.seen), example.need, reduction="none")
-        return (losses * importance).sum()
+        root: Tensor = (forecast(example.seen) / 2).exp()
+        return (root + example.need / root).sum() / _LOSS_SCALE
 
     @torch.no_grad()
     def total_loss() -> float:

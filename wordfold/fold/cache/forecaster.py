@@ -23,9 +23,9 @@ _OUTPUTS = 4  # a token's stake in the clustering, and its three weights in a me
 # A new forecaster starts with these, and its file keeps its own. They were chosen together, by
 # the KL that they give. Each row has the powers of the need in the four outputs, and then the
 # power of the spread by which a stake is divided.
-_POWERS_BEFORE_THE_QUESTION = (0.8, 0.7, 0.7, 0.7, 2.0)
-_POWERS_AFTER_THE_QUESTION = (0.9, 0.9, 0.9, 0.9, 2.0)
-_DOCUMENTS_PART = 1.0  # of its need, which is added to the question's
+_POWERS_BEFORE_THE_QUESTION = (1.5, 1.4, 0.85, 0.6, 1.9)
+_POWERS_AFTER_THE_QUESTION = (1.8, 1.8, 0.95, 0.6, 1.8)
+_DOCUMENTS_PART = 0.4  # of its need, which is added to the question's
 
 _FORMAT_1_STAKE_POWER, _FORMAT_1_WEIGHT_POWER = 1.3, 4.0
 
