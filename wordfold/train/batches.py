@@ -34,7 +34,7 @@ class Batch:
         self.targets = np.concatenate([at + example.targets for at, example in placed])
         self.user_owner = self.owner_of(self.user)
         self.target_owner = self.owner_of(self.targets)
-        self._features: Tensor | None = None
+        self.features: Tensor | None = None  # the scorer's, made when it first needs them
 
     def owner_of(self, places: Integers) -> Integers:
         return np.searchsorted(self.starts, places, side="right") - 1
@@ -47,13 +47,13 @@ class Batch:
         teacher, device = self.teacher, self.teacher.device
         ids = send(self.ids[self.user], device)
         directions = adapter.directions(teacher.network.embed(ids))
-        if self._features is None:
+        if self.features is None:
             lengths = [len(example.user) for example in self.examples]
-            self._features = describe_tokens(ids, directions, teacher.marks[ids], lengths).half()
+            self.features = describe_tokens(ids, directions, teacher.marks[ids], lengths).half()
         if shown is not None:
             directions = directions * send(shown, device)[:, None]
         owner = send(self.user_owner, device)
-        return adapter.scorer(directions, self._features.float(), owner, len(self.examples))
+        return adapter.scorer(directions, self.features.float(), owner, len(self.examples))
 
     def shares(self) -> NDArray[np.float32]:
         """[user tokens]: the attention rule's scores."""
@@ -94,10 +94,13 @@ class BatchLoader:
             write_json(path, answers_to(self.teacher, examples, Random(name)), indent=None)
         answers = json.loads(path.read_bytes())
         examples = answered(self.teacher.model, examples, answers, Random(f"{name}/quoting"))
-        # Equal parts, so that no batch is a small remainder.
-        sizes = np.array([len(example.ids) for example in examples])
-        parts = -(-sizes.sum() // self.teacher.batch_tokens)
-        part_of = (np.cumsum(sizes) - sizes) * parts // sizes.sum()
-        for part in np.unique(part_of):
-            chosen = np.flatnonzero(part_of == part)
-            self._batches.append(Batch(self.teacher, [examples[i] for i in chosen]))
+        for part in equal_parts(examples, self.teacher.batch_tokens):
+            self._batches.append(Batch(self.teacher, part))
+
+
+def equal_parts(examples: list[Example], batch_tokens: int) -> list[list[Example]]:
+    """Consecutive examples, about as many tokens in each part, so that none is a remainder."""
+    sizes = np.array([len(example.ids) for example in examples])
+    parts = -(-sizes.sum() // batch_tokens)
+    part_of = (np.cumsum(sizes) - sizes) * parts // sizes.sum()
+    return [[examples[i] for i in np.flatnonzero(part_of == part)] for part in np.unique(part_of)]

@@ -16,11 +16,11 @@ from wordfold.model.measures import BITS_PER_NAT, kl_bits
 from wordfold.model.network import Input, Integers, Network
 from wordfold.train.batches import Batch
 from wordfold.train.examples import Floats
-from wordfold.train.recipe import CPU_BATCH
 
 Watch = Callable[[int, Tensor, Tensor, Tensor], None]  # a layer's queries, keys and values
+Forward = Callable[[Network, Input, list[int], Watch], Tensor]
 _TELLING_ROWS = 8  # prompts that agree this far are compared further
-_LOOKING_UP_FROM = 0.4  # of the way through the layers; earlier ones mostly read their neighbours
+LOOKING_UP_FROM = 0.4  # of the way through the layers; earlier ones mostly read their neighbours
 
 _STATE_WEIGHT = 2.0  # KL is silent where both are sure; the hidden states still tell them apart
 # On each kind of row's values. A merged row must hold more than its last token did.
@@ -32,6 +32,14 @@ class TeacherOutput:
     states: Tensor  # [targets, width], from the last layer
     values: list[Tensor]  # each layer's, [tokens, kv_heads, head_dim]
     looks: Tensor  # [user tokens]: how hard the answer looks at each
+
+
+@dataclass(frozen=True)
+class Emphasis:
+    """Factors on the two losses that go with the KL."""
+
+    states: float
+    values: float
 
 
 def forward_packed(network: Network, given: Input, lengths: list[int], watch: Watch) -> Tensor:
@@ -69,11 +77,11 @@ def _shared_prefixes(given: Input, lengths: list[int]) -> tuple[Integers, Intege
 
 @torch.no_grad()
 def teacher_output(batch: Batch) -> TeacherOutput:
-    network, looks, values = batch.teacher.network, _Looks(batch), []
+    network, looks, values = batch.teacher.network, Looks(batch), []
 
     def watch(layer: int, q: Tensor, k: Tensor, v: Tensor) -> None:
         values.append(v.bfloat16())
-        if layer >= int(_LOOKING_UP_FROM * network.arch.layers):
+        if layer >= int(LOOKING_UP_FROM * network.arch.layers):
             looks.add(q, k)
 
     hidden = forward_packed(network, batch.tokens(), batch.lengths, watch)
@@ -82,7 +90,7 @@ def teacher_output(batch: Batch) -> TeacherOutput:
     )
 
 
-class _Looks:
+class Looks:
     """Sums the squares of the answers' attention, so that a sharp look outweighs many glances."""
 
     def __init__(self, batch: Batch) -> None:
@@ -111,21 +119,28 @@ class _Looks:
 
 
 def student_loss(
-    batch: Batch, target: TeacherOutput, layout: Layout, given: Input, example_weights: Floats
+    batch: Batch,
+    target: TeacherOutput,
+    layout: Layout,
+    given: Input,
+    example_weights: Floats,
+    emphasis: Emphasis,
+    forward: Forward = forward_packed,
 ) -> tuple[Tensor, Tensor]:
     """The loss, and the mean KL in bits."""
     network, owner, lengths = batch.teacher.network, batch.target_owner, layout.lengths.tolist()
     values: list[Tensor] = []
     given = network.with_retrieved(given, lengths, batch.prompts)
-    hidden = forward_packed(network, given, lengths, lambda layer, q, k, v: values.append(v))
+    hidden = forward(network, given, lengths, lambda layer, q, k, v: values.append(v))
     saved_so_far = np.cumsum(batch.lengths - layout.lengths)  # targets come after every merge
     rows = batch.targets - saved_so_far[owner]
     states = hidden.index_select(0, send(rows, network.device))
     kl, apart = network.call(_gaps, states, target.states, network)
     weights = (example_weights / np.bincount(owner) ** 0.5)[owner]
     shares = send((weights / weights.sum()).astype(np.float32), network.device)
-    at_targets = (kl / BITS_PER_NAT + _STATE_WEIGHT * apart) @ shares
-    return at_targets + _value_loss(batch, target, layout, rows, values), kl.detach().mean()
+    at_targets = (kl / BITS_PER_NAT + emphasis.states * _STATE_WEIGHT * apart) @ shares
+    in_values = _value_loss(batch, target, layout, rows, values)
+    return at_targets + emphasis.values * in_values, kl.detach().mean()
 
 
 def _gaps(student: Tensor, teacher: Tensor, network: Network) -> tuple[Tensor, Tensor]:
@@ -137,14 +152,10 @@ def _gaps(student: Tensor, teacher: Tensor, network: Network) -> tuple[Tensor, T
 def _value_loss(
     batch: Batch, target: TeacherOutput, layout: Layout, targets: Integers, values: list[Tensor]
 ) -> Tensor:
-    """KL's gradient comes from a few tokens, and is noisy. Every row's values give a steady one.
-
-    A large batch has less noise to fight, so there they count for less.
-    """
+    """KL's gradient comes from a few tokens, and is noisy. Every row's values give a steady one."""
     teacher, weights = batch.teacher, np.full(len(layout.ids), _PLAIN_ROW)
     weights[layout.merged], weights[targets] = _MERGED_ROW, _TARGET_ROW
     weights *= layout.is_corrected / layout.is_corrected.sum()
-    weights *= min(1, CPU_BATCH / teacher.batch_tokens) ** 0.5
     last_tokens = send(np.repeat(batch.starts, layout.lengths) + layout.positions, teacher.device)
     likeness = [
         F.cosine_similarity(ours.float(), theirs[last_tokens].float(), dim=-1).mean(1)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from wordfold.fold.input.adapter import Adapter2
+from wordfold.fold.input.merge import Layout
 from wordfold.fold.input.scorer import prompt_totals, rarity_of
 from wordfold.kernels.device import send
 from wordfold.model.network import Integers
@@ -18,7 +19,7 @@ from wordfold.train.optimiser import Optimiser
 
 _REMEMBERED_TOKENS = 2**22
 _REVISED = 3  # earlier steps, beside each new one
-_REFERENCES = 24  # in each step
+REFERENCES_AT_ONCE = 24
 _PACE = 6  # times the adapter's learning rate
 _SHOWN = 0.7  # of the tokens; with all of them it would learn its examples by heart
 _LONE_TOKEN = 0.3  # one that the answer has without its neighbours may be chance
@@ -32,6 +33,13 @@ class Findings(TypedDict):
     looks: Tensor  # [user tokens]
     places: Tensor  # [merged groups, slots], as in their layout
     blame: Tensor  # [merged groups]: how hard the loss pulled on each one's summary
+
+
+def findings_of(batch: int, looks: Tensor, layout: Layout, summaries: Tensor) -> Findings:
+    """After a backward pass in which `summaries` retained their gradient."""
+    assert summaries.grad is not None
+    blame = summaries.grad.norm(dim=-1).nan_to_num(0, 0, 0)
+    return Findings(batch=batch, looks=looks, places=torch.from_numpy(layout.places), blame=blame)
 
 
 class ScorerFit:
@@ -61,38 +69,54 @@ class ScorerFit:
         self._memory.extend(state["memory"])
 
     def _loss(self, findings: Findings, rng: np.random.Generator) -> Tensor:
-        """Each forecast's cross-entropy, summed over the examples."""
-        batch, device = self.loader.batch(findings["batch"]), self.loader.teacher.device
-        forecasts = batch.forecasts(self.adapter, rng.random(len(batch.user)) < _SHOWN)
-        looks = _join_shares(batch, findings["looks"].to(device), slight=1e-9)
-        copied = send(torch.cat([copying(example) for example in batch.examples]), device)
-        copied = _join_shares(batch, copied, _SLIGHT_COPYING)
-        places, blame = findings["places"].numpy(), findings["blame"].to(device)
-        damage = self._damage_loss(batch, forecasts.disturbing, places, blame)
-        return damage - looks @ forecasts.consulted - copied @ forecasts.copied
+        batch = self.loader.batch(findings["batch"])
+        copied = send(torch.cat(list(map(copying, batch.examples))), batch.teacher.device)
+        return findings_loss(self.adapter, batch, findings, copied, rng)
 
     def _reference_loss(self, rng: np.random.Generator) -> Tensor:
-        drawn = [self.references[at] for at in rng.integers(len(self.references), size=_REFERENCES)]
+        numbers = rng.integers(len(self.references), size=REFERENCES_AT_ONCE)
+        drawn = [self.references[at] for at in numbers]
         batch = Batch(self.loader.teacher, [reference.example for reference in drawn])
-        forecasts = batch.forecasts(self.adapter, rng.random(len(batch.user)) < _SHOWN)
-        in_answer = np.concatenate([reference.in_answer for reference in drawn])
-        shares = _join_shares(batch, send(in_answer, batch.teacher.device), slight=1e-9)
-        return -shares @ forecasts.copied
+        return reference_loss(self.adapter, batch, drawn, rng)
 
-    def _damage_loss(
-        self, batch: Batch, by_join: Tensor, places: Integers, blame: Tensor
-    ) -> Tensor:
-        """A group's damage is the sum of its joins', and grows with its size."""
-        device, examples = batch.teacher.device, len(batch.examples)
-        is_join = places[:, 1:] >= 0  # every member but the first joined the one before it
-        joins = np.searchsorted(batch.user, places[:, :-1].clip(0))
-        members = by_join.index_select(0, send(joins.ravel(), device)).view(joins.shape)
-        by_group = members.masked_fill(send(~is_join, device), -torch.inf).logsumexp(1)
-        exponent = 0.5 + self.adapter.scorer.size_exponent
-        by_group = by_group + exponent * send(is_join.sum(1), device).log()
-        owner = send(batch.owner_of(places[:, 0]), device)
-        log_shares = by_group - prompt_totals(by_group.exp(), owner, examples).log()
-        return -(blame / (prompt_totals(blame, owner, examples) + 1e-20)) @ log_shares
+
+def findings_loss(
+    adapter: Adapter2, batch: Batch, findings: Findings, copied: Tensor, rng: np.random.Generator
+) -> Tensor:
+    """Each forecast's cross-entropy, summed over the examples. `copied` is their `copying`."""
+    device = batch.teacher.device
+    forecasts = batch.forecasts(adapter, rng.random(len(batch.user)) < _SHOWN)
+    looks = _join_shares(batch, findings["looks"].to(device), slight=1e-9)
+    copied = _join_shares(batch, copied, _SLIGHT_COPYING)
+    places, blame = findings["places"].numpy(), findings["blame"].to(device)
+    damage = _damage_loss(adapter, batch, forecasts.disturbing, places, blame)
+    return damage - looks @ forecasts.consulted - copied @ forecasts.copied
+
+
+def reference_loss(
+    adapter: Adapter2, batch: Batch, references: Sequence[Reference], rng: np.random.Generator
+) -> Tensor:
+    """The cross-entropy of the forecast of copying. `batch` holds the references' examples."""
+    forecasts = batch.forecasts(adapter, rng.random(len(batch.user)) < _SHOWN)
+    in_answer = np.concatenate([reference.in_answer for reference in references])
+    shares = _join_shares(batch, send(in_answer, batch.teacher.device), slight=1e-9)
+    return -shares @ forecasts.copied
+
+
+def _damage_loss(
+    adapter: Adapter2, batch: Batch, by_join: Tensor, places: Integers, blame: Tensor
+) -> Tensor:
+    """A group's damage is the sum of its joins', and grows with its size."""
+    device, examples = batch.teacher.device, len(batch.examples)
+    is_join = places[:, 1:] >= 0  # every member but the first joined the one before it
+    joins = np.searchsorted(batch.user, places[:, :-1].clip(0))
+    members = by_join.index_select(0, send(joins.ravel(), device)).view(joins.shape)
+    by_group = members.masked_fill(send(~is_join, device), -torch.inf).logsumexp(1)
+    exponent = 0.5 + adapter.scorer.size_exponent
+    by_group = by_group + exponent * send(is_join.sum(1), device).log()
+    owner = send(batch.owner_of(places[:, 0]), device)
+    log_shares = by_group - prompt_totals(by_group.exp(), owner, examples).log()
+    return -(blame / (prompt_totals(blame, owner, examples) + 1e-20)) @ log_shares
 
 
 def copying(example: Example) -> Tensor:

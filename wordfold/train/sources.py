@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -16,7 +16,7 @@ from wordfold.schema.conversation import Conversation
 from wordfold.schema.errors import Refusal
 from wordfold.train.examples import Example, Reference, longest_prompt, references_in, tokenize
 from wordfold.train.recipe import Recipe
-from wordfold.train.synthesis import Writer, passages_in
+from wordfold.train.synthesis import Writer, Written, passages_in
 from wordfold.train.teacher import Teacher
 
 
@@ -59,6 +59,12 @@ class Sources:
             for path, rows in self._rows.items()
         ]
 
+    def prompts(self) -> list[Row]:
+        return [row for path in self._prompts for row in self._rows[path]]
+
+    def passages(self) -> list[str]:
+        return [text for path in self._passages for text in self._pools[path]]
+
     def examples(
         self, teacher: Teacher, recipe: Recipe, kept: Path, progress: Progress
     ) -> list[Example]:
@@ -66,14 +72,10 @@ class Sources:
         named = [(path.name, self._rows[path]) for path in self._prompts]
         if self._passages:
             if not kept.exists():
-                passages = [text for path in self._passages for text in self._pools[path]]
-                writer = Writer(teacher, passages, recipe.seed)
+                writer = Writer(teacher, self.passages(), recipe.seed)
                 write_atomically(kept, map(as_line, writer.write(recipe.lessons, progress)))
-            written = enumerate(map(json.loads, kept.read_bytes().splitlines()), 1)
-            rows = [
-                Row(n, Conversation(w["prompt"]), (), w.get("settings", {})) for n, w in written
-            ]
-            named.append((kept.name, rows))
+            written = map(json.loads, kept.read_bytes().splitlines())
+            named.append((kept.name, as_rows(written)))
         rng, examples, longest = Random(recipe.seed), [], longest_prompt(teacher.model)
         for name, rows in named:
             usable = tokenize(teacher.model, rows, rng)
@@ -103,3 +105,10 @@ class Sources:
         if not found:
             raise Refusal(f"{path.name} has no passages: all of its text is questions.")
         return found
+
+
+def as_rows(written: Iterable[Written]) -> list[Row]:
+    return [
+        Row(line, Conversation(each["prompt"]), (), each.get("settings", {}))
+        for line, each in enumerate(written, 1)
+    ]

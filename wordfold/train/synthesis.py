@@ -26,6 +26,7 @@ _FIELDS = (
 
 Written = dict[str, Any]  # a row of a prompt file
 _PASSAGE_TOKENS, _QUESTION_TOKENS, _REQUEST_TOKENS = 150, 24, 56
+_PASSAGES_PER_EXAMPLE = 0.2
 _LEADS = (
     *("{name} (born", "{name} was a", "{name} is a town in", "In {year}, {name}", "The {word} is"),
     *("The history of {word}", "The term {word}", "By {year}, the {word}", "Most {word}", "{name}"),
@@ -203,7 +204,7 @@ class Writer:
         rng, material = self.rng, self.material
         if len(material.passages) < count:
             progress("Writing more passages")
-            material.passages += self._passages(some(0.2, self._lead))
+            self.add_passages(count)
         progress("Writing questions on the passages")
         asked = self._ask(some(0.55, material.passage))
         progress("Writing requests")
@@ -243,11 +244,13 @@ class Writer:
         facts = {"name": material.name(), "word": material.word(), "year": rng.randint(1200, 2015)}
         return rng.choice(_LEADS).format(**facts)
 
-    def _passages(self, leads: list[str]) -> list[str]:
+    def add_passages(self, examples: int) -> None:
         """A few thousand passages hold too few of the pairs that a visitor may type."""
+        leads = [self._lead() for _ in range(max(1, round(_PASSAGES_PER_EXAMPLE * examples)))]
         endings = self._continue(leads, raw=True, steps=_PASSAGE_TOKENS, temperature=0.85)
         texts = (" ".join((lead + end).split()) for lead, end in zip(leads, endings, strict=True))
-        return passages_in(" ".join(sentences_of(text)[:-1]) for text in texts)
+        whole_sentences = (" ".join(sentences_of(text)[:-1]) for text in texts)
+        self.material.passages += passages_in(whole_sentences)
 
     def _ask(self, passages: list[str]) -> list[tuple[str, str, str]]:
         """(passage, excerpt, question). Shown a whole passage, a model asks only about its gist."""

@@ -39,8 +39,7 @@ class Teacher:
         until: str = "",
     ) -> list[list[int]]:
         """Each prompt's next tokens, through its end token, or one with a sign from `until`."""
-        stops = (id_ for id_, text in enumerate(self.vocabulary) for sign in until if sign in text)
-        ends, written = self.model.end_ids.union(stops), []
+        ends, written = self._ends(until), []
         seeds = np.random.default_rng(seed).integers(2**32, size=len(prompts)).tolist()
         settings = [
             Settings.parse(_WIDE_SAMPLING | {"temperature": t, "seed": s, "max_new_tokens": steps})
@@ -50,6 +49,10 @@ class Teacher:
         for some in runs_within(sizes, BATCHES_AT_ONCE * self.batch_tokens):
             written += run_alone(self._generate(prompts[some], settings[some], ends))
         return written
+
+    def _ends(self, until: str) -> frozenset[int]:
+        stops = (id_ for id_, text in enumerate(self.vocabulary) for sign in until if sign in text)
+        return self.model.end_ids.union(stops)
 
     def _generate(
         self, prompts: Sequence[list[int]], settings: list[Settings], ends: frozenset[int]

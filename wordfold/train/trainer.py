@@ -13,11 +13,11 @@ from wordfold.fold.input.adapter import Adapter2
 from wordfold.fold.input.merge import Layout, merged_input
 from wordfold.fold.input.pairs import best_joins
 from wordfold.train.batches import Batch, BatchLoader
-from wordfold.train.distillation import TeacherOutput, student_loss, teacher_output
+from wordfold.train.distillation import Emphasis, TeacherOutput, student_loss, teacher_output
 from wordfold.train.examples import Floats, Reference
 from wordfold.train.optimiser import Optimiser
-from wordfold.train.recipe import ROUND_STEPS, VISITS
-from wordfold.train.scorer_fit import Findings, ScorerFit
+from wordfold.train.recipe import CPU_BATCH, ROUND_STEPS, VISITS
+from wordfold.train.scorer_fit import ScorerFit, findings_of
 
 # How often each way of choosing is drawn, and its examples' weight: bad groups make large losses.
 _WAYS = {"learned": (0.8, 1.0), "random": (0.14, 0.5), "words": (0.06, 1.0)}
@@ -94,22 +94,18 @@ class Trainer:
         if given.summaries is None:  # nothing in it could be merged
             return torch.zeros((), device=network.device)
         given.summaries.retain_grad()
-        loss, kl = student_loss(batch, prepared.target, layout, given, weights)
+        # A large batch has less noise to fight, so there the values count for less.
+        emphasis = Emphasis(states=1, values=min(1, CPU_BATCH / batch.teacher.batch_tokens) ** 0.5)
+        loss, kl = student_loss(batch, prepared.target, layout, given, weights, emphasis)
         loss.backward()
         self._optimiser.step(rate)
-        assert given.summaries.grad is not None
-        findings = Findings(
-            batch=prepared.number,
-            looks=prepared.target.looks,
-            places=torch.from_numpy(layout.places),
-            blame=given.summaries.grad.norm(dim=-1).nan_to_num(0, 0, 0),
-        )
+        findings = findings_of(prepared.number, prepared.target.looks, layout, given.summaries)
         self._scorer_fit.step(findings, rate, rng)
         return kl
 
 
 def draw_groups(
-    batch: Batch, log_risks: Floats, rng: np.random.Generator
+    batch: Batch, log_risks: Floats, rng: np.random.Generator, by_attention: float = _BY_ATTENTION
 ) -> tuple[NDArray[np.bool_], Floats]:
     """Which tokens join the one before them, [tokens], and each example's weight, [examples].
 
@@ -121,7 +117,7 @@ def draw_groups(
     drawn = rng.choice(len(_WAYS), count, p=chances)
     way = np.array(list(_WAYS))[drawn]
     by_words, by_scorer = way == "words", way == "learned"
-    if rng.random() < _BY_ATTENTION:
+    if rng.random() < by_attention:
         log_risks = -np.log(batch.shares() + 1e-9)
 
     often, least, most = np.array(_REMOVED).T

@@ -23,12 +23,13 @@ from demo.lab.distil.lessons import (
     lessons_from,
 )
 from demo.lab.distil.training import Batch, Trainer, examine
+from demo.lab.on_device import load_on_device
 from wordfold.fold.cache import store
 from wordfold.fold.cache.forecaster import Forecaster2, Sizes
 from wordfold.io.prompts.reader import read_good_prompts
 from wordfold.io.storage import write_atomically
-from wordfold.model.loading import Model, load_model
-from wordfold.schema.options import DEFAULT_MODEL, ModelOptions
+from wordfold.model.loading import Model
+from wordfold.schema.options import DEFAULT_MODEL
 from wordfold.train.synthesis import passages_in
 
 _LEARNING_RATE, _CORRECTIONS_RATE, _WEIGHT_DECAY = 0.002, 0.0005, 0.02
@@ -60,15 +61,6 @@ def main(arguments: list[str] | None = None) -> None:
         print(facts, examine(model.network, forecaster, exam), flush=True)
         data = store.serialize(forecaster, model.name, model.signature, **facts)
         write_atomically(options.out / "forecaster.safetensors", data)
-
-
-def load_on_device(name: str) -> Model:
-    """Also moves the two tables that a pass would otherwise wait to fetch from the CPU."""
-    model = load_model(ModelOptions(name, precision="float32"))
-    network = model.network
-    network.inputs = network.inputs.to(network.device)
-    network.arch.rope_frequencies.data = network.arch.rope_frequencies.to(network.device)
-    return model
 
 
 def documents_for(model: Model, options: argparse.Namespace) -> list[Answered]:
