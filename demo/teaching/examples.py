@@ -23,9 +23,9 @@ FOLDER = ASSETS / "examples"
 PAGE_DEFAULTS = {"system": "Answer briefly."}
 _WHO_BUILT = "Question: Who built the lighthouse?"
 _LIGHTHOUSE = {
-    "document": "The lighthouse on Skerry Point was built by Ingrid Halvorsen, who had lost her "
-    "brother in a storm. It is made of granite, and its lamp can be seen from the mainland on a "
-    "clear night.",
+    "document": "The lighthouse on Skerry Point was built by Ingrid Halvorsen, whose brother "
+    "had drowned in a storm. It is made of granite, and its lamp can be seen from the mainland on "
+    "a clear night.",
     "expected": "Ingrid Halvorsen",
 }
 _WHO_MADE = "Question: Who made the clock in the harbour tower?"
