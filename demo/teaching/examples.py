@@ -24,7 +24,7 @@ PAGE_DEFAULTS = {"system": "Answer briefly."}
 _WHO_BUILT = "Question: Who built the lighthouse?"
 _LIGHTHOUSE = {
     "document": "The lighthouse on Skerry Point was built by Ingrid Halvorsen, whose brother "
-    "had drowned in a storm. It is made of granite, and its lamp can be seen from the mainland on "
+    "had died in a storm. It is made of granite, and its lamp can be seen from the mainland on "
     "a clear night.",
     "expected": "Ingrid Halvorsen",
 }
