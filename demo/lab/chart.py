@@ -24,9 +24,7 @@ _FOLDS = {
 # The controls that are drawn: by fold and rule, the name and the dashes.
 _CONTROLS = {
     ("cache", "snapkv"): ("…by SnapKV", "8 4"),
-    ("cache", "random"): ("…in random groups", "2 4"),
     ("document", "kvzip"): ("…by KVzip, which reads it twice", "8 4"),
-    ("document", "random"): ("…in random groups", "2 4"),
     ("input", "random"): ("…in random groups", "2 4"),
 }
 _NOTE = 'font-size="13" fill="#555"'
@@ -39,7 +37,7 @@ def chart(reports: list[dict[str, Any]]) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" '
         'font-family="sans-serif" font-size="15"><rect width="100%" height="100%" fill="white"/>',
         _text(_LEFT, 24, "Right answers kept", 'font-size="18" font-weight="bold"'),
-        _text(_LEFT, 44, _sample(reports[0], rows), _NOTE),
+        _text(_LEFT, 44, _sample(reports, rows), _NOTE),
         *_axes(),
     ]
     key_y = _TOP
@@ -58,13 +56,14 @@ def chart(reports: list[dict[str, Any]]) -> str:
     return "\n".join([*parts, "</svg>"])
 
 
-def _sample(report: dict[str, Any], rows: list[Row]) -> str:
+def _sample(reports: list[dict[str, Any]], rows: list[Row]) -> str:
     """Says what the shares are of. That varies, as each row leaves out what wasn't judged."""
-    model = report["model"]["name"].split("/")[-1]
+    prompts = [report["prompts"] for report in reports]
+    model = reports[0]["model"]["name"].split("/")[-1]
     right = [row["standard_right"] for row in rows]
     return (
-        f"{model}, on {report['prompts']} questions. Each point is a share of {min(right)} to "
-        f"{max(right)} answers that were right unfolded. Bars are 95% intervals."
+        f"{model}, on {min(prompts)} to {max(prompts)} questions. Each point is a share of "
+        f"{min(right)} to {max(right)} answers that were right unfolded. Bars are 95% intervals."
     )
 
 

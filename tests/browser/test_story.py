@@ -92,12 +92,13 @@ def test_a_strong_relation_leads_to_its_cell(page):
     wait_for_plot(page, "heatmap", f"plot.layout.shapes?.[0]?.{marker}")
 
 
-def test_the_sweep_shows_right_answers_kept_for_both_folds(page):
+def test_the_sweep_shows_right_answers_kept_for_every_fold(page):
     visitor.unfold(page, "sweep")
     page.select_option("#wf-sweep-view", "kept")
     wait_for_plot(page, "sweep", "plot.data[0].name === 'cache, by the learned rule'")
     assert [name[:5] for name in visitor.plot(page, "sweep", "plot.data.map((d) => d.name)")] == [
-        *["cache"] * 2,
+        "cache",
+        "docum",
         *["input"] * 2,
     ]
     expect(page.locator("#wf-sweep-says")).to_contain_text("answered rightly of 184 questions")
