@@ -88,7 +88,7 @@ def test_a_stopped_sweep_is_marked(page, slow_steps, monkeypatch):
 
 
 def test_the_sweep_has_a_line_for_each_of_its_rules(page):
-    rules = ("attention", "<b>mine</b>", "random")
+    rules = ("learned", "<b>mine</b>", "random")
     points = [
         {"rule": rule, "ratio": ratio, "kl": ratio * place}
         for ratio in (1.25, 1.5)
@@ -102,7 +102,7 @@ def test_the_sweep_has_a_line_for_each_of_its_rules(page):
     assert len({line["marker"]["color"] for line in lines}) == len(rules)
     expect(page.locator("#wf-sweep-says")).to_contain_text("<b>mine</b> rule drifts less")
     expect(page.locator("#wf-sweep-says")).to_contain_text(
-        "184 test questions, it ties with chance"
+        "96 test questions, it clearly beats chance at 2 of 2"
     )
 
 

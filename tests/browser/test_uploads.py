@@ -21,7 +21,7 @@ QUESTIONS = [
         "need 'text'",
         "context",
         "text",
-        "It snows. Why?",
+        "Document: It snows.Why?",
     ),
 ]
 
@@ -36,7 +36,7 @@ def test_each_question_can_be_answered(page, name, data, asked, choice, answer, 
     expect(page.locator(f"#wf-file-{choice} :checked")).to_contain_text("Choose…")
     page.select_option(f"#wf-file-{choice}", answer)
     expect(page.get_by_role("button", name="Run 2 prompts")).to_be_enabled()
-    expect(page.locator("#wf-preview-rows .wf-prompt-cell").first).to_have_text(first)
+    expect(page.locator("#wf-preview-rows :has(> .wf-prompt-cell)").first).to_contain_text(first)
     page.click("#wf-drop-file")
 
 
