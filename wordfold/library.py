@@ -3,11 +3,12 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from copy import deepcopy
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
+from weakref import WeakValueDictionary
 
 from wordfold.io.console import ProgressLine
 from wordfold.io.storage import write_json
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from wordfold.schema.result import GroupsResult
 
 Prompt = str | list[dict[str, str]]
+# The models that are still in use, by name. A notebook's views ask them where an answer looks.
+_LOADED = WeakValueDictionary[str, "Wordfold"]()
 
 
 class Result(dict[str, Any]):
@@ -45,7 +48,11 @@ class Result(dict[str, Any]):
     def _repr_html_(self) -> str:
         from wordfold.report.export import notebook_html
 
-        return notebook_html(cast("GroupsResult", self))  # a TypedDict can't have methods
+        shown = self
+        if model := _LOADED.get(self["model"]["name"]):
+            with suppress(Refusal):  # the views then lack only where the answers look
+                shown = model._with_answer_attention(self)
+        return notebook_html(cast("GroupsResult", shown))  # a TypedDict can't have methods
 
 
 class Wordfold:
@@ -57,6 +64,7 @@ class Wordfold:
         from wordfold.compare.service import Service, load_folding
 
         self._service = Service(load_folding(checked, ProgressLine()))
+        _LOADED[self._service.folding.model.name] = self
 
     def compare(self, prompt: Prompt, **settings: Any) -> Result:
         """Answers from tokens and from groups, and measures how the two differ."""
@@ -71,11 +79,12 @@ class Wordfold:
         return Result(self._service.groups(prompt, settings).result())
 
     def with_heads(self, result: Result) -> Result:
-        """Returns a copy with `overview`, so that a notebook can draw every head's attention."""
+        """Returns a copy with every head's attention, and with where its answers look."""
         if result["model"]["name"] != self._service.folding.model.name:
             raise Refusal(f"{result['model']['name']} made this result, so ask that model.")
         asked = result.get("messages", result["prompt"]), result["settings"]
-        return Result(deepcopy(result), overview=self._service.overview(*asked).result())
+        overview = self._service.overview(*asked).result()
+        return Result(deepcopy(self._with_answer_attention(result)), overview=overview)
 
     def evaluate(
         self,
@@ -107,6 +116,17 @@ class Wordfold:
         for note in report.get("notes", ()):
             warnings.warn(note, stacklevel=2)
         return [{"prompts": report["prompts"], **flattened(row)} for row in report["rows"]]
+
+    def _with_answer_attention(self, result: Result) -> Result:
+        """Adds where a comparison's answers look, if this model folds as the one that made it."""
+        folding = self._service.folding
+        is_own = folding.has_made(result["model"]) and not folding.checkpoint
+        if not is_own or "standard" not in result or "answer_attention" in result:
+            return result
+        asked = result.get("messages", result["prompt"]), result["settings"]
+        answers = result["standard"]["token_ids"], result["grouped"]["token_ids"]
+        attention = self._service.answer_attention(*asked, *answers).result()
+        return Result(result, answer_attention=attention)
 
 
 def folded_cache(

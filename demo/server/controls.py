@@ -51,8 +51,8 @@ def build_controls(
                 opening["document"],
                 label=LABELS["document"],
                 placeholder="Optional: paste a text to ask questions about.",
-                lines=3,
-                max_lines=3,
+                lines=2,
+                max_lines=2,
                 autoscroll=False,
                 interactive=True,
                 elem_id="wf-document",
@@ -61,22 +61,23 @@ def build_controls(
             # In a box of one line, Enter submits and Shift+Enter starts a new line.
             controls["prompt"] = prompt = gr.Textbox(
                 first["prompt"],
-                label="Prompt",
+                label="Question, or any prompt",
                 placeholder="Type here, and press Enter to run.",
                 lines=1,
                 max_lines=5,
                 interactive=True,
                 elem_id="wf-prompt",
             )
-        with gr.Column(scale=5, min_width=350):
-            controls["fold"] = _switch(opening, interactive="fold" not in fixed)
-        with gr.Column(scale=4, min_width=280):
-            for fold in FOLDS:
-                slider = _slider(fold, opening, interactive="compression" not in fixed)
-                controls[slider_name(fold)] = slider
-            with gr.Row(elem_id="wf-go"):
-                run = gr.Button("Run", variant="primary", size="md", min_width=70, elem_id="wf-run")
-                stop = gr.Button("Stop", size="md", min_width=60, elem_id="wf-stop")
+            _markup("teach/examples/questions.html")
+        with gr.Column(scale=8, min_width=350, elem_id="wf-when"):
+            _markup("views/timeline/timeline.html")
+            with gr.Row(elem_id="wf-how-far"):
+                with gr.Column(min_width=150):
+                    for fold in FOLDS:
+                        slider = _slider(fold, opening, interactive="compression" not in fixed)
+                        controls[slider_name(fold)] = slider
+                run = gr.Button("Run", variant="primary", size="md", elem_id="wf-run")
+                stop = gr.Button("Stop", size="md", elem_id="wf-stop")
                 # gr.Accordion would reset a control that is changed just after it opens.
                 _markup("live/controls/controls.html")
     with gr.Column(elem_id="wf-settings"):
@@ -94,17 +95,6 @@ def build_controls(
 def slider_name(fold: str) -> str:
     """Names the control for a fold's compression. Each has its own, as their ranges differ."""
     return "compression" if fold == DEFAULT_FOLD else f"{fold}_compression"
-
-
-def _switch(opening: dict[str, Any], interactive: bool) -> gr.Radio:
-    return gr.Radio(
-        [(f"Fold the {fold}\n{spec.saving}", fold) for fold, spec in FOLDS.items()],
-        value=opening["fold"],
-        label=LABELS["fold"],
-        show_label=False,
-        interactive=interactive,
-        elem_id="wf-fold",
-    )
 
 
 def _slider(fold: str, opening: dict[str, Any], interactive: bool) -> gr.Slider:

@@ -97,13 +97,8 @@ def _marked_as_shared(result: Any) -> Any:
 
 def _check_same_model(service: Service, name: str, made_by: object) -> None:
     """A recorded or reopened result must not be mixed with another model's figures."""
-    own = service.folding.describe()
-    if not isinstance(made_by, dict):
-        return
     reads_groups = name not in ("attention", "overview")
-    keys = ["name", "memory"] + (["adapter"] if reads_groups else [])
-    other_reader = (made_by.get("merge") == "checkpoint") != (own["merge"] == "checkpoint")
-    if (other_reader and reads_groups) or any(made_by.get(k) != own.get(k) for k in keys):
+    if isinstance(made_by, dict) and not service.folding.has_made(made_by, reads_groups):
         raise Refusal("Another model or adapter made this result. Press Run first, then try again.")
 
 
@@ -150,6 +145,11 @@ def overview(service: Service, asked: Message) -> Stream:
     return _follow(service, service.overview(asked.get("prompt"), asked.get("settings")))
 
 
+def answer_attention(service: Service, asked: Message) -> Stream:
+    given = map(asked.get, ("prompt", "settings", "standard", "grouped"))
+    return _follow(service, service.answer_attention(*given))
+
+
 def sweep(service: Service, asked: Message) -> Stream:
     """This prompt's KL at each compression, under each rule and each way of merging."""
     if service.folding.checkpoint:
@@ -186,7 +186,10 @@ def batch_of(service: Service, asked: Message) -> Batch:
 
 OPERATIONS: dict[str, Callable[[Service, Message], Stream]] = {
     operation.__name__: operation
-    for operation in (groups, compare, run, explain, inside, attention, overview, sweep, batch)
+    for operation in (
+        *(groups, compare, run, sweep, batch),
+        *(explain, inside, attention, overview, answer_attention),
+    )
 }
 
 

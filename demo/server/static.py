@@ -29,10 +29,15 @@ def _files() -> dict[str, bytes]:
 
 
 def _first_screen() -> dict[str, Any]:
-    """The opening example and its other fold. The page asks for the rest once it has drawn this."""
-    first, *others = recorded()["examples"]
-    pair = [first, *(each for each in others if each["name"] == first["otherFold"])]
-    return recorded() | {"examples": pair, "baseExamples": []}
+    """Returns the opening example and its other questions. The page asks for the rest later."""
+    examples = recorded()["examples"]
+    opening = examples[0]["result"]["settings"]
+    alike = [
+        each
+        for each in examples
+        if all(each["result"]["settings"][name] == opening[name] for name in ("document", "fold"))
+    ]
+    return recorded() | {"examples": alike, "baseExamples": []}
 
 
 @cache

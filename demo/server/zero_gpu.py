@@ -26,7 +26,7 @@ _ROWS_PER_COMPARISON = 3
 _COMPARISONS_PER_EXPLANATION = 5
 _LONGEST_S = 80  # ZeroGPU wants 1.5 times as much left, of a visitor's 120 s a day
 _FOLDS_NO_CACHE = ("attention", "overview", "inside")
-_WRITES_NO_ANSWER = ("groups", *_FOLDS_NO_CACHE)
+_WRITES_NO_ANSWER = ("groups", "answer_attention", *_FOLDS_NO_CACHE)
 
 
 class OutOfQuota(WordfoldError):

@@ -33,48 +33,32 @@ def _marks(result: ComparisonResult, fact: str) -> tuple[bool, bool]:
 
 def _fate(result: ComparisonResult, fact: str) -> str:
     _, kept = _marks(result, fact)
-    return f"The answer from groups {'still has' if kept else 'has lost'} {quoted(fact)}."
+    return f"The folded answer {'still has' if kept else 'has lost'} {quoted(fact)}."
 
 
 def _branch_points(result: ComparisonResult) -> list[list[Candidate]]:
     return [step["candidates"] for step in result["standard"]["steps"] if "candidates" in step]
 
 
-def _passage(result: ComparisonResult, fact: str) -> str | None:
-    if (
-        _marks(result, fact) != (True, True)
-        or "cache" in result
-        or result["compression"]["ratio"] == 1
-    ):
-        return None
-    if any(len(g["tokens"]) > 1 and g["text"].strip() in fact for g in result["groups"]):
-        return None
-    return f"A gentle fold spares the name, and both answers have {fact}."
-
-
 def _too_far(result: ComparisonResult, fact: str) -> str | None:
-    if _marks(result, fact) != (True, False):
+    if _marks(result, fact) != (True, False) or "cache" in result:
         return None
-    return f"Folded before the model has read it, the name {fact} comes back wrong."
+    return f"Folded hard before reading, {fact} is blurred into groups. Point at the answers."
 
 
 def _cache(result: ComparisonResult, fact: str) -> str | None:
-    if "cache" not in result or result["agreement"]["first_divergence"] is not None:
+    if result["settings"]["fold"] != "cache" or _marks(result, fact) != (True, True):
         return None
-    layer, head = result["cache"]["shown"]
     alone = "".join(g["text"] if len(g["tokens"]) == 1 else "|" for g in result["groups"])
-    if fact not in alone or _marks(result, fact) != (True, True):
+    if fact not in alone:
         return None
-    return (
-        f"The model reads first, then folds what it won't need. Layer {layer}, head {head} keeps "
-        f"{fact} whole."
-    )
+    return "The model read the text and the question, then folded what it wouldn't need."
 
 
 def _document(result: ComparisonResult, fact: str) -> str | None:
-    if spec_of(result["settings"]).sees_question or not names(result["standard"], fact):
+    if spec_of(result["settings"]).sees_question or _marks(result, fact) != (True, True):
         return None
-    return f"Folded before the question, so it serves any other too. {_fate(result, fact)}"
+    return "The text was folded before any question, so the same green serves them all."
 
 
 def _attention(result: ComparisonResult, _: str) -> str | None:
@@ -90,10 +74,8 @@ def _long(result: ComparisonResult, fact: str) -> str | None:
     before, after = times["standard_prefill_s"], times["grouping_s"] + times["grouped_prefill_s"]
     if len(result["tokens"]) < _LONG or after > _CLEARLY_LESS * before:
         return None
-    return (
-        f"Reading {len(result['tokens']):,} tokens took {before:.1f} s, and their groups "
-        f"{after:.1f} s. {_fate(result, fact)}"
-    )
+    reading = f"Reading the text took {before:.1f} s, and its groups {after:.1f} s."
+    return f"{reading} {_fate(result, fact)}"
 
 
 def _rare_words(result: ComparisonResult, _: str) -> str | None:
@@ -119,8 +101,8 @@ def _pronoun(result: ComparisonResult, fact: str) -> str | None:
     heads = result["model"]["layers"] * result["model"]["heads"]
     return (
         f"In layer {shown['layer']}, head {shown['head']}, “it” gives {cat:.0%} of its attention "
-        f"to “{fact}” and {mouse:.0%} to “mouse”. That head was picked from {heads}, so it proves "
-        "little."
+        f"to “{fact}” and {mouse:.0%} to “mouse”. It was picked from {heads} query heads, so it "
+        "proves little."
     )
 
 
@@ -152,7 +134,7 @@ def _russian(result: ComparisonResult, fact: str) -> str | None:
         return None
     return (
         f"The Russian sentence has {words} words but takes {tokens} tokens: compare the English "
-        f"question's. From tokens the model answers {quoted(fact)}. {_fate(result, fact)}"
+        f"question's. Unfolded, the model answers {quoted(fact)}. {_fate(result, fact)}"
     )
 
 
@@ -195,15 +177,15 @@ def _going_on(result: ComparisonResult, fact: str) -> str | None:
         return None
     untrained = result["model"]["merge"] == "untrained"
     return (
-        f"A base model goes on with a text: from tokens, this one writes {quoted(fact)} next. "
+        f"A base model goes on with a text: unfolded, this one writes {quoted(fact)} next. "
         f"{_folding(result)}{', by an untrained merge' if untrained else ''}. {_fate(result, fact)}"
     )
 
 
 _CAPTIONS: dict[str, Callable[[ComparisonResult, str], str | None]] = {
-    "passage": _passage,
-    "too-far": _too_far,
-    "cache": _cache,
+    **dict.fromkeys(("cache", "cache-granite", "cache-cat"), _cache),
+    **dict.fromkeys(("document", "document-granite", "document-cat"), _document),
+    **dict.fromkeys(("too-far", "too-far-granite", "too-far-cat"), _too_far),
     "attention": _attention,
     "long": _long,
     "long-document": _document,

@@ -11,42 +11,53 @@ from wordfold.io.console import ProgressLine
 from wordfold.io.storage import ASSETS, write_json
 from wordfold.schema.folds import FOLDS
 from wordfold.schema.options import DEFAULT_MODEL, ModelOptions
-from wordfold.schema.result import ComparisonResult, LayerAttention
+from wordfold.schema.result import ComparisonResult, LayerAttention, SweepPoint
 from wordfold.schema.settings import Settings
 
+from .dot_products import dot_products
 from .site import write_answer_key
 
 # name: (title, prompt, settings besides the page's defaults, the fact that a right answer holds)
-Examples = dict[str, tuple[str, str, dict[str, Any], str | None]]
+# One without a title is not in the menu. The switch and the suggested questions lead to it.
+Examples = dict[str, tuple[str | None, str, dict[str, Any], str | None]]
 FOLDER = ASSETS / "examples"
 # Under its template's own system message, SmolLM2 often refuses a plain question.
 PAGE_DEFAULTS = {"system": "Answer briefly."}
-_WHO_BUILT = "Question: Who built the lighthouse?"
-_LIGHTHOUSE = {
-    "document": "The lighthouse on Skerry Point was built by Ingrid Halvorsen, whose brother "
-    "had died in a storm. It is made of granite, and its lamp can be seen from the mainland on "
-    "a clear night.",
-    "expected": "Ingrid Halvorsen",
+_LIGHTHOUSE = (
+    "The lighthouse on Skerry Point was built by Ottilie Lindqvist, whose brother had died in a "
+    "storm. Its granite came by boat from the island of Vestmanna, and its lamp can be seen from "
+    "the mainland on a clear night. For forty years it was kept by a retired sailor, who lived "
+    "there alone with a grey cat called Barnaby. Today the lamp lights itself, and the keeper's "
+    "house is a small hotel."
+)
+# By the ending of their examples' names, each with its right answer.
+_QUESTIONS = {
+    "": ("Who built the lighthouse?", "Ottilie Lindqvist"),
+    "-granite": ("Where is the granite from?", "Vestmanna"),
+    "-cat": ("What was the cat called?", "Barnaby"),
 }
-_WHO_MADE = "Question: Who made the clock in the harbour tower?"
+_WHO_MADE = "Who made the clock in the harbour tower?"
 _HARBOUR = {
     "document": (ASSETS / "data" / "harbour.txt").read_text("utf-8").strip(),
     "expected": "Peter Lund",
 }
 _FRUITS = "List three fruits, one on each line."
-# The switch moves between the examples of one ring, where each names the next.
-_OTHER_FOLDS = {
-    "too-far": "cache",
-    "cache": "too-far",
-    "long": "long-document",
-    "long-document": "long-cache",
-    "long-cache": "long",
-}
 _HEADS_TRIED = 24
+
+
+def _asked(name: str, title: str | None, settings: dict[str, Any]) -> Examples:
+    """Lists the lighthouse's questions under one fold. Only the first takes the title."""
+    examples: Examples = {}
+    for ending, (question, fact) in _QUESTIONS.items():
+        own = settings | {"document": _LIGHTHOUSE, "expected": fact}
+        examples[name + ending] = (None if ending else title, question, own, fact)
+    return examples
+
+
 EXAMPLES: Examples = {
-    "too-far": ("A name breaks", _WHO_BUILT, _LIGHTHOUSE | {"compression": 3}, "Ingrid Halvorsen"),
-    "cache": ("The cache fold", _WHO_BUILT, _LIGHTHOUSE | {"fold": "cache"}, "Ingrid Halvorsen"),
-    "passage": ("A gentle fold", _WHO_BUILT, _LIGHTHOUSE, "Ingrid Halvorsen"),
+    **_asked("cache", "It still knows", {"fold": "cache"}),
+    **_asked("document", None, {"fold": "document"}),
+    **_asked("too-far", "A name breaks", {"compression": 3}),
     "attention": (
         "Attention chooses",
         "The old keeper climbed the winding stairs and lit the lamp. What did he light?",
@@ -140,24 +151,27 @@ def record(model: str, examples: Examples, folder: Path) -> None:
     for number, (name, (title, prompt, given, fact)) in enumerate(examples.items(), 1):
         progress(f"Recording {name}")
         settings = Settings.parse(PAGE_DEFAULTS | given)
-        if prompt == _WHO_MADE:  # explaining and sweeping it would take many minutes
+        if prompt == _WHO_MADE:  # explaining it would take many minutes
             result = afresh.compare(prompt, settings.as_json()).result()
         else:
             result = service.explain(prompt, settings.as_json()).result()
-            sweeping = service.keeping_prompts()
-            swept = sweep_settings(settings, service.folding)
-            futures = [sweeping.compare(prompt, each) for each in swept]
-            result["sweep"] = [sweep_point(future.result()) for future in futures]
-        result["overview"] = service.overview(prompt, result["settings"]).result()
-        example = {
-            "name": name,
-            "title": title,
-            "fact": fact,
-            "result": _viewed(service, name, result),
-        }
-        if name in _OTHER_FOLDS:
-            example["otherFold"] = _OTHER_FOLDS[name]
+        if title and prompt != _WHO_MADE:
+            result["sweep"] = _sweep(service, prompt, settings)
+        answers = result["standard"]["token_ids"], result["grouped"]["token_ids"]
+        asked = prompt, result["settings"]
+        result["answer_attention"] = service.answer_attention(*asked, *answers).result()
+        result["overview"] = service.overview(*asked).result()
+        view = _view(service, name, result)
+        example = {"name": name, "title": title, "fact": fact, "result": {**result, "view": view}}
+        if name == "pronoun":
+            example["dotProducts"] = dot_products(service, result, **view["layer"])
         write_json(folder / f"{number:02}-{name}.json", _rounded(example), indent=None)
+
+
+def _sweep(service: Service, prompt: str, settings: Settings) -> list[SweepPoint]:
+    sweeping = service.keeping_prompts()
+    futures = [sweeping.compare(prompt, each) for each in sweep_settings(settings, service.folding)]
+    return [sweep_point(future.result()) for future in futures]
 
 
 def _rounded(example: dict[str, Any]) -> Any:
@@ -165,16 +179,15 @@ def _rounded(example: dict[str, Any]) -> Any:
     return json.loads(json.dumps(example), parse_float=lambda text: float(f"{float(text):.5g}"))
 
 
-def _viewed(service: Service, name: str, result: ComparisonResult) -> dict[str, Any]:
-    """With the attention of the head that it opens on, if that is not the result's own."""
+def _view(service: Service, name: str, result: ComparisonResult) -> dict[str, Any]:
+    """Returns how the page first shows an example, with the attention of the head that it shows."""
     if "cache" in result:
         asked = result["prompt"], result["settings"], *result["cache"]["shown"]
-        return {**result, "view": {"layerAttention": service.attention(*asked).result()}}
-    if name != "pronoun":
-        return dict(result)
-    best = _looking_at_the_cat(service, result)
-    layer = {"layer": best["layer"], "head": best["head"]}
-    return {**result, "view": {"layer": layer, "layerAttention": best}}
+        return {"layerAttention": service.attention(*asked).result()}
+    if name == "pronoun":
+        best = _looking_at_the_cat(service, result)
+        return {"layer": {"layer": best["layer"], "head": best["head"]}, "layerAttention": best}
+    return {"scoresInHeatmap": name == "attention"}
 
 
 def _looking_at_the_cat(service: Service, result: ComparisonResult) -> LayerAttention:

@@ -1,46 +1,51 @@
 """The lesson. Every question's right answer is worked out from a recorded result."""
 
+import math
 from statistics import fmean
 from typing import Any, NotRequired, TypedDict
 
+from wordfold.schema.conversation import last_turn
 from wordfold.schema.result import Answer, ComparisonResult
 from wordfold.text.words import Words
 
 
+class DotProducts(TypedDict):
+    """One word's query in one head, and the keys of some words that it looks at."""
+
+    word: str
+    query: list[float]
+    keys: dict[str, list[float]]
+
+
 class Example(TypedDict):
     name: str
-    title: str
+    title: str | None
     fact: str | None  # that a right answer holds
     result: ComparisonResult
-    otherFold: NotRequired[str]  # the name of the same prompt's example with the next fold
+    dotProducts: NotRequired[DotProducts]
 
 
 Question = dict[str, Any]
 BROKEN = "too-far"  # the example that the lesson breaks
 _WAYS = {
-    "learned": "The learned rule asks a small trained network which pairs are safe to fold, and "
-    "never looks at attention.",
+    "learned": "The learned rule asks a small trained network which pairs are safe to fold.",
     "attention": "The attention rule folds the tokens that attend most to the one before.",
     "random": "The random rule is the control: it folds as many pairs, by chance.",
 }
-_ATTENTION_WITHOUT_A_SCORER = (
-    "The attention rule, with this adapter, goes mostly by a trained estimate of each pair's "
-    "risk, and a little by attention. The learned rule is then the same."
-)
 
 
 def build_lesson(examples: list[Example]) -> list[Question]:
     by_name = {example["name"]: example for example in examples}
     steps = (
-        ("Tokens", "rare-words", "groups", _tokens),
+        ("Tokens", "rare-words", "tokens", _tokens),
         ("Attention", "pronoun", "heatmap", _attention),
-        ("Groups", "passage", "groups", _groups),
-        ("Entropy", "pronoun", "entropy", _entropy),
-        ("The trade-off", BROKEN, "answers", _trade_off),
-        ("The culprit", BROKEN, "why", _culprit),
-        ("Who chooses?", "passage", "sweep", _rules),
-        ("The KV cache", BROKEN, "saved", _saving),
+        ("Queries and keys", "pronoun", "product", _dot_product),
+        ("Why a cache?", "cache", "saved", _memory),
         ("Folding the cache", "cache", "heads", _cache),
+        ("Entropy", "pronoun", "entropy", _entropy),
+        ("Folding too early", BROKEN, "answers", _trade_off),
+        ("The culprit", BROKEN, "why", _culprit),
+        ("Who chooses?", BROKEN, "sweep", _rules),
     )
     return [
         {"title": title, "example": name, "view": view, **ask(by_name[name])}
@@ -72,65 +77,104 @@ def _tokens(example: Example) -> Question:
         "ask": f"{quoted(result['prompt'])} has {words} words. How many tokens will it make?",
         "options": [f"Fewer than {words}", f"Exactly {words}", f"More than {words}"],
         "right": (tokens > words) + (tokens >= words),
-        "reveal": f"It makes {tokens} tokens: {pieces}. Each takes one position in the model, "
-        "and every position costs time and memory. (The colours come in step 3.)",
+        "reveal": f"It makes {tokens} tokens: {pieces}. The model keeps notes on each, so that "
+        "it needn't read them again for every word that it writes. The notes are its cache.",
     }
+
+
+def _shares(example: Example) -> tuple[dict[str, Any], dict[str, int], list[float]]:
+    """Returns the head that the pronoun's example shows, each word's place, and the row of "it"."""
+    viewed: dict[str, Any] = dict(example["result"])
+    head = viewed["view"]["layerAttention"]
+    tokens = example["result"]["tokens"]
+    typed = [i for i, token in enumerate(tokens) if token["role"] == "user"]
+    places = {tokens[i]["text"].strip(): i for i in reversed(typed)}
+    return head, places, [weight or 0 for weight in head["weights"][places["it"]]]
 
 
 def _attention(example: Example) -> Question:
-    tokens, weights = example["result"]["tokens"], example["result"]["attention"]["weights"]
-    typed = [i for i, token in enumerate(tokens) if token["role"] == "user"]
-    where = {tokens[i]["text"].strip(): i for i in reversed(typed)}
-    it = where["it"]
-    row = [weight or 0 for weight in weights[it]]
-    share = {word: row[where[word]] for word in ("cat", "mouse", "because")}
+    head, places, row = _shares(example)
+    it, first = places["it"], min(places.values())
+    share = {word: row[places[word]] for word in ("cat", "mouse", "because")}
     best = max(share, key=lambda word: share[word])
     listed = ", ".join(f"{weight:.1%} to {quoted(word)}" for word, weight in share.items())
-    others, template = sum(row[typed[0] :]) - sum(share.values()), sum(row[: typed[0]])
+    others = sum(row[first:]) - sum(share.values())
     return {
-        "look": {
-            **{"layer": {"layer": 0, "head": None}, "layerAttention": None},
-            **{"templateInHeatmap": True, "zoom": {"rows": [0, it], "columns": [0, it]}},
-        },
-        "cell": {"row": it, "column": where[best]},
-        "teach": "Each token looks back at the tokens before it, and shares out 100% of its "
-        "attention among them and itself. The model does this in layer after layer; "
-        "here we watch only the first.",
-        "ask": "Which of these gets the most attention from “it” in the first layer?",
+        "look": {"templateInHeatmap": True, "zoom": {"rows": [0, it], "columns": [0, it]}},
+        "cell": {"row": it, "column": places[best]},
+        "teach": "Each token looks back at the tokens before it, and shares out all of its "
+        "attention among them and itself. The model does this hundreds of times over: it has "
+        "layers, and each layer has heads, which are readers with habits of their own. We picked "
+        f"one to watch: layer {head['layer']}, head {head['head']}.",
+        "ask": "Which of these gets the most attention from “it”?",
         **_choices(quoted(best), *map(quoted, share)),
-        "reveal": f"In the heatmap's last row, “it” gives {listed}, {others:.1%} to itself and the "
-        f"other words, and {template:.1%} to the chat template before the prompt. The first layer "
-        "knows only the tokens and their places, not yet the sentence's meaning.",
+        "reveal": f"In the heatmap's last row, “it” gives {listed}, and {others:.1%} to itself and "
+        f"the other words. The remaining {sum(row[:first]):.1%} goes to the chat template: the "
+        "fixed tokens that are put around every prompt. Attention shows where a head looked. It "
+        "doesn't prove why the model answers as it does.",
     }
 
 
-def _groups(example: Example) -> Question:
-    result = example["result"]
-    tokens, counts = result["tokens"], result["compression"]
-    starts = {group["tokens"][0] for group in result["groups"]}
-    texts = [token["text"] if token["role"] == "user" else "" for token in tokens]
-    words = [
-        i for i in range(1, len(texts) - 1) if (texts[i - 1] + texts[i]).replace(" ", "").isalpha()
-    ]
-    pairs = {
-        i: f"{quoted(texts[i - 1])} + {quoted(texts[i])}"
-        for i in words
-        if texts[i - 1] and texts[i]
-    }
-    joined = next(i for i in pairs if i not in starts and {i - 1, i + 1} <= starts)
-    folded = {pair for i, pair in pairs.items() if i not in starts}
-    apart = sorted(  # the rarest first
-        (i for i in pairs if pairs[i] not in folded),
-        key=lambda i: -tokens[i]["id"] - tokens[i - 1]["id"],
-    )
+def _dot_product(example: Example) -> Question:
+    _, places, row = _shares(example)
+    vectors = example["dotProducts"]
+    query = vectors["query"]
+    worked = []
+    for word, key in vectors["keys"].items():
+        total = sum(q * k for q, k in zip(query, key, strict=True))
+        score = total / math.sqrt(len(query))
+        worked.append(
+            {"word": word, "key": key, "sum": total, "score": score, "weight": row[places[word]]}
+        )
+    high, low = sorted(worked, key=lambda each: -each["score"])
+    gap = round(high["score"], 1) - round(low["score"], 1)
     return {
-        "teach": "To save positions, Wordfold folds some neighbouring tokens into one group. It "
-        "picks the pairs where little seems at risk.",
-        "ask": "In the story of the lighthouse, one of these pairs is folded. Which?",
-        **_choices(pairs[joined], pairs[apart[0]], pairs[apart[len(apart) // 2]]),
-        "reveal": f"{pairs[joined]} became one group. In all, {counts['tokens']} tokens became "
-        f"{counts['groups']} groups. Point at any group to see why it starts where it does. "
-        + result.get("chosen_by", ""),
+        "product": {"word": vectors["word"], "query": query, "keys": worked},
+        "teach": f"In that head, “it” makes a query: {len(query)} numbers that say what it is "
+        f"looking for. Every token has a key: {len(query)} numbers that say what it offers. "
+        "Multiply the two, place by place, and add up: that gives the token's score. Each point "
+        "of score is worth 2.7 times the attention.",
+        "ask": f"{quoted(high['word'])} scores {high['score']:.1f}, and {quoted(low['word'])} "
+        f"{low['score']:.1f}. How much more attention does {quoted(high['word'])} get?",
+        **_choices(*(f"About {each:.0f} times" for each in (math.exp(gap), gap, 10**gap))),
+        "reveal": f"The scores are {gap:.1f} apart, and e (2.718…) to the power of {gap:.1f} is "
+        f"about {math.exp(gap):.0f}. All such powers are then scaled to add up to 100%, which is "
+        f"called a softmax. That leaves {high['weight']:.1%} for {quoted(high['word'])}, and "
+        f"{low['weight']:.1%} for {quoted(low['word'])}.",
+    }
+
+
+def _memory(example: Example) -> Question:
+    result = example["result"]
+    text_bytes = len(last_turn(result).encode())
+    cache_bytes = result["standard"]["cache_bytes"]
+    megabytes = cache_bytes / 1e6
+    options = [f"{text_bytes:,} bytes", f"{10 * megabytes:.0f} kB", f"{megabytes:.1f} MB"]
+    return {
+        "teach": "Every new token needs the keys of all earlier ones, and their values: what a "
+        "head takes from a token that it attends to. Working them out again at each step would "
+        "be slow. So the model stores them, for every layer, in its key-value (KV) cache.",
+        "ask": f"This text and its question take {text_bytes:,} bytes. How large is their cache?",
+        "options": options,
+        "right": len(options) - 1,
+        "reveal": f"It is about {round(cache_bytes / text_bytes, -3):,.0f} times the text, and it "
+        "grows with every token. For a large model and a long text it outgrows the GPU. That is "
+        "why we want to fold it.",
+    }
+
+
+def _cache(example: Example) -> Question:
+    result, fact = example["result"], example["fact"] or ""
+    return {
+        "teach": "To fold is to merge neighbouring tokens into a group, which takes the room of "
+        "one. Here the model reads the text and the question first. Then each head folds what "
+        "the answer isn't likely to need.",
+        "ask": f"That makes the cache {result['compression']['ratio']:.0f}× smaller. Will the "
+        f"answer still name {fact}?",
+        "options": ["Yes", "No"],
+        "right": 0 if names(result["grouped"], fact) else 1,
+        "reveal": "Most heads keep little, and a few keep the name whole. The greener a word, the "
+        "more heads keep it. Point at a word of the answer to see where it looked.",
     }
 
 
@@ -155,16 +199,16 @@ def _entropy(example: Example) -> Question:
 
 def _trade_off(example: Example) -> Question:
     result, fact = example["result"], example["fact"] or ""
-    counts, kept = result["compression"], names(result["grouped"], fact)
+    counts = result["compression"]
     return {
-        "teach": "Fewer positions mean less work. But a group must carry several tokens in the "
-        "room of one, and the more we fold, the more can get lost.",
-        "ask": f"Now the lighthouse story is folded further, from {counts['tokens']} tokens into "
-        f"{counts['groups']} groups. Will the answer still name {fact}?",
+        "teach": "One can also fold before the model reads. That saves reading time too. But "
+        "nothing is known yet of what will matter, and all heads must share the same groups.",
+        "ask": f"The {counts['tokens']} tokens are folded into {counts['groups']} groups before "
+        f"reading. Will the answer still name {fact}?",
         "options": ["Yes", "No"],
-        "right": 0 if kept else 1,
-        "reveal": f"From groups the model says {quoted(result['grouped']['text'])} "
-        "Folding moved the chances that it gives to each next token. How far is called drift.",
+        "right": 0 if names(result["grouped"], fact) else 1,
+        "reveal": "The model reaches for the name, and finds a merged group. Folding has moved "
+        "the chances that it gives to each next token. How far is called drift.",
     }
 
 
@@ -177,9 +221,9 @@ def _culprit(example: Example) -> Question:
     second, other = milder[0], (tempting or milder)[-1]
     return {
         "look": {"explained": True},
-        "teach": "Drift is how far folding moved the model's chances. To find the group that broke "
-        "the answer, Wordfold splits each in turn, and measures how much drift goes away.",
-        "ask": f"From groups the model said {quoted(result['grouped']['text'])} "
+        "teach": "To find the group that broke the answer, Wordfold splits each in turn, and "
+        "measures how much drift goes away.",
+        "ask": f"The folded answer was {quoted(result['grouped']['text'])} "
         "Which of these groups did the most harm?",
         **_choices(*(quoted(blame["text"]) for blame in (worst, second, other))),
         "reveal": f"Splitting {quoted(worst['text'])} alone removes "
@@ -193,45 +237,14 @@ def _rules(example: Example) -> Question:
     points = [point for point in swept if point.get("merge") == swept[0].get("merge")]
     rules = dict.fromkeys(point["rule"] for point in points)
     drift = {rule: fmean(p["kl"] for p in points if p["rule"] == rule) for rule in rules}
-    ways = _WAYS if "learned" in rules else _WAYS | {"attention": _ATTENTION_WITHOUT_A_SCORER}
     listed = ", ".join(f"{bits:.2f} bits for {rule}" for rule, bits in drift.items())
     return {
-        "teach": " ".join(["A rule chooses the pairs.", *(ways[rule] for rule in rules)]),
+        "teach": " ".join(["A rule chooses the pairs.", *(_WAYS[rule] for rule in rules)]),
         "ask": f"Each rule folds the lighthouse story {len(points) // len(rules)} times, up to "
         f"{max(point['ratio'] for point in points):.1f} tokens a group. Under which do the "
         "model's choices drift least, on average?",
         **_choices(min(drift, key=lambda rule: drift[rule]), *rules),
-        "reveal": f"The average drift is {listed}. A lower line is better. One prompt is an "
-        "anecdote, so try it on your own.",
-    }
-
-
-def _saving(example: Example) -> Question:
-    result = example["result"]
-    counts, before, after = result["compression"], result["standard"], result["grouped"]
-    ratio = before["cache_bytes"] / after["cache_bytes"]
-    return {
-        "teach": "The model remembers each position in every layer. That memory is its KV cache. "
-        "The chat template around your prompt is in there too, and is not folded.",
-        "ask": f"The story went from {counts['tokens']} tokens to {counts['groups']} groups. How "
-        "many times smaller is the cache?",
-        **_choices(*(f"{each:.1f}×" for each in (ratio, counts["ratio"], counts["ratio"] ** 2))),
-        "reveal": f"With the template, {before['prefill_positions']} positions became "
-        f"{after['prefill_positions']}: a cache {ratio:.1f}× smaller, and a broken name.",
-    }
-
-
-def _cache(example: Example) -> Question:
-    result, fact = example["result"], example["fact"] or ""
-    return {
-        "teach": "One can also fold later. The model reads every token first. Then each "
-        "head, one of its many readers, merges what the answer won't need from it.",
-        "ask": f"That makes the cache {result['compression']['ratio']:.0f}× smaller. Will the "
-        f"answer name {fact} now?",
-        "options": ["Yes", "No"],
-        "right": 0 if names(result["grouped"], fact) else 1,
-        "reveal": f"From groups the model says {quoted(result['grouped']['text'])} Most heads keep "
-        "little, and a few keep the name whole: press one on the map. This saves memory, but no "
-        "reading time. The document fold does the same before the question, once for all "
-        "questions.",
+        "reveal": f"The average drift is {listed}. A lower line is better. The line for "
+        "dropping tokens is another control: it leaves tokens out, and merges none. One prompt is "
+        "an anecdote, so try your own.",
     }

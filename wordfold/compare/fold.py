@@ -15,8 +15,11 @@ from wordfold.fold.folding import Folding, Request
 from wordfold.fold.input.checkpoint import Checkpoint
 from wordfold.model.cache import KVCache, bytes_per_position
 from wordfold.model.loading import Model
+from wordfold.model.network import Input
+from wordfold.schema import limits
 from wordfold.schema.errors import Refusal
 from wordfold.schema.result import ComparisonResult, Explanation, GroupsResult, Inside
+from wordfold.schema.settings import check_number
 
 # Runs the same comparison again, with some of its settings changed.
 Rerun = Callable[[dict[str, Any]], Routine[ComparisonResult]]
@@ -53,6 +56,9 @@ class KeptAttention(NamedTuple):
 
 class Fold(ABC):
     """Folds one request's prompt. Its settings have been checked against its `FoldSpec`."""
+
+    steps_before_folding = 0  # of an answer, which are predicted from the whole prompt
+    reuses_standard_answer = True  # if not, `prefill` always gives the whole prompt's cache
 
     def __init__(self, folding: Folding, reuse: Reuse, request: Request) -> None:
         self.folding = folding
@@ -131,6 +137,18 @@ class Fold(ABC):
     def prefill(self, timer: Timer) -> Routine[Prefills]:
         """Chooses the groups, sets `described`, and prefills for both answers."""
 
+    def earlier_answer(self) -> Answer | None:
+        """Returns the standard answer, if an earlier request has left it and it may be used."""
+        return self.reuse.standard_answer(self.request) if self.reuses_standard_answer else None
+
+    def whole_input(self, answer: list[int]) -> Input:
+        """Returns a row for each token of the prompt, and of an answer after it."""
+        return self.network.tokens(self.ids + answer, prompts=[self.ids])
+
+    def folded_input(self, answer: list[int]) -> Input:
+        """Returns the same as the answer from groups reads it, once the groups are chosen."""
+        return self.whole_input(answer)
+
     def with_settings(self, changes: dict[str, Any]) -> Self:
         """Returns the same prompt's fold under other settings."""
         settings = self.settings.as_json() | changes
@@ -162,6 +180,15 @@ class Fold(ABC):
         raise Refusal("Only the input fold's groups can be looked into.")
 
     # For every fold's use.
+
+    def checked_answer(self, answer: object) -> list[int]:
+        """Returns the token ids of an answer to this prompt, which a caller has sent back."""
+        arch = self.network.arch
+        longest = min(limits.NEW_TOKENS, arch.positions - len(self.ids))
+        if not isinstance(answer, list) or not 0 < len(answer) <= longest:
+            raise Refusal(f"answer must be a list of 1 to {longest:,} token ids.")
+        last_id = arch.vocabulary - 1
+        return [check_number("A token id", id_, 0, last_id, whole=True) for id_ in answer]
 
     def bytes_of(self, positions: int) -> int:
         """Returns the size of an unfolded cache."""

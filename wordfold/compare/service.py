@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from copy import copy
 
+from wordfold.compare.answer_attention import AnswersAttention
 from wordfold.compare.comparison import Comparison
 from wordfold.compare.explain.jobs import Explaining, Inspecting
 from wordfold.compare.fold import Fold
@@ -22,7 +23,14 @@ from wordfold.model.loading import load_model
 from wordfold.schema import limits
 from wordfold.schema.errors import Refusal, WordfoldError
 from wordfold.schema.options import ModelOptions
-from wordfold.schema.result import ComparisonResult, GroupsResult, Inside, LayerAttention, Overview
+from wordfold.schema.result import (
+    AnswerAttention,
+    ComparisonResult,
+    GroupsResult,
+    Inside,
+    LayerAttention,
+    Overview,
+)
 
 _HEARTBEAT_S = 0.2
 
@@ -91,6 +99,11 @@ class Service:
 
     def overview(self, prompt: object, settings: object) -> Future[Overview]:
         return self._submit(HeadsOverview(self.fold(prompt, settings)))
+
+    def answer_attention(
+        self, prompt: object, settings: object, standard: object, grouped: object
+    ) -> Future[AnswerAttention]:
+        return self._submit(AnswersAttention(self.fold(prompt, settings), standard, grouped))
 
     def in_order(
         self, makers: Iterable[Callable[[], Job[T]]], at_once: int = limits.RUNNING_REQUESTS

@@ -1,6 +1,6 @@
 """A loaded model with what folds for it, and the steps that every fold shares."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import cast
 
@@ -70,6 +70,14 @@ class Folding:
         if network.arch.memory:
             facts["memory"] = network.memory is not None
         return facts
+
+    def has_made(self, facts: Mapping[str, object], with_groups: bool = True) -> bool:
+        """Says whether a result's `model` is this one, and if asked, whether it merges alike."""
+        own = self.describe()
+        if any(facts.get(key) != own.get(key) for key in ("name", "memory")):
+            return False
+        same_reader = (facts.get("merge") == "checkpoint") == bool(self.checkpoint)
+        return not with_groups or (same_reader and facts.get("adapter") == own["adapter"])
 
     def tokenize(self, prompt: object, settings: object) -> Request:
         """Applies the chat template, and checks all that can be checked without a pass."""

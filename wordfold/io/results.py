@@ -6,6 +6,7 @@ import math
 import zlib
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeGuard, cast
 
@@ -79,7 +80,8 @@ def _check_run(result: GroupsResult) -> None:
         _check_steps(result)
         _check_explanation(result)
         _check_insides(result)
-    elif "explanation" in result or "insides" in result:
+        _check_answer_attention(result)
+    elif result.keys() & {"explanation", "insides", "answer_attention"}:
         raise Refusal("it explains answers that it doesn't hold.")
 
 
@@ -151,6 +153,23 @@ def _check_insides(result: ComparisonResult) -> None:
         lengths = {len(inside["attention"]), len(inside["attention_apart"])}
         if lengths != {steps} or any(len(lens["tokens"]) != size for lens in inside["lens"]):
             raise Refusal("its insides don't line up with its tokens and steps.")
+
+
+def _check_answer_attention(result: ComparisonResult) -> None:
+    if not (attention := result.get("answer_attention")):
+        return
+    if len(attention["unfolded_entropies"]) != len(result["grouped"]["steps"]):
+        raise Refusal("its answers' attention doesn't line up with their steps.")
+    tokens = len(result["tokens"])
+    for answer, own in (
+        (result["standard"], attention["standard"]),
+        (result["grouped"], attention["grouped"]),
+    ):
+        if {len(own["whole"]), len(own["folded"])} != {len(answer["steps"])}:
+            raise Refusal("its answers' attention doesn't line up with their steps.")
+        spans = chain(*own["whole"], *own["folded"])
+        if not all(span["start"] < span["stop"] <= tokens for span in spans):
+            raise Refusal("its answers' attention points outside its tokens.")
 
 
 def make_link(prompt: object, settings: object, model: object = None) -> str:

@@ -12,7 +12,6 @@ from wordfold.schema.registry import CACHE_RULES, RULES, Registry
 @dataclass(frozen=True, kw_only=True)
 class FoldSpec:
     help: str
-    saving: str  # when it folds and what that saves, under its name on the page's switch
     rules: Registry
     merges: tuple[str, ...]
     unused_settings: tuple[str, ...]  # which are refused unless they have their default
@@ -31,7 +30,6 @@ DEFAULT_FOLD = "input"
 FOLDS = {
     "input": FoldSpec(
         help="merges tokens before the model reads them, which saves reading time and memory",
-        saving="before reading: saves time and some cache",
         rules=RULES,
         merges=("trained", "untrained", "drop"),
         unused_settings=("unfold",),
@@ -47,7 +45,6 @@ FOLDS = {
     ),
     "document": FoldSpec(
         help="each head merges what stands before the question, once for any number of questions",
-        saving="before the question: saves cache and rereading",
         rules=CACHE_RULES,
         merges=("trained", "drop"),
         unused_settings=("max_group", "groups"),
@@ -63,7 +60,6 @@ FOLDS = {
     ),
     "cache": FoldSpec(
         help="each head merges what it has read, which saves more memory, and no reading time",
-        saving="after the question: saves the most cache",
         rules=CACHE_RULES,
         merges=("trained", "drop"),
         unused_settings=("max_group", "groups"),

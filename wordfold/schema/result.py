@@ -18,6 +18,8 @@ ADAPTER_FORMAT = 2
 FORECASTER_FORMAT = 2
 
 TOP_TOKENS = 5  # listed at each step
+COPYING_HEADS = 8  # whose attention shows where an answer looks
+ATTENDED_SPANS = 12  # listed at each step
 _MOST_CELLS = 1024  # along a side of the attention
 _MOST_SWEEP_POINTS = 100
 _MOST_DEPTHS = 16
@@ -351,6 +353,42 @@ class Inside(TypedDict):
     attention_apart: Annotated[list[float], _list_of(limits.NEW_TOKENS)]
 
 
+class Attended(TypedDict):
+    """The slot of the tokens from `start` up to `stop` gets `weight` of a step's attention."""
+
+    start: Count
+    stop: Count
+    weight: float
+
+
+AttendedByStep = Annotated[
+    list[Annotated[list[Attended], _list_of(ATTENDED_SPANS)]], _list_of(limits.NEW_TOKENS)
+]
+
+
+class StepsAttention(TypedDict):
+    """Each step's strongest attention, when one answer is read after either form of the prompt.
+
+    The strongest comes first, and the first token, which is the sink, is left out.
+    """
+
+    whole: AttendedByStep
+    folded: AttendedByStep
+
+
+class AnswerAttention(TypedDict):
+    """Where both answers look in the prompt, as the mean of the query `heads` that copy most.
+
+    Each head is a layer and a number. `unfolded_entropies` has the entropy at each step of the
+    grouped answer, in bits, when that answer is read after the whole prompt.
+    """
+
+    heads: Annotated[list[Annotated[list[Count], _list_of(2, 2)]], _list_of(COPYING_HEADS, 1)]
+    standard: StepsAttention
+    grouped: StepsAttention
+    unfolded_entropies: Annotated[list[float], _list_of(limits.NEW_TOKENS)]
+
+
 class Decoding(TypedDict):
     """The passes that the answers took, the guessed tokens read in them, and the right ones."""
 
@@ -401,7 +439,8 @@ class _Groups(TypedDict):
     cache: NotRequired[FoldedCache]
     overview: NotRequired[Overview]
     sweep: NotRequired[Annotated[list[SweepPoint], _list_of(_MOST_SWEEP_POINTS)]]
-    explanation: NotRequired[Explanation]  # this and the next need the answers
+    explanation: NotRequired[Explanation]  # this and the next two need the answers
+    answer_attention: NotRequired[AnswerAttention]
     insides: NotRequired[Annotated[list[Inside], _list_of(limits.PROMPT_TOKENS)]]
 
 

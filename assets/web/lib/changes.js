@@ -78,7 +78,7 @@ export function edited(state, edit) {
 export function showing(state, shown) {
   const before = state.shown;
   const next = {
-    ...withoutTasks(state, "compare", "explain", "inside"),
+    ...withoutTasks(state, "compare", "explain", "inside", "answerAttention"),
     ...NOTHING_POINTED,
     shown,
     answered: isFinished(before.result) ? before : state.answered,

@@ -145,3 +145,15 @@ export function download(name, content) {
   el("a", { href: url, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(url), DOWNLOAD_LIFETIME_MS);
 }
+
+/**
+ * Scrolls a box, and not the page, until one of its parts is in sight.
+ * @param {HTMLElement} box
+ * @param {Element | null | undefined} part
+ */
+export function revealIn(box, part) {
+  if (!part) return;
+  const frame = box.getBoundingClientRect();
+  const { top, bottom } = part.getBoundingClientRect();
+  if (top < frame.top || bottom > frame.bottom) box.scrollTop += top - frame.top - frame.height / 3;
+}

@@ -9,6 +9,9 @@
 /**
  * @typedef {object} FoldRow
  * @property {Fold} name the value of the setting `fold`, which also reads as in "the input fold"
+ * @property {string} when it folds, as its stop on the switch says
+ * @property {string} knows by then
+ * @property {string} saves
  * @property {"groups" | "unfold"} mendSetting the setting that takes an explanation's mend
  * @property {string[]} ignoredSettings those whose controls keep their value, but are not sent
  * @property {boolean} usesAdapter whether its merges and its evaluation depend on the adapter
@@ -38,6 +41,9 @@ const PUBLISHED_CACHE_RULES = new Map([
 export const FOLDS = [
   {
     name: "input",
+    when: "before reading",
+    knows: "only the words",
+    saves: "time, some memory",
     mendSetting: "groups",
     ignoredSettings: [],
     usesAdapter: true,
@@ -53,6 +59,9 @@ export const FOLDS = [
   },
   {
     name: "document",
+    when: "while reading",
+    knows: "the text",
+    saves: "rereading, memory",
     mendSetting: "unfold",
     ignoredSettings: ["max_group"],
     usesAdapter: false,
@@ -68,6 +77,9 @@ export const FOLDS = [
   },
   {
     name: "cache",
+    when: "after the question",
+    knows: "the question too",
+    saves: "the most memory",
     mendSetting: "unfold",
     ignoredSettings: ["max_group"],
     usesAdapter: false,

@@ -1,6 +1,7 @@
 // What a result holds for each head, and which head is on show.
 
 import { OWN_LAYER, resolvedLayer, sameLayer } from "./look.js";
+import { onceEach } from "./once.js";
 import { range } from "./range.js";
 import { coveredCount, uncoveredCount } from "./result.js";
 
@@ -10,24 +11,6 @@ import { coveredCount, uncoveredCount } from "./result.js";
 
 // As `FoldedCache` and `Overview` in the result's schema have it.
 const [AT_CUTOFF, LEVELS_PER_DECADE, HIGHEST_LEVEL] = [128, 16, 255];
-
-/**
- * Works a thing out once for each owner, so that a watcher sees the same one again.
- * @template {object} Owner
- * @template {unknown[]} More
- * @template Thing
- * @param {(owner: Owner, ...more: More) => Thing} make
- * @returns {(owner: Owner, ...more: More) => Thing}
- */
-function onceEach(make) {
-  /** @type {WeakMap<Owner, Thing>} */
-  const made = new WeakMap();
-  return (owner, ...more) => {
-    const thing = made.get(owner) ?? make(owner, ...more);
-    made.set(owner, thing);
-    return thing;
-  };
-}
 
 /** @param {string} base64 */
 function bytesOf(base64) {

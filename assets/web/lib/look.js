@@ -9,6 +9,7 @@
  * @typedef {object} Look
  * @property {boolean} templateInGroups
  * @property {boolean} templateInHeatmap
+ * @property {boolean} scoresInHeatmap the bars that chose the groups, in place of the answer's rows
  * @property {boolean} entropyItself in place of how grouping changed it
  * @property {boolean} explained whether the groups are coloured by the harm that they did
  * @property {number | null} openGroup the place of the one that is looked into
@@ -16,7 +17,7 @@
  * @property {number | null} dotsAbove null for the request's own threshold
  * @property {LayerChoice} layer
  * @property {Zoom | null} zoom
- * @property {boolean} everyHead whether the input fold's overview is open
+ * @property {boolean} everyHead whether the map of heads is open
  * @property {SweepView} sweepView
  * @property {boolean} everyLine of the sweep
  */
@@ -31,6 +32,7 @@ export const OWN_LAYER = { layer: 0, head: null };
 export const PLAIN_LOOK = {
   templateInGroups: false,
   templateInHeatmap: false,
+  scoresInHeatmap: false,
   entropyItself: false,
   explained: false,
   openGroup: null,
@@ -104,6 +106,7 @@ export function checkedView(view, { tokens, groups, model, explanation, cache })
   const look = {
     templateInGroups: given.templateInGroups === true,
     templateInHeatmap: given.templateInHeatmap === true,
+    scoresInHeatmap: given.scoresInHeatmap === true,
     entropyItself: given.entropyItself === true,
     explained: explanation !== undefined && (view === undefined || given.explained === true),
     openGroup: !cache && isPlace(given.openGroup, groups.length) ? given.openGroup : null,

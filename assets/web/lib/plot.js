@@ -9,10 +9,20 @@ import { colour, onThemeChange } from "./theme.js";
 /** @import { Picture } from "./svg.js" */
 
 /** @typedef {(width: number) => Figure | null} Drawing */
-/** @typedef {{x: number, y: number, byMouse: boolean, pressed: boolean}} Point in the axes' units */
+
+/**
+ * @typedef {object} Point in the axes' units
+ * @property {number} x
+ * @property {number} y
+ * @property {number} lowerY on the second y axis, or NaN if there is none
+ * @property {boolean} byMouse
+ * @property {boolean} pressed
+ */
 
 // Changes that come within this time are drawn once.
 const GATHERING_MS = 30;
+// Past the end of any axis.
+export const FAR = 10_000;
 const CONFIG = /** @type {const} */ ({
   displayModeBar: false,
   typesetMath: false,
@@ -46,6 +56,17 @@ export async function pictureOf(figure, width) {
   const svg = decodeURIComponent(url.slice(url.indexOf(",") + 1));
   const { documentElement: node } = new DOMParser().parseFromString(svg, "image/svg+xml");
   return { node, width, height };
+}
+
+/**
+ * Returns a box that hides a part of a plot. A side that isn't given reaches across the plot.
+ * @param {Partial<Shape>} sides
+ * @returns {Partial<Shape>}
+ */
+export function veil(sides) {
+  const across = "x0" in sides ? {} : /** @type {const} */ ({ xref: "x domain", x0: 0, x1: 1 });
+  const down = "y0" in sides ? {} : /** @type {const} */ ({ yref: "y domain", y0: 0, y1: 1 });
+  return { ...across, ...down, ...sides, fillcolor: colour("card"), line: { width: 0 } };
 }
 
 export class Plot {
@@ -97,10 +118,10 @@ export class Plot {
       const area = this.#node.querySelector(".nsewdrag")?.getBoundingClientRect();
       if (!area || !this.#layout) return;
       const [left, right] = this.#layout.xaxis?.range ?? [];
-      const [bottom, top] = this.#layout.yaxis?.range ?? [];
       const x = left + ((right - left) * (clientX - area.left)) / area.width;
-      const y = top + ((bottom - top) * (clientY - area.top)) / area.height;
-      handle({ x, y, byMouse: pointerType === "mouse", pressed: type !== "pointermove" });
+      const y = this.#heightAt(clientY, "xy", this.#layout.yaxis?.range);
+      const lowerY = this.#heightAt(clientY, "xy2", this.#layout.yaxis2?.range);
+      handle({ x, y, lowerY, byMouse: pointerType === "mouse", pressed: type !== "pointermove" });
     };
     // Plotly covers the page while a mouse's button is down, and so hides its release.
     for (const name of /** @type {const} */ (["pointermove", "pointerdown"])) {
@@ -120,6 +141,17 @@ export class Plot {
       event.preventDefault();
       actions[event.key]();
     });
+  }
+
+  /**
+   * Turns a height on the screen into one on a subplot's y axis.
+   * @param {number} clientY
+   * @param {string} subplot
+   * @param {number[]} range of that axis
+   */
+  #heightAt(clientY, subplot, [bottom, top] = []) {
+    const area = this.#node.querySelector(`.${subplot} > .nsewdrag`)?.getBoundingClientRect();
+    return area ? top + ((bottom - top) * (clientY - area.top)) / area.height : NaN;
   }
 
   /** @returns {Partial<Shape>[]} */

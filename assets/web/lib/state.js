@@ -36,7 +36,7 @@ import { NO_BASELINE, ifOffered, requestFrom, withSettings } from "./request.js"
 
 /**
  * @typedef {"groups" | "run" | "compare" | "explain" | "inside" | "judge" | "attention" | "sweep"
- *   | "overview" | "batch"} TaskName
+ *   | "overview" | "answerAttention" | "batch"} TaskName
  */
 
 /**
@@ -127,14 +127,22 @@ import { NO_BASELINE, ifOffered, requestFrom, withSettings } from "./request.js"
  * @property {Aside[]} aside work that doesn't fit the request as edited
  * @property {Shown | null} answered the last answers that gave way to new groups
  * @property {{request: Request, view: unknown} | null} awaitedView for groups that are yet to come
- * @property {{step: number, chosen: number | null, before: Snapshot} | null} lesson
+ * @property {Lesson | null} lesson
+ */
+
+/**
+ * @typedef {object} Lesson
+ * @property {number} step
+ * @property {Record<number, number | undefined>} chosen the option at each step that was answered
+ * @property {Snapshot} before
  */
 
 /**
  * @typedef {object} Pointed
  * @property {number | null} pointedGroup
- * @property {{lane: AnswerName, index: number, inAnswer?: boolean} | null} pointedStep
+ * @property {{lane: AnswerName, index: number} | null} pointedStep
  * @property {{row: number, column: number, marked?: boolean} | null} pointedCell
+ * @property {{frame: number, isPlaying: boolean} | null} replay
  * @property {boolean} mergeRefused whether the last click asked for too large a group
  */
 
@@ -155,6 +163,7 @@ export const NOTHING_POINTED = {
   pointedGroup: null,
   pointedStep: null,
   pointedCell: null,
+  replay: null,
   mergeRefused: false,
 };
 

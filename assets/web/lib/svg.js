@@ -18,10 +18,14 @@ import { spelled } from "./whitespace.js";
  * @property {number} [struck] how many of its first labels are struck out
  */
 
-const [FONT, TITLE_FONT] = ["16px sans-serif", "bold 22px sans-serif"];
+const FONT = "16px sans-serif";
+const STYLES = {
+  title: { font: "bold 22px sans-serif", step: 30, hue: "ink" },
+  strong: { font: "bold 16px sans-serif", step: 22, hue: "ink" },
+  key: { font: FONT, step: 22, hue: "soft" },
+};
 // In pixels.
 const [MARGIN, BOX_HEIGHT, BASELINE, LINE_HEIGHT] = [16, 27, 19, 33];
-const [TITLE_HEIGHT, KEY_HEIGHT] = [30, 22];
 export const SPACED = { padding: 6, gap: 6 };
 export const FLOWING = { padding: 0, gap: 0 };
 
@@ -119,17 +123,38 @@ export function boxesPicture(lines, base, width, { padding, gap }) {
 /**
  * @param {string} text
  * @param {number} width
- * @param {boolean} [isTitle]
+ * @param {keyof typeof STYLES} style
  * @returns {Picture}
  */
-export function textPicture(text, width, isTitle = false) {
-  const [font, step] = isTitle ? [TITLE_FONT, TITLE_HEIGHT] : [FONT, KEY_HEIGHT];
+export function textPicture(text, width, style = "key") {
+  const { font, step, hue } = STYLES[style];
   const words = spelled(text, { spaces: false }).split(/(?<= )/);
   const lines = wrapped(words, rulerFor(font), width - 2 * MARGIN).map((line, i) =>
     shape("text", { x: MARGIN, y: (i + 0.75) * step }, line.join("")),
   );
-  const look = { style: `font: ${font}`, fill: colour(isTitle ? "ink" : "soft") };
+  const look = { style: `font: ${font}`, fill: colour(hue) };
   return { node: shape("g", look, ...lines), width, height: lines.length * step + MARGIN / 2 };
+}
+
+/**
+ * A line that is filled from the left in proportion to `share`, with its text at the right.
+ * @param {string} text
+ * @param {number} share
+ * @param {number} width
+ * @returns {Picture}
+ */
+export function barPicture(text, share, width) {
+  const room = width - 2 * MARGIN;
+  const box = { x: MARGIN, y: MARGIN / 2, height: BOX_HEIGHT, rx: 6 };
+  const lettering = { x: width - 1.5 * MARGIN, y: box.y + BASELINE, "text-anchor": "end" };
+  const node = shape(
+    "g",
+    {},
+    shape("rect", { ...box, width: room, fill: colour("fill-0") }),
+    shape("rect", { ...box, width: share * room, fill: colour("kept") }),
+    shape("text", lettering, text),
+  );
+  return { node, width, height: box.y + BOX_HEIGHT };
 }
 
 /**
@@ -160,17 +185,17 @@ export function inset(picture) {
 /**
  * @param {string} title
  * @param {Picture} picture
- * @param {string} key
+ * @param {string[]} keys a paragraph each
  */
-export function slide(title, picture, key) {
+export function slide(title, picture, keys) {
   const { width } = picture;
   const margin = () => ({ node: shape("g", {}), width, height: MARGIN });
   const parts = [
     margin(),
-    textPicture(title, width, true),
+    textPicture(title, width, "title"),
     picture,
     margin(),
-    textPicture(key, width),
+    ...keys.map((key) => textPicture(key, width)),
   ];
   const { node, height } = stacked(parts);
   const background = shape("rect", { width, height, fill: colour("card") });

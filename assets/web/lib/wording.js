@@ -5,6 +5,7 @@ import { spelled } from "./whitespace.js";
 /** @import { Mark } from "./result-types.js" */
 
 export const NOT_JUDGED = "not judged";
+export const ANSWER_NAMES = { standard: "Original", grouped: "Folded" };
 
 /** @param {string} text a token's or a group's */
 export function named(text) {
@@ -28,6 +29,11 @@ export function percent(share) {
 /** @param {number} ratio */
 export function times(ratio) {
   return `${Number(ratio.toFixed(ratio < 1.5 ? 2 : 1))}×`;
+}
+
+/** @param {string} text */
+export function capitalised(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
 /** @param {number} bytes */

@@ -1,16 +1,19 @@
 // Starts the live page. Gradio's events reach it through the functions exported here.
 
 import { halted, thresholdSettled } from "../lib/changes.js";
-import { earlierForgotten, followedUp } from "../lib/history.js";
+import { earlierForgotten, editedUndoably, followedUp } from "../lib/history.js";
 import { pause } from "../lib/pause.js";
 import { loadPlotly } from "../lib/plot.js";
+import { withSettings } from "../lib/request.js";
 import { Store } from "../lib/store.js";
 import { suitedToThinker } from "../lib/thinking.js";
 import { suitExampleToModel } from "../teach/examples/examples.js";
-import { onFirstExample } from "../teach/recorded.js";
+import { mountQuestions } from "../teach/examples/questions.js";
+import { exampleOpened, onFirstExample, recordingWith } from "../teach/recorded.js";
 import { mountTop } from "../teach/top/top.js";
 import { mountViews } from "../views/views.js";
 import { findTwin, sweep } from "./additions.js";
+import { canFindAnswerAttention, keepAnswerAttentionCurrent } from "./answer-attention.js";
 import { keepHeatmapCurrent } from "./attention.js";
 import { watchConnection } from "./connection.js";
 import { mountChanged } from "./controls/changed.js";
@@ -63,7 +66,14 @@ export async function start(setup) {
     keep: (text) => keep(store, text),
     explain: () => explain(store),
     mend: () => mend(store, limits),
-    foldInstead: (fold) => store.set(withControls(store.state, { fold }, recorded)),
+    foldInstead: (fold) => {
+      const { state } = store;
+      const recording = recordingWith(state, recorded, { fold });
+      store.set(
+        recording ? exampleOpened(state, recording) : withControls(state, { fold }, recorded),
+      );
+    },
+    findsAttention: () => canFindAnswerAttention(store.state),
     followUp: (prompt) => {
       store.set(followedUp(store.state, prompt));
       runRequest(store, limits);
@@ -84,12 +94,18 @@ export async function start(setup) {
     savePage: () => savePage(store),
   });
   if (!("groups" in fixed)) mountKeeping(store);
+  mountQuestions(store, recorded, ({ prompt, settings: { expected } }) => {
+    const asked = withSettings(store.state.request, { expected, groups: null });
+    store.set(editedUndoably(store.state, "typing", { ...asked, prompt }));
+    runRequest(store, limits);
+  });
   mountChanged(store);
   mountExpectAgain(store);
   hideIdleControls(store, setup);
   mountFiles(store, setup);
   keepGroupsCurrent(store, limits);
   keepHeatmapCurrent(store);
+  keepAnswerAttentionCurrent(store);
   keepInsideCurrent(store);
   keepVerdictsCurrent(store);
   keepDraft(store, storage);
@@ -101,6 +117,7 @@ export async function start(setup) {
   watchConnection(store);
 
   await everyExample;
+  store.set({}); // so that what depends on the recordings looks at them again
   mountTop(store, recorded, "Finish, and try your own prompt");
   suitExampleToModel(store, recorded);
 }
@@ -137,7 +154,7 @@ function suitSettingsToModel(store) {
  * @param {Setup} setup
  */
 function isAllMounted({ controls }) {
-  const blocks = ["wf-top", "wf-earlier", "wf-more", "wf-stop"];
+  const blocks = ["wf-top", "wf-earlier", "wf-questions", "wf-fold", "wf-more", "wf-stop"];
   return (
     blocks.every((id) => document.getElementById(id)) && Object.keys(controls).every(isMounted)
   );

@@ -8,6 +8,7 @@ import { bodyOf, ifOffered, requestFrom } from "../lib/request.js";
 import { hasGroupsPerHead } from "../lib/result.js";
 import { linkedRequest, savable, viewOfRequest } from "../lib/saving.js";
 import { recordingLinked } from "../teach/recorded.js";
+import { addAnswerAttention, canFindAnswerAttention } from "./answer-attention.js";
 import { addOverview } from "./attention.js";
 import { Unreachable, routes } from "./server/routes.js";
 import { messageOf } from "./tasks.js";
@@ -121,6 +122,7 @@ export function savePage(store) {
     const { shown, baseline } = store.state;
     const lacksOverview = hasGroupsPerHead(shown.result) && !shown.result.overview;
     if (lacksOverview && ifOffered(shown.result.model.name, baseline)) await addOverview(store);
+    if (canFindAnswerAttention(store.state)) await addAnswerAttention(store);
     download("wordfold-result.html", await routes.offlinePage(savable(store.state)));
   });
 }

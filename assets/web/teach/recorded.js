@@ -11,15 +11,14 @@ import { usualFor } from "../lib/switching.js";
 /** @import { Baseline, Request } from "../lib/request.js" */
 /** @import { Evaluation, Finished } from "../lib/result-types.js" */
 /** @import { State } from "../lib/state.js" */
+/** @import { Product } from "./lesson/product.js" */
 
 /**
  * @typedef {object} Example
  * @property {string} name
- * @property {string} title
+ * @property {string | null} title none if it is reached by the switch or by a question alone
  * @property {string | null} caption
  * @property {Finished} result
- * @property {string} [otherFold] the name of the same prompt's recording with the next fold. The
- *   last fold's names the first's
  */
 
 /**
@@ -29,6 +28,7 @@ import { usualFor } from "../lib/switching.js";
  * @property {string} view that shows once the visitor has chosen
  * @property {Partial<State>} [look] that the view needs, to show what the text says
  * @property {{row: number, column: number}} [cell] of the heatmap, to mark
+ * @property {Product} [product] to work out beside the text
  * @property {string} teach
  * @property {string} ask
  * @property {string[]} options
@@ -100,33 +100,18 @@ export function recordingLinked(state, wanted, view, recorded) {
 }
 
 /**
- * Lists the recordings of the untouched example on show that were made with other folds.
+ * Finds the recording of the untouched example's document with another fold or another question.
  * @param {State} state
  * @param {Recorded} recorded
+ * @param {{fold?: string, prompt?: string}} change
  */
-export function otherFoldRecordings(state, recorded) {
-  const { origin } = state.shown;
-  if (origin.kind !== "example" || !isUntouchedExample(state)) return [];
-  const others = [];
-  let next = exampleNamed(recorded, origin.name).otherFold;
-  while (next && next !== origin.name) {
-    const example = exampleNamed(recorded, next);
-    others.push(example);
-    next = example.otherFold;
-  }
-  return others;
-}
-
-/**
- * Returns the page on the same example's recording with that fold, or null if there is none.
- * @param {State} state
- * @param {Recorded} recorded
- * @param {unknown} fold its name
- */
-export function otherFoldOpened(state, recorded, fold) {
-  const others = otherFoldRecordings(state, recorded);
-  const example = others.find(({ result }) => foldOf(result).name === fold);
-  return example ? exampleOpened(state, example) : null;
+export function recordingWith(state, recorded, change) {
+  const { request } = state;
+  const { fold = foldOf(request).name, prompt = request.prompt } = change;
+  if (!isUntouchedExample(state) || !documentOf(request)) return undefined;
+  return allExamples(recorded).find(
+    ({ result }) => sameTexts(result, { ...request, prompt }) && foldOf(result).name === fold,
+  );
 }
 
 /**

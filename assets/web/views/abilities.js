@@ -11,7 +11,8 @@
  * @property {() => void} [explain]
  * @property {() => void} [mend]
  * @property {() => void} [settleThreshold] once the dots' slider is let go
- * @property {() => Fold | null} [otherFoldAtHand] any fold is, if this is left out
+ * @property {() => boolean} [findsAttention] whether it can add where the answers on show look
+ * @property {(fold: Fold) => boolean} [hasFold] every one, if this is left out
  * @property {(fold: Fold) => void} [foldInstead]
  * @property {(prompt: string) => void} [followUp]
  * @property {() => void} [forgetEarlier] turns

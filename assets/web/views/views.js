@@ -11,12 +11,14 @@ import { mountHeads } from "./heads/heads.js";
 import { mountHeatmap } from "./heatmap/heatmap.js";
 import { mountInside } from "./inside/inside.js";
 import { mountPins } from "./pins/pins.js";
+import { mountReplay } from "./replay/replay.js";
 import { mountShare } from "./share/share.js";
 import { mountHeadline } from "./status/headline.js";
 import { mountHistory } from "./status/history.js";
 import { mountMarks } from "./status/marks.js";
 import { mountStatus } from "./status/status.js";
 import { mountSweep } from "./sweep/sweep.js";
+import { mountTimeline } from "./timeline/timeline.js";
 import { mountWhy } from "./why/why.js";
 
 /** @import { Store } from "../lib/store.js" */
@@ -28,6 +30,7 @@ import { mountWhy } from "./why/why.js";
  */
 export function mountViews(store, can = {}) {
   keepFocus(store);
+  mountTimeline(store, can);
   mountStatus(store);
   mountHeadline(store, can);
   mountMarks(store, can);
@@ -44,5 +47,6 @@ export function mountViews(store, can = {}) {
   mountCache(store, can);
   mountBranches(store, can);
   mountSweep(store, can);
+  mountReplay(store);
   mountShare(store, can);
 }

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from wordfold.compare.prefill import Prefilled
 from wordfold.engine.job import Routine, prefill
-from wordfold.fold.folding import Folding, Request
 from wordfold.fold.input.groups import Group
 from wordfold.model.loading import Model
 from wordfold.model.network import Input
@@ -26,27 +25,19 @@ def lens_depths(model: Model) -> list[int]:
 
 
 class Inspector:
-    def __init__(
-        self, folding: Folding, request: Request, groups: list[Group], prefills: Sequence[Prefilled]
-    ) -> None:
+    def __init__(self, model: Model, groups: list[Group], prefills: Sequence[Prefilled]) -> None:
         """`prefills` are of the tokens and of the groups, with their states at `lens_depths`."""
-        self._folding, self._model = folding, folding.model
-        self._request, self._groups = request, groups
+        self._model = model
+        self._groups = groups
         self._apart, self._grouped = prefills
         self._merged = [place for place, group in enumerate(groups) if len(group.tokens) > 1]
         # Each is [steps, groups].
         self._attention = self._attention_apart = torch.zeros(0, len(groups))
 
-    def follow(self, answer: list[int]) -> Routine[None]:
-        """Reads the standard answer in both lanes, to see where each step looks."""
-        tokens = len(self._request.prompt.ids)
-        ids = self._request.prompt.ids + answer[:-1]
-        groups = self._groups + [Group(range(i, i + 1), "") for i in range(tokens, len(ids))]
-        grouped = self._folding.grouped_input(ids, groups, self._request.settings.merge)
-        self._attention = yield from _answer_attention(self._grouped, grouped)
-        apart = yield from _answer_attention(
-            self._apart, self._model.network.tokens(ids, prompts=[ids[:tokens]])
-        )
+    def follow(self, whole: Input, folded: Input) -> Routine[None]:
+        """Reads the standard answer after both forms of the prompt, to see where it looks."""
+        self._attention = yield from _answer_attention(self._grouped, folded)
+        apart = yield from _answer_attention(self._apart, whole)
         parts = apart.split([len(group.tokens) for group in self._groups], 1)
         self._attention_apart = torch.stack([part.sum(1) for part in parts], 1)
 

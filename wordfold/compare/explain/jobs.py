@@ -5,8 +5,6 @@ from typing import Any
 from wordfold.compare.comparison import Comparison
 from wordfold.compare.fold import Fold
 from wordfold.engine.job import Job, Routine
-from wordfold.schema import limits
-from wordfold.schema.errors import Refusal
 from wordfold.schema.result import ComparisonResult, Inside, SoFar
 from wordfold.schema.settings import check_number
 
@@ -47,13 +45,8 @@ class Inspecting(Job[list[Inside]]):
 
     def __init__(self, fold: Fold, answer: object, place: object) -> None:
         """`answer` is the standard one's ids. The groups nearest to `place` are looked into."""
-        arch = fold.network.arch
         tokens = len(fold.ids)
-        longest = min(limits.NEW_TOKENS, arch.positions - tokens)
-        if not isinstance(answer, list) or not 0 < len(answer) <= longest:
-            raise Refusal(f"answer must be a list of 1 to {longest:,} token ids.")
-        last_id = arch.vocabulary - 1
-        ids = [check_number("A token id", id_, 0, last_id, whole=True) for id_ in answer]
+        ids = fold.checked_answer(answer)
         nearest = check_number("group", place, 0, tokens - 1, whole=True)
         self._work = fold.looking_inside(ids, nearest)
         self.cache_bytes = 3 * fold.bytes_of(tokens + len(ids))

@@ -13,6 +13,7 @@ from wordfold.schema.result import GroupsResult
 
 class CacheFold(FoldOfHeads):
     name = "cache"
+    steps_before_folding = 1
     always_swept = (
         Variant("learned", "trained"),
         Variant("random", "trained"),
@@ -53,7 +54,7 @@ class CacheFold(FoldOfHeads):
                 grouped = whole._replace(cache=groups.as_cache(self.network, self.capacity))
         self.described = yield from self._describe(groups)
 
-        if grouped and (earlier := self.reuse.standard_answer(self.request)):
+        if grouped and (earlier := self.earlier_answer()):
             return Prefills(replace(earlier, prefill_s=whole.output.seconds), grouped, whole.shared)
         if was_kept:  # another request may be writing its own answer in that cache
             whole = whole._replace(cache=whole.cache.fork(self.capacity, len(self.ids)))

@@ -89,7 +89,7 @@ class DocumentFold(FoldOfHeads):
         if folded.cache is None:
             timer.note_reused("grouped_prefill_s")
             return Prefills((yield from self._ask(document.whole.cache)), None, shared)
-        if earlier := self.reuse.standard_answer(self.request):
+        if earlier := self.earlier_answer():
             timer.note_reused("standard_prefill_s")
         standard = earlier or (yield from self._ask(document.whole.cache))
         grouped = yield from self._ask(folded.cache)

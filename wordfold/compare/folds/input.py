@@ -98,6 +98,11 @@ class InputFold(Fold):
         """Returns one vector for each of the groups that `groups` chose."""
         return self.folding.grouped_input(self.ids, self._groups, self.settings.merge)
 
+    def folded_input(self, answer: list[int]) -> Input:
+        ids = self.ids + answer
+        alone = [Group(range(place, place + 1), "") for place in range(len(self.ids), len(ids))]
+        return self.folding.grouped_input(ids, self._groups + alone, self.settings.merge)
+
     def prefill(self, timer: Timer) -> Routine[Prefills]:
         if self._drops_by_surprise and self.reuse.surprisals(self.request):
             timer.note_reused("grouping_s")
@@ -112,7 +117,7 @@ class InputFold(Fold):
             return Prefills((yield from self._read(prefix, tokens)), None, prefix.length)
 
         standard: Prefilled | Answer
-        if not self._depths and (earlier := self.reuse.standard_answer(self.request)):
+        if not self._depths and (earlier := self.earlier_answer()):
             timer.note_reused("standard_prefill_s")
             standard = earlier
         else:
@@ -143,8 +148,8 @@ class InputFold(Fold):
             mended = yield from rerun({"groups": sizes})
             return mended["grouped"]["token_ids"] == standard.ids
 
-        inspector = Inspector(self.folding, self.request, self._groups, self._prefills)
-        yield from inspector.follow(standard.ids)
+        inspector = Inspector(self.folding.model, self._groups, self._prefills)
+        yield from self._follow(inspector, standard.ids)
         suspects = inspector.by_attention(result["agreement"]["kl_steps"])
         self._inquiry = Inquiry(result, splitter, suspects)
         yield from self._inquiry.run(mends)
@@ -177,10 +182,13 @@ class InputFold(Fold):
         apart = yield from prefill_after(prefix, self.network.tokens(self.ids), capacity, depths)
         grouped = yield from prefill_after(prefix, self.merged_input(), capacity, depths)
 
-        inspector = Inspector(self.folding, self.request, self._groups, [apart, grouped])
-        yield from inspector.follow(answer)
+        inspector = Inspector(self.folding.model, self._groups, [apart, grouped])
+        yield from self._follow(inspector, answer)
         merged.sort(key=lambda index: abs(index - place))
         return (yield from inspector.insides(merged))
+
+    def _follow(self, inspector: Inspector, answer: list[int]) -> Routine[None]:
+        return inspector.follow(self.whole_input(answer[:-1]), self.folded_input(answer[:-1]))
 
     @property
     def _drops_by_surprise(self) -> bool:

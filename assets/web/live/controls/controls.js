@@ -8,7 +8,7 @@ import { equal } from "../../lib/likeness.js";
 import { withSettings } from "../../lib/request.js";
 import { followingFold } from "../../lib/switching.js";
 import { followingThinking } from "../../lib/thinking.js";
-import { otherFoldOpened, outOfExample } from "../../teach/recorded.js";
+import { outOfExample } from "../../teach/recorded.js";
 import { fillField, readField } from "./fields.js";
 
 /** @import { Baseline, Request } from "../../lib/request.js" */
@@ -123,9 +123,6 @@ export function withControls(before, byControl, recorded) {
   const changes = withOneCompression(byControl, before.baseline);
   /** @param {string[]} names */
   const touches = (names) => names.some((name) => name in changes);
-  const isSwitchAlone = touches(["fold"]) && Object.keys(changes).length === 1;
-  const recording = isSwitchAlone && otherFoldOpened(before, recorded, changes.fold);
-  if (recording) return recording;
 
   const own = outOfExample(before, withChanges(before.request, changes), recorded);
   const { request: edit, foldsLeft } = followingFold(before, own);

@@ -4,7 +4,7 @@ import { Unreachable, post } from "./routes.js";
 import { quotaHeaders } from "./zero-gpu.js";
 
 /** @import { AnsweredRow, BadRow, Finished, Folded, LaneName } from "../../lib/result-types.js" */
-/** @import { Explanation, Inside, Overview } from "../../lib/result-types.js" */
+/** @import { AnswerAttention, Explanation, Inside, Overview } from "../../lib/result-types.js" */
 /** @import { CloseUp, LayerAttention, Step, SweepPoint } from "../../lib/result-types.js" */
 
 /**
@@ -31,6 +31,7 @@ import { quotaHeaders } from "./zero-gpu.js";
  * @property {Inside[]} inside
  * @property {LayerAttention | CloseUp} attention
  * @property {Overview} overview
+ * @property {AnswerAttention} answer_attention
  * @property {void} sweep
  * @property {void} batch
  */

@@ -26,13 +26,13 @@ export function mountExamples(store, recorded) {
     (state) => ({ offered: suitable(state, recorded), name: currentExample(state) }),
     ({ offered, name }) => {
       const options = offered
-        .filter((example) => !isAside(example))
-        .map((example) => el("option", { value: example.name }, example.title));
+        .filter((example) => example.title && !isAside(example))
+        .map((example) => el("option", { value: example.name }, example.title ?? ""));
       const current = name ? exampleNamed(recorded, name) : null;
       const [none, ...drawn] = menu.options;
       // An open menu would close.
       if (drawn[0]?.value !== options[0].value) menu.replaceChildren(none, ...options);
-      menu.value = current && !isAside(current) ? current.name : "";
+      menu.value = current?.title && !isAside(current) ? current.name : "";
       say("example-says", current?.caption ?? "");
       say("decoder-example-says", (current && isAside(current) && current.caption) || "");
     },
@@ -40,7 +40,9 @@ export function mountExamples(store, recorded) {
   store.watch(
     (state) => ({ offered: suitable(state, recorded) }),
     ({ offered }) => {
-      const buttons = offered.filter(isAside).map((one) => button(one.title, () => open(one)));
+      const buttons = offered
+        .filter(isAside)
+        .map((one) => button(one.title ?? "", () => open(one)));
       byId("decoder-examples").replaceChildren(...buttons);
     },
   );

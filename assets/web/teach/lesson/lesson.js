@@ -5,10 +5,13 @@ import { outOfLesson } from "../../lib/history.js";
 import { typedText } from "../../lib/result.js";
 import { sentences } from "../../lib/wording.js";
 import { exampleNamed } from "../recorded.js";
+import { productNodes } from "./product.js";
 import { atStep } from "./steps.js";
 
 /** @import { Store } from "../../lib/store.js" */
 /** @import { LessonStep, Recorded } from "../recorded.js" */
+
+const PANELS = ["saved", "sweep"];
 
 /**
  * @param {Store} store
@@ -34,8 +37,8 @@ export function mountLesson(store, recorded, finish) {
   /** @param {number} chosen */
   function choose(chosen) {
     const { lesson } = store.state;
-    if (!lesson || lesson.chosen !== null) return;
-    store.set({ lesson: { ...lesson, chosen } });
+    if (!lesson || lesson.chosen[lesson.step] !== undefined) return;
+    store.set({ lesson: { ...lesson, chosen: { ...lesson.chosen, [lesson.step]: chosen } } });
     byId("lesson").scrollIntoView();
   }
 
@@ -50,6 +53,7 @@ export function mountLesson(store, recorded, finish) {
   onClick("lesson-next", () => move(1));
   onClick("lesson-leave", leave);
 
+  openPanelsMeanwhile(store);
   store.watch(
     ({ lesson }) => ({ number: lesson ? lesson.step : null }),
     ({ number }) => {
@@ -63,8 +67,27 @@ export function mountLesson(store, recorded, finish) {
   store.watch(
     ({ lesson }) => ({ lesson }),
     ({ lesson }) => {
-      if (lesson) drawOutcome(steps[lesson.step], lesson.chosen);
+      if (lesson) drawOutcome(steps[lesson.step], lesson.chosen[lesson.step]);
       else delete byId("grid").dataset.lesson;
+    },
+  );
+}
+
+/**
+ * Opens the panels that the lesson shows for as long as it lasts, and then closes them again.
+ * @param {Store} store
+ */
+function openPanelsMeanwhile(store) {
+  /** @type {HTMLDetailsElement[]} */
+  let opened = [];
+  store.watch(
+    ({ lesson }) => ({ isOn: lesson !== null }),
+    ({ isOn }) => {
+      if (isOn) {
+        const panels = PANELS.map((name) => byIdAs(name, HTMLDetailsElement));
+        opened = panels.filter((panel) => !panel.open);
+      }
+      for (const panel of opened) panel.open = isOn;
     },
   );
 }
@@ -75,7 +98,7 @@ export function mountLesson(store, recorded, finish) {
  * @param {(chosen: number) => void} choose
  */
 function drawQuestion(steps, number, choose) {
-  const { title, teach, ask, options } = steps[number];
+  const { title, teach, ask, options, product } = steps[number];
   const isLast = number === steps.length - 1;
   say("lesson-title", title);
   say("lesson-place", `step ${number + 1} of ${steps.length}`);
@@ -84,6 +107,7 @@ function drawQuestion(steps, number, choose) {
   const look = { class: "wf-button wf-option" };
   const buttons = options.map((option, i) => button(option, () => choose(i), look));
   byId("lesson-options").replaceChildren(...buttons);
+  byId("product").replaceChildren(...(product ? productNodes(product) : []));
   byId("lesson-back").hidden = number === 0;
   byId("lesson-leave").hidden = isLast;
 }
@@ -91,10 +115,10 @@ function drawQuestion(steps, number, choose) {
 /**
  * The options are changed in place, so that the chosen one keeps the focus.
  * @param {LessonStep} step
- * @param {number | null} chosen
+ * @param {number | undefined} chosen
  */
 function drawOutcome({ options, right, reveal, view }, chosen) {
-  const hasChosen = chosen !== null;
+  const hasChosen = chosen !== undefined;
   for (const [i, node] of [...byId("lesson-options").children].entries()) {
     const [isRight, isWrong] = [hasChosen && i === right, i === chosen && i !== right];
     node.textContent = sentences(isRight && "✓", isWrong && "✗", options[i]);
@@ -105,8 +129,5 @@ function drawOutcome({ options, right, reveal, view }, chosen) {
   const outcome = el("p", { class: "wf-says" }, verdict, reveal);
   byId("lesson-outcome").replaceChildren(...(hasChosen ? [outcome] : []));
   byId("lesson-next").classList.toggle("wf-strong", hasChosen);
-  if (hasChosen && (view === "sweep" || view === "saved")) {
-    byIdAs(view, HTMLDetailsElement).open = true;
-  }
   byId("grid").dataset.lesson = hasChosen ? view : "veiled";
 }

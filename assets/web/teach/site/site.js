@@ -1,11 +1,12 @@
 // Starts the static site.
 
-import { foldOf } from "../../lib/folds.js";
 import { Store } from "../../lib/store.js";
 import { takeSystemTheme } from "../../lib/theme.js";
 import { mountPrompt } from "../../views/prompt/prompt.js";
 import { mountViews } from "../../views/views.js";
-import { onFirstExample, otherFoldOpened, otherFoldRecordings, recordedTwin } from "../recorded.js";
+import { mountQuestions } from "../examples/questions.js";
+import { keepLessonStep } from "../lesson/steps.js";
+import { exampleOpened, onFirstExample, recordedTwin, recordingWith } from "../recorded.js";
 import { mountTop } from "../top/top.js";
 
 /** @import { Recorded } from "../recorded.js" */
@@ -16,12 +17,14 @@ export function start(recorded) {
   takeSystemTheme();
   mountTop(store, recorded, "Finish");
   mountPrompt(store);
+  mountQuestions(store, recorded);
+  keepLessonStep(store, recorded);
   mountViews(store, {
-    otherFoldAtHand: () => {
-      const [next] = otherFoldRecordings(store.state, recorded);
-      return next ? foldOf(next.result).name : null;
+    hasFold: (fold) => recordingWith(store.state, recorded, { fold }) !== undefined,
+    foldInstead: (fold) => {
+      const recording = recordingWith(store.state, recorded, { fold });
+      if (recording) store.set(exampleOpened(store.state, recording));
     },
-    foldInstead: (fold) => store.set(otherFoldOpened(store.state, recorded, fold) ?? {}),
     hasTwin: (decoder) => recordedTwin(store.state, recorded, decoder) !== null,
     findTwin: (decoder) => store.set({ twin: recordedTwin(store.state, recorded, decoder) }),
   });

@@ -1,16 +1,19 @@
-// Both answers, and where they part.
+// Both answers, and the words in which they differ.
 
+import { stepOnShow } from "../../lib/attended.js";
 import { isCutShort } from "../../lib/derived.js";
-import { byId, el, growingList, markOnly, say } from "../../lib/dom.js";
+import { byId, el, growingList, markOnly, revealIn, say } from "../../lib/dom.js";
 import { pieceName } from "../../lib/pieces.js";
 import { isFinished, partingStep } from "../../lib/result.js";
 import { roving } from "../../lib/roving.js";
 import { expectedLine } from "../../lib/verdicts.js";
 import { visible } from "../../lib/whitespace.js";
 import { count, sentences, verdict } from "../../lib/wording.js";
-import { mountChoices } from "./choices.js";
 import { mountColouring } from "./colouring.js";
+import { differingSteps } from "./differences.js";
+import { lookingLine } from "./looking.js";
 import { parting } from "./parting.js";
+import { releasePointing } from "./pointing.js";
 
 /** @import { AnswerName, Lane, Result, Step } from "../../lib/result-types.js" */
 /** @import { Store } from "../../lib/store.js" */
@@ -25,13 +28,17 @@ const NEAR_THE_END_PX = 8;
  */
 export function mountAnswers(store, can) {
   const noAnswers = can.run ? "Press Run to see both answers." : "This result has no answers.";
-  mountChoices(store);
+  releasePointing(store);
   mountAnswer(store, "standard");
   mountAnswer(store, "grouped");
   mountColouring(store);
   store.watch(
     ({ work }) => ({ first: work.run?.first ?? "" }),
     ({ first }) => byId("standard").setAttribute("data-first", first),
+  );
+  store.watch(
+    (state) => ({ line: lookingLine(state, can.findsAttention?.() ?? false) }),
+    ({ line }) => say("looking", line),
   );
   store.watch(
     (state) => ({ result: state.shown.result, cutShort: isCutShort(state) }),
@@ -56,7 +63,7 @@ function mountAnswer(store, lane) {
   /** @type {Step[] | null} */
   let scrolledFor = null;
   roving(box, (index) => {
-    if (index !== null) store.set({ pointedStep: { lane, index, inAnswer: true } });
+    if (index !== null) store.set({ pointedStep: { lane, index } });
   });
   store.watch(
     ({ shown }) => ({ result: shown.result }),
@@ -69,18 +76,26 @@ function mountAnswer(store, lane) {
       byId(`${lane}-right`).dataset.right = String(right);
       box.dataset.stop = stop ?? "";
       markOnly(box, "wf-end", stop === "end" ? box.lastElementChild : null);
-      const parted = partingStep(result);
-      const differing = parted === null ? null : box.children[withText(steps, parted)];
-      markOnly(box, "wf-parted", differing);
+      const differing = differingSteps(result, lane);
+      for (const [index, token] of [...box.children].entries()) {
+        token.classList.toggle("wf-differs", differing.includes(index));
+      }
       if (!isFinished(result) || steps === scrolledFor) return;
       scrolledFor = steps;
-      box.scrollTop =
-        differing instanceof HTMLElement ? differing.offsetTop - box.clientHeight / 3 : 0;
+      box.scrollTop = 0;
+      revealIn(box, box.children[differing[0]]);
     },
   );
   store.watch(
-    ({ pointedStep }) => ({ index: pointedStep?.lane === lane ? pointedStep.index : null }),
-    ({ index }) => markOnly(box, "wf-lit", index === null ? null : box.children[index]),
+    (state) => {
+      const place = stepOnShow(state);
+      return { index: place?.lane === lane ? place.index : null, answer: state.shown.result[lane] };
+    },
+    ({ index }) => {
+      const token = index === null ? null : box.children[index];
+      markOnly(box, "wf-lit", token);
+      if (!box.matches(":hover")) revealIn(box, token);
+    },
   );
 }
 
@@ -91,16 +106,6 @@ function mountAnswer(store, lane) {
 function stepNode(step, index) {
   const attributes = { "data-index": index, tabindex: index === 0 ? 0 : -1 };
   return el("span", attributes, visible(step.text, { prose: true }));
-}
-
-/**
- * A part of a character has no text to mark; the whole character comes a step or two later.
- * @param {Step[]} steps
- * @param {number} from
- */
-export function withText(steps, from) {
-  const index = steps.findIndex((step, i) => i >= from && step.text);
-  return index < 0 ? from : index;
 }
 
 /** @param {Result} result */
@@ -121,5 +126,5 @@ export function answersKey(result) {
     ? `agree for ${count(parted, "token")}, then part`
     : "part at the very first token";
   const choices = `${choice(result.standard)} against ${choice(result.grouped)}`;
-  return `The answers ${how} (highlighted): ${choices}.`;
+  return `The answers ${how}: ${choices}.`;
 }

@@ -11,7 +11,7 @@ import { sentences } from "../../lib/wording.js";
 
 const SCALES = {
   entropy: { hue: "help", fullBits: 4, means: "the less sure the model was" },
-  drift: { hue: "harm", fullBits: 2, means: "the more grouping changed the chances" },
+  drift: { hue: "harm", fullBits: 2, means: "the more folding changed the chances" },
 };
 
 /**
@@ -83,6 +83,8 @@ export function colourKey(result, by) {
   const havePartedWays = isFinished(result) && result.agreement.first_divergence !== null;
   return sentences(
     `The stronger the colour, ${means}, up to ${fullBits} bits.`,
-    by === "drift" && havePartedWays && "From groups, it is known only until the answers part.",
+    by === "drift" &&
+      havePartedWays &&
+      "In the folded answer, it is known only until the answers part.",
   );
 }

@@ -1,4 +1,4 @@
-// The first difference: the chance of each answer's token, from tokens and from groups.
+// The first difference: the chance of each answer's token, before and after folding.
 
 import { el, table } from "../../lib/dom.js";
 import { pieceName } from "../../lib/pieces.js";
@@ -16,14 +16,14 @@ export function parting(result) {
   const lanes = ["standard", "grouped"];
   const names = lanes.map((lane) => pieceName(result[lane].steps, step));
   const rows = [
-    ["From tokens", ...lanes.map((lane) => percent(rivals[lane].from_tokens))],
-    ["From groups", ...lanes.map((lane) => percent(rivals[lane].from_groups))],
+    ["Original", ...lanes.map((lane) => percent(rivals[lane].from_tokens))],
+    ["Folded", ...lanes.map((lane) => percent(rivals[lane].from_groups))],
   ];
   const [before, after] = /** @type {const} */ (["from_tokens", "from_groups"]).map((from) => {
     const [own, other] = lanes.map((lane) => rivals[lane][from]);
     return own ? own / (own + other) : 0;
   });
-  const moved = `Of the two alone, ${names[0]} had ${percent(before)} from tokens and ${percent(after)} from groups.`;
+  const moved = `Of the two alone, ${names[0]} had ${percent(before)} before folding, and ${percent(after)} after.`;
   const meaning = `${moved} Even a small move can turn a right answer into a wrong one.`;
   return [table("", ["Chance of", ...names], rows), el("p", { class: "wf-aside" }, meaning)];
 }

@@ -83,7 +83,7 @@ function branchPoints(result) {
   return [
     el("h3", {}, decoder.title),
     el("p", { class: "wf-says" }, decoder.rule),
-    el("div", scroller, lane("From tokens", result.standard), lane("From groups", result.grouped)),
+    el("div", scroller, lane("Original", result.standard), lane("Folded", result.grouped)),
   ];
 }
 

@@ -37,8 +37,8 @@ export function spreadFigure(result, width) {
   const branching = pairs.map(({ before }) => before.candidates?.length ?? 0);
   return {
     data: [
-      lineOf("from tokens", "before", { color: colour("soft"), width: 2 }),
-      lineOf("from groups", "after", { color: colour("up"), width: 2, dash: "dot" }),
+      lineOf("original", "before", { color: colour("soft"), width: 2 }),
+      lineOf("folded", "after", { color: colour("up"), width: 2, dash: "dot" }),
       {
         name: "candidates that could win (★ won)",
         mode: "markers",

@@ -1,11 +1,14 @@
 // Each step's entropy difference, and the top five tokens of the step that is pointed at.
 
+import { stepOnShow } from "../../lib/attended.js";
 import { byId, byIdAs, say } from "../../lib/dom.js";
 import { tallestChart } from "../../lib/figure.js";
 import { pieceName } from "../../lib/pieces.js";
-import { Plot } from "../../lib/plot.js";
+import { FAR, Plot, veil } from "../../lib/plot.js";
 import { isFinished } from "../../lib/result.js";
-import { count, inBits, sentences } from "../../lib/wording.js";
+import { count, sentences } from "../../lib/wording.js";
+import { momentOf } from "../replay/frames.js";
+import { DRIFT_KEY, driftScale } from "./drift.js";
 import { entropyFigure } from "./figure.js";
 import { comparable, mostChanged, mostUnsure, pairsOf } from "./pairs.js";
 import { stepLine, topFive } from "./top-five.js";
@@ -17,8 +20,8 @@ import { stepLine, topFive } from "./top-five.js";
 /** @import { Abilities } from "../abilities.js" */
 /** @import { Pair } from "./pairs.js" */
 
-const SHARE_OF_THE_SCREEN = 0.55;
-const LOWEST_PX = 140;
+const SHARE_OF_THE_SCREEN = 0.42;
+const LOWEST_PX = 135;
 
 /**
  * @param {Store} store
@@ -33,15 +36,23 @@ export function mountEntropy(store, can) {
   itselfSwitch.addEventListener("change", () => store.set({ entropyItself: itselfSwitch.checked }));
   mountWalking(store, plot);
   store.watch(
-    ({ shown, entropyItself, lesson }) => ({ result: shown.result, entropyItself, lesson }),
-    ({ result, entropyItself, lesson }) => {
+    (state) => ({
+      result: state.shown.result,
+      lane: laneOnShow(state),
+      entropyItself: state.entropyItself,
+      lesson: state.lesson,
+    }),
+    ({ result, lane, entropyItself, lesson }) => {
       const share = lesson ? 1 : SHARE_OF_THE_SCREEN;
+      const drift = result.drift ?? result.agreement?.kl;
+      const resting = result.standard ? [] : [noAnswers];
       itselfSwitch.checked = entropyItself;
       say("entropy-says", result.standard ? entropyKey(result, entropyItself) : "");
+      byId("drift").replaceChildren(...(drift === undefined ? resting : driftScale(drift)));
       plot.draw((width) => {
         const height = Math.max(LOWEST_PX, share * tallestChart());
         return result.standard
-          ? entropyFigure(pairsOf(result), { width, height }, entropyItself)
+          ? entropyFigure(pairsOf(result, lane), { width, height }, entropyItself)
           : null;
       });
     },
@@ -55,15 +66,26 @@ export function mountEntropy(store, can) {
     ({ result, pointedStep, entropyItself }) => {
       const pointed = comparable(result, pointedStep);
       const at = pointed ?? notableStep(result, entropyItself);
-      const resting = result.standard ? driftLine(result) : noAnswers;
-      say("step", at && (pointed || entropyItself) ? stepLine(result, at) : resting);
+      say("step", at && (pointed || entropyItself) ? stepLine(result, at) : "");
       byId("top-five").replaceChildren(...(at ? topFive(result, at) : []));
     },
   );
   store.watch(
-    (state) => ({ index: pointedColumn(state) }),
-    ({ index }) => plot.highlight(index === null ? [] : [columnOf(index)]),
+    (state) => ({ index: pointedColumn(state), written: momentOf(state)?.written }),
+    ({ index, written }) => {
+      const unwritten = written === undefined ? [] : [veil({ x0: written + 0.5, x1: FAR })];
+      plot.highlight([...unwritten, ...(index === null ? [] : [columnOf(index)])]);
+    },
   );
+}
+
+/**
+ * The bars follow the original answer, unless a token that only the folded one has is pointed at.
+ * @param {State} state
+ */
+function laneOnShow({ shown: { result }, pointedStep, replay }) {
+  const lane = (replay ? pointedStep : comparable(result, pointedStep))?.lane;
+  return lane && result.answer_attention ? lane : "standard";
 }
 
 /**
@@ -73,10 +95,11 @@ export function mountEntropy(store, can) {
 function mountWalking(store, plot) {
   /** @param {number} wanted */
   const point = (wanted) => {
-    const last = pairsOf(store.state.shown.result).length - 1;
+    const lane = laneOnShow(store.state);
+    const last = pairsOf(store.state.shown.result, lane).length - 1;
     const index = Math.max(0, Math.min(last, wanted));
     if (last < 0 || index === pointedColumn(store.state)) return;
-    store.set({ pointedStep: { lane: "standard", index } });
+    store.set({ pointedStep: { lane, index } });
   };
   plot.onPoint(({ x }) => point(Math.round(x) - 1));
   plot.onKeys({
@@ -87,16 +110,12 @@ function mountWalking(store, plot) {
   });
 }
 
-/** @param {Result} result */
-function driftLine({ agreement, drift = agreement?.kl }) {
-  if (drift === undefined) return "";
-  return `Drift, how far folding moved the model's chances: ${inBits(drift)}.`;
-}
-
 /** @param {State} state */
-function pointedColumn({ shown, pointedStep }) {
-  const at = comparable(shown.result, pointedStep);
-  return at?.lane === "standard" ? at.index : null;
+function pointedColumn(state) {
+  const place = stepOnShow(state);
+  if (place?.lane === laneOnShow(state)) return place.index;
+  const shared = comparable(state.shown.result, place);
+  return shared?.lane === "standard" ? shared.index : null;
 }
 
 /**
@@ -128,13 +147,14 @@ export function entropyKey(result, entropyItself) {
   const bits = "Entropy is in bits: 0 is certain, and 1 is like a coin toss.";
   if (entropyItself) {
     const name = pieceName(result.standard.steps, mostUnsure(pairsOf(result)));
-    return `${bits} Each bar is one token of the answer from tokens. The tallest is at ${name}.`;
+    return `${bits} Each bar is one token of the original answer. The tallest is at ${name}.`;
   }
   return sentences(
     bits,
-    "To compare fairly, the model has the groups but is fed the answer from tokens",
+    "To compare fairly, the folded model is fed the original answer",
     "(teacher forcing).",
     finding(pairsOf(result)),
+    DRIFT_KEY,
   );
 }
 

@@ -34,12 +34,12 @@ export function entropyFigure(pairs, { width, height }, itself) {
   /** @type {Data[]} */
   const data = [
     {
-      ...{ name: itself ? "from tokens" : "entropy_diff", type: "bar", x, y },
+      ...{ name: itself ? "original" : "entropy_diff", type: "bar", x, y },
       marker: { color: y.map((bits) => (bits > 0 && !itself ? up : down)) },
     },
-    { name: "from groups", mode: "markers", x, y: fromGroups, marker: { color: up, size: 7 } },
+    { name: "folded", mode: "markers", x, y: fromGroups, marker: { color: up, size: 7 } },
   ];
-  const text = `<span style="color:${up}">▲ less sure</span>  <span style="color:${down}">▼ surer</span>  from groups`;
+  const text = `<span style="color:${up}">▲ less sure</span>  <span style="color:${down}">▼ surer</span>  when folded`;
   /** @type {Partial<Annotations>} */
   const key = {
     text,

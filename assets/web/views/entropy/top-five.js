@@ -2,15 +2,13 @@
 
 import { bar, el } from "../../lib/dom.js";
 import { pieceName } from "../../lib/pieces.js";
-import { partingStep } from "../../lib/result.js";
 import { spelled } from "../../lib/whitespace.js";
-import { percent, sentences } from "../../lib/wording.js";
+import { ANSWER_NAMES, percent } from "../../lib/wording.js";
+import { pairsOf } from "./pairs.js";
 
-/** @import { AnswerName, Option, Result, Step } from "../../lib/result-types.js" */
+/** @import { Place } from "../../lib/attended.js" */
+/** @import { Option, Result, Step } from "../../lib/result-types.js" */
 
-/** @typedef {{lane: AnswerName, index: number}} Place */
-
-const PARTED = "The answers have parted by now, so there is no standard step to compare it with.";
 const BYTES = "A choice such as \\xe5 is a byte token: a part of a character.";
 
 /**
@@ -20,11 +18,10 @@ const BYTES = "A choice such as \\xe5 is a byte token: a part of a character.";
 export function stepLine(result, { lane, index }) {
   const steps = result[lane]?.steps ?? [];
   if (!steps[index]) return "";
-  const start = `Token ${index + 1}, ${pieceName(steps, index)}: ${bits(steps[index])}`;
-  if (lane === "grouped") return sentences(`${start}.`, partingStep(result) !== null && PARTED);
-  const following = result.following?.steps[index];
-  if (!following) return `${start}.`;
-  return `${start} from tokens, ${bits(following)} from groups.`;
+  const name = `Token ${index + 1}, ${pieceName(steps, index)}`;
+  const pair = pairsOf(result, lane)[index];
+  if (!pair) return `${name}: ${bits(steps[index])}.`;
+  return `${name}: ${bits(pair.before)}; folded, ${bits(pair.after)}.`;
 }
 
 /**
@@ -34,9 +31,9 @@ export function stepLine(result, { lane, index }) {
 export function topFive(result, { lane, index }) {
   const step = result[lane]?.steps[index];
   if (!step) return [];
-  const columns = [column(lane === "standard" ? "From tokens" : "From groups", step)];
+  const columns = [column(ANSWER_NAMES[lane], step)];
   const following = lane === "standard" && result.following?.steps[index];
-  if (following) columns.push(column("From groups", following));
+  if (following) columns.push(column(ANSWER_NAMES.grouped, following));
   const options = [...step.top, ...(following ? following.top : [])];
   const hasBytes = options.some(({ text }) => /\\x[\da-f]{2}/.test(text));
   const table = el("div", { class: "wf-pair" }, columns);

@@ -5,15 +5,16 @@ import { coveredCount, hasGroupsPerHead, isFinished, uncoveredCount } from "../.
 import { count, sentences, shorten } from "../../lib/wording.js";
 import { blameOnShow, blameSentence } from "../why/blame.js";
 import { groupName } from "./chips.js";
+import { glowKey, glowOf } from "./glow.js";
 
 /** @import { State } from "../../lib/state.js" */
 
 const LONGEST_NAME = 90;
-export const UNCOVERED_KEY = "The framed question is not folded.";
+const UNCOVERED_KEY = "The framed question is not folded.";
 
 /** @param {State} state */
 export function groupsLead({ shown: { result } }) {
-  if (hasGroupsPerHead(result)) return "made by each head";
+  if (hasGroupsPerHead(result)) return "green is what it keeps";
   return result.model.merge === "drop" ? "struck tokens are left out" : "each box is read as one";
 }
 
@@ -31,18 +32,20 @@ export function groupsTitle(state) {
 
 /** @param {State} state */
 export function groupsKey(state) {
-  const { model, tokens } = state.shown.result;
+  const { result } = state.shown;
+  const { model, tokens, cache } = result;
   const explanation = blameOnShow(state);
-  const merged = hasGroupsPerHead(state.shown.result)
-    ? "The model read every token. This head then kept one slot in its cache for each box."
+  const merged = hasGroupsPerHead(result)
+    ? "The model read every token. The head on show then kept one slot in its cache for each box, and one for each token outside a box."
     : "The model reads the tokens in a coloured box as one.";
   return sentences(
     model.merge === "drop" ? "The tokens that are struck out are dropped." : merged,
-    uncoveredCount(state.shown.result) > 0 && UNCOVERED_KEY,
+    cache ? glowKey(glowOf(result, cache)) : null,
+    uncoveredCount(result) > 0 && UNCOVERED_KEY,
     explanation &&
       "The stronger the orange, the more drift goes when that group is split; blue means that splitting it adds drift.",
     Boolean(explanation?.mend) && "A dashed edge marks what the mend splits.",
-    "A dot · is a space.",
+    !cache && "A dot · is a space.",
     tokens.some((token) => !token.text) &&
       "A ring ◦ is a byte token: the model has no token for the character after it, and spells it in up to four pieces.",
   );
@@ -60,7 +63,11 @@ export function reasonLine(state, editable) {
     const most = count(Number(request.settings.max_group), "token");
     return `A group holds ${most} at most. Raise “Largest group” under More settings.`;
   }
-  if (!group && hasGroupsPerHead(result)) return "";
+  if (!group && hasGroupsPerHead(result)) {
+    const fate =
+      result.model.merge === "drop" ? "Struck: what is dropped by" : "Boxes: the groups of";
+    return `${fate} one head, or reader (${headName(layerOnShow(state))}).`;
+  }
   if (!group) {
     const hint = editable ? "Press a group to look inside, or a gap to merge or split." : "";
     return sentences(`${groupsTitle(state)}.`, hint);

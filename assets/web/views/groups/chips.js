@@ -10,6 +10,7 @@ import { linesOf } from "./lines.js";
 
 /** @import { Direction } from "../../lib/direction.js" */
 /** @import { Group, Token } from "../../lib/result-types.js" */
+/** @import { Glow } from "./glow.js" */
 /** @import { Box } from "./lines.js" */
 
 /**
@@ -20,6 +21,7 @@ import { linesOf } from "./lines.js";
  * @property {Direction} direction
  * @property {boolean} withTemplate
  * @property {boolean} editable
+ * @property {Glow} [glow] if each head has its own groups, which are then drawn as flowing text
  */
 
 /** @param {Chips} chips */
@@ -53,10 +55,10 @@ export function groupName(group, tokens) {
  * @param {Box} box
  */
 function chip(chips, { group, index, hue }) {
-  const parts = group.tokens.flatMap((place, i) => {
-    const { text, role } = chips.tokens[place];
-    const content = role === "memory" ? text : visible(text);
-    const token = el("span", { class: text ? "wf-token" : "wf-token wf-part" }, content);
+  const isShown = (/** @type {number} */ place) =>
+    chips.withTemplate || chips.tokens[place].role === "user";
+  const parts = group.tokens.filter(isShown).flatMap((place, i) => {
+    const token = tokenNode(chips, place);
     return i > 0 ? [gap(chips, place, "Split"), token] : [token];
   });
   const attributes = {
@@ -72,6 +74,23 @@ function chip(chips, { group, index, hue }) {
   node.classList.toggle("wf-template", !isTyped(group, chips.tokens));
   node.classList.toggle("wf-uncovered", group.tokens[0] >= chips.covered);
   return node;
+}
+
+/**
+ * @param {Chips} chips
+ * @param {number} place
+ */
+function tokenNode({ tokens, glow }, place) {
+  const { text, role } = tokens[place];
+  const keepers = glow?.keepers[place];
+  const attributes = {
+    class: text ? "wf-token" : "wf-token wf-part",
+    "data-place": place,
+    style: keepers !== undefined && `--glow: ${100 * (glow?.strengths[place] ?? 0)}%`,
+    title: keepers !== undefined && `${keepers} of ${glow?.heads} key-value heads keep this whole`,
+  };
+  const content = role === "memory" ? text : visible(text, { prose: glow !== undefined });
+  return el("span", attributes, content);
 }
 
 /**

@@ -1,7 +1,7 @@
 // The colour-coded groups, and the gaps that can be clicked to merge or split.
 
 import { directionOf } from "../../lib/direction.js";
-import { byId, byIdAs, el, markOnly, onClick, say } from "../../lib/dom.js";
+import { byId, byIdAs, el, markOnly, onClick, revealIn, say } from "../../lib/dom.js";
 import { groupsOnShow } from "../../lib/heads.js";
 import {
   coveredCount,
@@ -14,6 +14,8 @@ import { roving } from "../../lib/roving.js";
 import { blameOnShow, tintsOf } from "../why/blame.js";
 import { groupsKey, groupsLead, reasonLine } from "./captions.js";
 import { chipNodes } from "./chips.js";
+import { glowOf, greenestPlace } from "./glow.js";
+import { mountLighting } from "./lighting.js";
 
 /** @import { Explanation } from "../../lib/result-types.js" */
 /** @import { State } from "../../lib/state.js" */
@@ -73,14 +75,25 @@ export function mountGroups(store, can) {
       direction: directionOf(typedText(state.shown.result)) ?? "ltr",
       withTemplate: state.templateInGroups || isShownWhole(state.shown.result),
       editable: isEditable(state),
+      cache: state.shown.result.cache,
     }),
-    (chips) => {
+    ({ cache, ...chips }) => {
       templateSwitch.checked = chips.withTemplate;
       byId("template-switch").hidden =
         !surroundings(chips.tokens) || isShownWhole(store.state.shown.result);
-      drawChips(box, chips);
+      drawChips(box, { ...chips, glow: cache && glowOf(store.state.shown.result, cache) });
     },
   );
+  // A long text opens on what its heads hold on to.
+  store.watch(
+    ({ shown }) => ({ cache: shown.result.cache }),
+    ({ cache }) => {
+      if (!cache) return;
+      const place = greenestPlace(glowOf(store.state.shown.result, cache));
+      revealIn(box, box.querySelector(`[data-place="${place}"]`));
+    },
+  );
+  mountLighting(store);
   store.watch(
     (state) => ({
       groups: groupsOnShow(state),
@@ -131,6 +144,7 @@ export function mountGroups(store, can) {
 function drawChips(box, chips) {
   const focusedCut = document.activeElement?.getAttribute("data-cut");
   box.dir = chips.direction;
+  box.classList.toggle("wf-prose", chips.glow !== undefined);
   box.replaceChildren(chipNodes(chips));
   box.querySelector("[tabindex]")?.setAttribute("tabindex", "0");
   const again = focusedCut && box.querySelector(`[data-cut="${focusedCut}"]`);

@@ -1,15 +1,10 @@
-// The map of layers and heads, and the prompt shaded by the heads that keep each token.
+// The map of layers and heads.
 
-import { directionOf } from "../../lib/direction.js";
 import { axis, baseLayout } from "../../lib/figure.js";
-import { coarseMaps, keepersOf } from "../../lib/heads.js";
+import { coarseMaps } from "../../lib/heads.js";
 import { range } from "../../lib/range.js";
-import { coveredCount, isShownWhole, uncoveredCount } from "../../lib/result.js";
-import { FLOWING, boxesPicture } from "../../lib/svg.js";
+import { coveredCount } from "../../lib/result.js";
 import { colour } from "../../lib/theme.js";
-import { spelled } from "../../lib/whitespace.js";
-import { sentences } from "../../lib/wording.js";
-import { UNCOVERED_KEY } from "../groups/captions.js";
 
 /** @import { Data } from "plotly.js" */
 /** @import { Figure } from "../../lib/figure.js" */
@@ -20,11 +15,11 @@ import { UNCOVERED_KEY } from "../groups/captions.js";
 const MARGIN = { l: 38, r: 2, t: 2, b: 34 };
 const ROOM_FOR_THE_KEY_PX = 64;
 const LARGEST_CELL_PX = 44;
-// Some heads keep nearly every token, and a linear scale would tint them all alike.
-const SHARPENING = 2;
+// Enough for a fingertip.
+const TALLEST_SHARE_PX = 26;
 
 /**
- * Layers run across, unless that would leave too little room for pictures of attention.
+ * Layers run across, unless that would leave too little room for pictures, or for a finger.
  * @param {Result} result
  * @param {boolean} isWide
  * @returns {Grid | null}
@@ -32,7 +27,7 @@ const SHARPENING = 2;
 export function gridOf({ cache, overview }, isWide) {
   const byLayer = cache?.groups ?? overview?.maps;
   if (!byLayer) return null;
-  const layersAcross = isWide || cache !== undefined;
+  const layersAcross = isWide || (cache !== undefined && !matchMedia("(pointer: coarse)").matches);
   return { layers: byLayer.length, heads: byLayer[0].length, layersAcross };
 }
 
@@ -61,6 +56,7 @@ export function headsFigure(result, grid, chosen, width) {
   const [across, down] = grid.layersAcross ? sides : sides.toReversed();
   const margin = { ...MARGIN, r: cache ? ROOM_FOR_THE_KEY_PX : MARGIN.r };
   const cell = Math.min(LARGEST_CELL_PX, (width - margin.l - margin.r) / across.count);
+  const rowHeight = cache ? Math.min(cell, TALLEST_SHARE_PX) : cell;
   /** @param {typeof across} side */
   const numbered = ({ text, count }) => ({
     title: { text, standoff: 2, font: { size: 12 } },
@@ -69,7 +65,7 @@ export function headsFigure(result, grid, chosen, width) {
     ticks: /** @type {const} */ (""),
     automargin: false,
   });
-  const cells = cache ? [shares(cache, coveredCount(result))] : [];
+  const cells = cache ? [shares(cache, grid, coveredCount(result))] : [];
   if (!cache && overview) cells.push(pictures(overview, grid, tokens.length));
   const at = cellOf(grid, chosen);
   /** @type {Data} */
@@ -82,7 +78,7 @@ export function headsFigure(result, grid, chosen, width) {
   return {
     data: [...cells, frame],
     layout: baseLayout({
-      height: Math.max(cell * down.count, cache ? 64 : 0) + margin.t + margin.b,
+      height: Math.max(rowHeight * down.count, cache ? 64 : 0) + margin.t + margin.b,
       margin: grid.layersAcross ? margin : { ...margin, t: margin.b, b: margin.t },
       showlegend: false,
       hovermode: false,
@@ -99,13 +95,15 @@ export function headsFigure(result, grid, chosen, width) {
 
 /**
  * @param {FoldedCache} cache
+ * @param {Grid} grid
  * @param {number} covered how many tokens its groups hold
  * @returns {Data}
  */
-function shares({ groups }, covered) {
+function shares({ groups }, { layersAcross }, covered) {
+  const byLayer = groups.map((heads) => heads.map((sizes) => sizes.length / covered));
   return {
     type: "heatmap",
-    z: groups[0].map((_, head) => groups.map((heads) => heads[head].length / covered)),
+    z: layersAcross ? byLayer[0].map((_, head) => byLayer.map((heads) => heads[head])) : byLayer,
     zmin: 0,
     zmax: 1,
     xgap: 1,
@@ -121,7 +119,6 @@ function shares({ groups }, covered) {
       ypad: 6,
       tickvals: [0, 1],
       ticktext: ["none", "all kept"],
-
       outlinewidth: 0,
     },
   };
@@ -160,50 +157,4 @@ function pictures(overview, { layers, heads, layersAcross }, tokens) {
       [1, colour("heat-2")],
     ],
   };
-}
-
-/**
- * The tokens on show. Most heads keep the first and a few of the last, so those don't set the scale.
- * @param {Result} result
- * @param {FoldedCache} cache
- * @param {boolean} withTemplate
- */
-export function shadingOf(result, cache, withTemplate) {
-  const [keepers, heads] = [keepersOf(cache, result), cache.groups.flat().length];
-  const most = Math.max(
-    1,
-    keepers.toSorted((a, b) => b - a)[Math.floor(Math.sqrt(keepers.length) * 0.6)],
-  );
-  const showsAll = withTemplate || isShownWhole(result);
-  const shaded = result.tokens
-    .map(({ text, role }, place) => ({
-      ...{ text, role, label: spelled(text, { spaces: false }), keepers: keepers[place] },
-      isCovered: place < keepers.length,
-      strength: Math.min(1, (keepers[place] ?? 0) / most) ** SHARPENING,
-    }))
-    .filter(({ role }) => showsAll || role === "user");
-  const key = sentences(
-    `A head is one of the model's ${heads} readers.`,
-    `The greener a token, the more heads keep it whole (greenest: ${most} or more).`,
-    uncoveredCount(result) > 0 && UNCOVERED_KEY,
-  );
-  return { shaded, heads, key };
-}
-
-/**
- * @param {ReturnType<typeof shadingOf>} shading
- * @param {number} width
- */
-export function keptPicture({ shaded }, width) {
-  const boxes = shaded.map(({ text, label, isCovered, strength }) => ({
-    text,
-    labels: [label],
-    look: {
-      fill: colour("kept"),
-      "fill-opacity": strength,
-      stroke: isCovered ? "none" : colour("ink"),
-    },
-  }));
-  const direction = directionOf(shaded.map(({ text }) => text).join("")) ?? "ltr";
-  return boxesPicture([boxes], direction, width, FLOWING);
 }

@@ -1,19 +1,18 @@
 // Every head at a glance: how much of the prompt it kept, or where it looks.
 
-import { byId, byIdAs, el, say } from "../../lib/dom.js";
+import { byId, byIdAs, say } from "../../lib/dom.js";
 import { layerOnShow } from "../../lib/heads.js";
 import { OWN_LAYER, sameLayer } from "../../lib/look.js";
 import { Plot } from "../../lib/plot.js";
 import { hasGroupsPerHead } from "../../lib/result.js";
+import { count, sentences } from "../../lib/wording.js";
 import { groupsTitle } from "../groups/captions.js";
-import { cellOf, gridOf, headsFigure, shadingOf } from "./figure.js";
+import { cellOf, gridOf, headsFigure } from "./figure.js";
 
 /** @import { LayerChoice, Result } from "../../lib/result-types.js" */
 /** @import { State } from "../../lib/state.js" */
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Abilities } from "../abilities.js" */
-
-const TOKENS_IN_A_STRETCH = 12;
 
 /**
  * @param {Store} store
@@ -32,9 +31,15 @@ export function chooseLayer(store, layer) {
 
 /** @param {Result} result */
 export function headsKey(result) {
-  return hasGroupsPerHead(result)
-    ? "Each cell is a head: the darker, the more it kept."
-    : "Each triangle is the heatmap of one head, one of the model's many readers, on its own scale and without the first token.";
+  const { heads, kv_heads: shared } = result.model;
+  const sharing =
+    heads && shared && heads > shared
+      ? `A layer's ${heads} query heads share ${count(shared, "key-value head")}, which hold the cache.`
+      : null;
+  const cells = hasGroupsPerHead(result)
+    ? "Each cell is a key-value head: the darker, the more it kept."
+    : "Each triangle is the heatmap of one query head, on its own scale and without the first token.";
+  return sentences(cells, sharing);
 }
 
 /**
@@ -43,9 +48,7 @@ export function headsKey(result) {
  */
 export function mountHeads(store, can) {
   const [panel, plot] = [byIdAs("heads", HTMLDetailsElement), new Plot("heads")];
-  panel.addEventListener("toggle", () => {
-    if (!hasGroupsPerHead(store.state.shown.result)) store.set({ everyHead: panel.open });
-  });
+  panel.addEventListener("toggle", () => store.set({ everyHead: panel.open }));
   mountChoosing(store, plot);
   store.watch(
     ({ shown: { result }, layer, everyHead }) => ({
@@ -58,7 +61,7 @@ export function mountHeads(store, can) {
       const { result } = store.state.shown;
       const [grid, chosen] = [gridOf(result, false), layerOnShow(store.state)];
       panel.hidden = !cache && !overview && !can.run;
-      panel.open = everyHead || cache !== undefined;
+      panel.open = everyHead;
       plot.draw((width) => grid && headsFigure(result, grid, chosen, width));
     },
   );
@@ -66,16 +69,12 @@ export function mountHeads(store, can) {
     (state) => ({ line: lineUnder(state) }),
     ({ line }) => say("heads-says", line),
   );
-  store.watch(
-    ({ shown, templateInGroups }) => ({ cache: shown.result.cache, templateInGroups }),
-    () => drawKept(store.state),
-  );
 }
 
 /** @param {State} state */
 function lineUnder(state) {
   const { result } = state.shown;
-  if (hasGroupsPerHead(result)) return `${groupsTitle(state)}.`;
+  if (hasGroupsPerHead(result)) return `${headsKey(result)} ${groupsTitle(state)}.`;
   if (result.overview) return `${headsKey(result)} Press one to see it large.`;
   return state.work.overview ? "Reading the prompt…" : "That couldn't be computed.";
 }
@@ -98,6 +97,7 @@ function mountChoosing(store, plot) {
     const grid = gridOf(store.state.shown.result, false);
     const at = grid && cellOf(grid, layerOnShow(store.state));
     choose(at ? at.x + right : 0, at ? at.y + down : 0);
+    scrollToChosen(store.state);
   };
   plot.onPoint(({ x, y, pressed }) => pressed && choose(x, y));
   plot.onKeys({
@@ -108,27 +108,14 @@ function mountChoosing(store, plot) {
   });
 }
 
-/** @param {State} state */
-function drawKept({ shown: { result }, templateInGroups }) {
-  const box = byId("kept-text");
-  byId("kept").hidden = !hasGroupsPerHead(result);
-  if (!result.cache) return box.replaceChildren();
-  const { shaded, heads, key } = shadingOf(result, result.cache, templateInGroups);
-  const covered = shaded.filter(({ isCovered }) => isCovered);
-  const spans = covered.map(({ label, keepers, strength }) => {
-    const title = `${keepers} of ${heads} heads keep this whole`;
-    return el("span", { style: `--strength: ${100 * strength}%`, title }, label);
-  });
-  const question = shaded.slice(covered.length).map(({ label }) => label);
-  const framed = question.length ? [el("span", { class: "wf-uncovered" }, question.join(""))] : [];
-  box.replaceChildren(...spans, ...framed);
-  say("kept-key", key);
-  // A long prompt opens on its most kept stretch before the question.
-  const sums = shaded
-    .slice(0, -3 * TOKENS_IN_A_STRETCH)
-    .map((_, i) =>
-      shaded.slice(i, i + TOKENS_IN_A_STRETCH).reduce((sum, one) => sum + one.strength, 0),
-    );
-  const best = spans[sums.indexOf(Math.max(...sums))];
-  box.scrollTop = (best?.offsetTop ?? 0) - box.clientHeight / 3;
+/**
+ * Brings the chosen head's row to the middle of the map's frame.
+ * @param {State} state
+ */
+function scrollToChosen(state) {
+  const grid = gridOf(state.shown.result, false);
+  if (!grid || grid.layersAcross) return;
+  const frame = byId("heads-frame");
+  const share = (layerOnShow(state).layer + 0.5) / grid.layers;
+  frame.scrollTop = share * frame.scrollHeight - frame.clientHeight / 2;
 }

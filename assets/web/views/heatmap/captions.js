@@ -4,13 +4,15 @@ import { headName } from "../../lib/heads.js";
 import { pieceName } from "../../lib/pieces.js";
 import { surroundings } from "../../lib/result.js";
 import { count, exactPercent, sentences } from "../../lib/wording.js";
+import { headsShown } from "../answers/looking.js";
 import { MOST_DOTS, gridOf, inView, knowsEveryDot, sceneOf } from "./scene.js";
 
-/** @import { Relation } from "../../lib/result-types.js" */
+/** @import { AnswerAttention, Relation } from "../../lib/result-types.js" */
 /** @import { State } from "../../lib/state.js" */
 /** @import { Scene } from "./scene.js" */
 
 const MOST_NAMED = 5;
+const NO_PROOF = "Attention is where it looked, not proof of why.";
 
 /** @param {number} weight */
 function share(weight) {
@@ -42,10 +44,21 @@ export function heatmapKey(scene, dots) {
     block > 1 && "and shows its strongest weight.",
     tokens.slice(rows[0], rows[1] + 1).some((token) => !token.text) &&
       "A label with (1/2) is the first of two byte tokens that spell one character.",
-    scene.groups.some((group) => group.tokens.length > 1) && "Orange squares are folded groups.",
+    scene.groups.some((group) => group.tokens.length > 1) && "Orange outlines are folded groups.",
     scene.covered < tokens.length &&
       "The question's rows show where it looks when nothing is folded. The fold never saw them.",
     choiceLine(scene),
+    scene.answerAttention ? answerLine(scene.answerAttention) : null,
+  );
+}
+
+/** @param {AnswerAttention} attention */
+function answerLine(attention) {
+  return sentences(
+    "Below, each row is a token of the answer: blue marks where it looks in the whole prompt, and",
+    "orange where it looks in the folded one.",
+    headsShown(attention),
+    NO_PROOF,
   );
 }
 
@@ -96,7 +109,11 @@ export function cellLine(state) {
     if (failure?.from?.task === "attention") return "That couldn't be computed.";
     const lacks =
       scene.hasGroupsPerHead && !scene.isTheChoosers && "This head's own is not at hand.";
-    return sentences(`In ${headName(scene)}.`, lacks || "Point at a cell to read it.");
+    const { block } = gridOf(scene);
+    const where = `${headName(scene)}${block > 1 ? `, in blocks of ${block} tokens` : ""}`;
+    if (scene.answerAttention)
+      return sentences(`Above: the prompt, in ${where}.`, lacks || NO_PROOF);
+    return sentences(`In ${where}.`, lacks || "Point at a cell to read it.");
   }
   const { weights, block, top, left } = gridOf(scene);
   const row = Math.floor((pointedCell.row - top) / block);

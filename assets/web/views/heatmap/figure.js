@@ -1,10 +1,12 @@
 // The heatmap as a figure. Its axes count tokens, so repeated words never collapse into one row.
 
-import { axis, baseLayout, tickLabel, ticks } from "../../lib/figure.js";
+import { LABEL_PX, axis, baseLayout, tickLabel, ticks } from "../../lib/figure.js";
 import { pieceLabel } from "../../lib/pieces.js";
+import { range } from "../../lib/range.js";
 import { endsOf } from "../../lib/result.js";
 import { colour } from "../../lib/theme.js";
 import { exactPercent, shorten } from "../../lib/wording.js";
+import { answerRowsOf } from "./answer-rows.js";
 import { MOST_DOTS, dotsOf, gridOf, inView } from "./scene.js";
 import { stripOf } from "./strip.js";
 
@@ -18,7 +20,8 @@ import { stripOf } from "./strip.js";
 
 // In pixels.
 const ROOM_FOR_LABELS = 64;
-const [STRIP, STRIP_TITLE] = [78, 20];
+const [STRIP, TITLE_LINE] = [58, 17];
+const SHARE_OF_THE_ANSWER = 0.42;
 const SMALLEST_DOT = 3;
 const LARGEST_DOT = 9;
 const SMALLEST_CELL_WITH_BORDERS = 6;
@@ -50,8 +53,13 @@ export function heatmapFigure(scene, room) {
   const { rows, columns } = inView(scene);
   const [x, y] = [edgesOf(columns), edgesOf(rows)];
   const across = room.width - 2 * ROOM_FOR_LABELS;
-  const strip = stripOf(scene, across);
-  const below = ROOM_FOR_LABELS + (strip ? STRIP : 0);
+  // Below the cells stand either an answer's rows or the scores that chose the groups.
+  const rowsHeight = SHARE_OF_THE_ANSWER * (room.height - ROOM_FOR_LABELS);
+  const answerRows = answerRowsOf(scene, rowsHeight);
+  const strip = answerRows ?? stripOf(scene, across);
+  const stripHeight = answerRows ? rowsHeight : STRIP;
+  const withTitle = strip ? stripHeight + (answerRows ? 1 : 2) * TITLE_LINE + 4 : 0;
+  const below = ROOM_FOR_LABELS + withTitle;
   const down = Math.min(room.height - below, room.width - ROOM_FOR_LABELS);
   const cellSize = Math.min(across, down) / (y.high - y.low);
   /** @param {number} place */
@@ -62,15 +70,16 @@ export function heatmapFigure(scene, room) {
   /** @type {(span: Span, length: number) => Partial<LayoutAxis>} */
   const tokenAxis = ([first, last], length) =>
     axis({ ...ticks(first, last, length, label), zeroline: false, fixedrange: false });
-  const stripTop = strip ? (STRIP - STRIP_TITLE) / (down + STRIP) : 0;
+  const stripTop = stripHeight / (down + withTitle);
   // The future's half is blank, and so has room for the key.
   const inBlank = gridOf(scene).masked && !scene.zoom;
   return {
     data: [
       cells(scene),
+      ...blankFuture(scene),
       ...outlines(scene, cellSize),
       ...endOfFold(scene),
-      ...choosingCells(scene, cellSize),
+      ...(answerRows ? [] : choosingCells(scene, cellSize)),
       ...(strip?.data ?? []),
       dots(scene, cellSize),
     ],
@@ -99,14 +108,37 @@ export function heatmapFigure(scene, room) {
       yaxis: {
         ...tokenAxis(rows, down),
         range: [y.high, y.low],
-        domain: [strip ? STRIP / (down + STRIP) : 0, 1],
+        domain: [withTitle / (down + withTitle), 1],
       },
       ...(strip && {
         yaxis2: { ...strip.axis, domain: [0, stripTop] },
-        annotations: [{ ...strip.title, y: stripTop }],
+        annotations: [
+          {
+            ...{ text: strip.title, align: "left", showarrow: false, borderpad: 0 },
+            ...{ x: 1, y: stripTop, xref: "paper", yref: "paper" },
+            ...{ xanchor: "right", yanchor: "bottom" },
+          },
+        ],
       }),
     }),
   };
+}
+
+/**
+ * A block on the diagonal reaches into the future, which is covered again token by token.
+ * @param {Scene} scene
+ * @returns {Data[]}
+ */
+function blankFuture(scene) {
+  const { masked, block } = gridOf(scene);
+  if (!masked || block === 1) return [];
+  const { rows, columns } = inView(scene);
+  const stairs = range(rows[0], rows[1] + 1);
+  const right = Math.max(columns[1], rows[1]) + 0.5;
+  const x = [...stairs.flatMap((row) => [row + 0.5, row + 0.5]), right, right];
+  const y = [...stairs.flatMap((row) => [row - 0.5, row + 0.5]), rows[1] + 0.5, rows[0] - 0.5];
+  const look = { fillcolor: colour("card"), showlegend: false };
+  return [{ name: "the future", mode: "none", fill: "toself", x, y, ...look }];
 }
 
 /**
@@ -193,9 +225,10 @@ function cells(scene) {
       [1, colour("heat-2")],
     ],
     colorbar: {
+      title: { text: "Attention", side: "right", font: { size: LABEL_PX } },
       thickness: 6,
-      len: 0.5,
-      y: 0.75,
+      len: 0.4,
+      y: 0.8,
       xpad: 2,
       nticks: 3,
       tickformat: ".0%",
@@ -205,7 +238,8 @@ function cells(scene) {
 }
 
 /**
- * A thin line between all groups where there is room, and a square around each folded one.
+ * A thin line between all groups where there is room, and an outline around each folded one.
+ * Neither enters the blank half, where the key stands.
  * @param {Scene} scene
  * @param {number} cellSize
  */
@@ -213,15 +247,19 @@ function outlines(scene, cellSize) {
   const { rows, columns } = inView(scene);
   const [first, last] = [Math.min(rows[0], columns[0]), Math.max(rows[1], columns[1])];
   const extents = scene.groups.map(extentOf).filter(({ low, high }) => high > first && low < last);
-  const across = [first - 0.5, last + 0.5];
+  const { masked } = gridOf(scene);
+  const [start, end] = [first - 0.5, last + 0.5];
   const bordered = cellSize < SMALLEST_CELL_WITH_BORDERS ? [] : extents;
   const borders = bordered.flatMap(({ low }) => [
-    { x: [low, low], y: across },
-    { x: across, y: [low, low] },
+    { x: [low, low], y: [masked ? low : start, end] },
+    { x: [start, masked ? low : end], y: [low, low] },
   ]);
   const squares = extents
     .filter(({ low, high }) => high - low > 1)
-    .map(({ low, high }) => ({ x: [low, high, high, low, low], y: [low, low, high, high, low] }));
+    .map(({ low, high }) => {
+      const [topRight, rightTop] = masked ? [low + 1, high - 1] : [high, low];
+      return { x: [low, topRight, high, high, low, low], y: [low, low, rightTop, high, high, low] };
+    });
   const thickness = cellSize < SMALLEST_CELL_WITH_THICK_SQUARES ? 1 : 2;
   return [
     { ...lines("borders", borders, { color: colour("card"), width: 1 }), showlegend: false },

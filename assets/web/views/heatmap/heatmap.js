@@ -1,13 +1,15 @@
 // The attention heatmap and its tools.
 
+import { stepOnShow } from "../../lib/attended.js";
 import { button, byId, byIdAs, el, say } from "../../lib/dom.js";
 import { tallestChart } from "../../lib/figure.js";
 import { groupsOnShow, layerOnShow } from "../../lib/heads.js";
-import { Plot } from "../../lib/plot.js";
+import { FAR, Plot, veil } from "../../lib/plot.js";
 import { range } from "../../lib/range.js";
 import { hasGroupsPerHead, surroundings } from "../../lib/result.js";
 import { exactPercent } from "../../lib/wording.js";
 import { chooseLayer } from "../heads/heads.js";
+import { momentOf } from "../replay/frames.js";
 import { cellLine, heatmapKey, strongest } from "./captions.js";
 import { edgesOf, extentOf, heatmapFigure } from "./figure.js";
 import { dotsOf, inView, sceneOf } from "./scene.js";
@@ -31,7 +33,9 @@ export function mountHeatmap(store, can) {
   const plot = new Plot("heatmap", (drawn) => followDragging(store, drawn));
   const slider = byIdAs("dots", HTMLInputElement);
   const hideTemplate = byIdAs("hide-template", HTMLInputElement);
+  const showScores = byIdAs("show-scores", HTMLInputElement);
 
+  showScores.addEventListener("input", () => store.set({ scoresInHeatmap: showScores.checked }));
   slider.addEventListener("input", () => store.set({ dotsAbove: slider.valueAsNumber }));
   slider.addEventListener("change", () => can.settleThreshold?.());
   hideTemplate.addEventListener("input", () => {
@@ -54,7 +58,7 @@ export function mountHeatmap(store, can) {
     byId("unzoom").hidden = !scene.zoom;
     say("dots-value", exactPercent(scene.threshold));
     say("heatmap-says", heatmapKey(scene, dots));
-    say("chosen-by", scene.chosenBy ?? "");
+    say("chosen-by", scene.answerAttention ? "" : (scene.chosenBy ?? ""));
     const rows = strongest(scene, dots).map(({ row, column, text }) =>
       button(text, () => {
         store.set({ pointedCell: { row, column, marked: true }, pointedGroup: null });
@@ -66,6 +70,13 @@ export function mountHeatmap(store, can) {
     plot.draw((width) => heatmapFigure(scene, { width, height: tallestChart() }));
   });
   store.watch(
+    ({ shown, scoresInHeatmap }) => ({ attention: shown.result.answer_attention, scoresInHeatmap }),
+    ({ attention, scoresInHeatmap }) => {
+      byId("scores-switch").hidden = !attention;
+      showScores.checked = scoresInHeatmap;
+    },
+  );
+  store.watch(
     (state) => ({ line: cellLine(state) }),
     ({ line }) => say("cell", line),
   );
@@ -73,13 +84,34 @@ export function mountHeatmap(store, can) {
     (state) => ({
       group: state.pointedGroup === null ? null : groupsOnShow(state)[state.pointedGroup],
       cell: state.pointedCell?.marked ? state.pointedCell : null,
+      hasRows: sceneOf(state).answerAttention !== undefined,
+      step: stepOnShow(state)?.index,
+      read: momentOf(state)?.read,
+      written: momentOf(state)?.written,
     }),
-    ({ group, cell }) => {
-      if (group) return plot.highlight(cross(extentOf(group), extentOf(group)));
-      if (!cell) return plot.highlight([]);
-      plot.highlight(cross(edgesOf([cell.row, cell.row]), edgesOf([cell.column, cell.column])));
+    ({ group, cell, hasRows, step, read, written }) => {
+      const marks = [];
+      if (read !== undefined) marks.push(veil({ y0: read - 0.5, y1: FAR }));
+      if (hasRows && written !== undefined) {
+        marks.push(veil({ yref: "y2", y0: written - 0.5, y1: FAR }));
+      }
+      if (hasRows && step !== undefined) marks.push(rowOfTheAnswer(step));
+      if (group) marks.push(...cross(extentOf(group), extentOf(group)));
+      else if (cell) {
+        marks.push(...cross(edgesOf([cell.row, cell.row]), edgesOf([cell.column, cell.column])));
+      }
+      plot.highlight(marks);
     },
   );
+}
+
+/**
+ * @param {number} step
+ * @returns {Partial<Shape>}
+ */
+function rowOfTheAnswer(step) {
+  const across = /** @type {const} */ ({ xref: "paper", x0: 0, x1: 1 });
+  return { ...across, yref: "y2", y0: step - 0.7, y1: step + 0.7, fillcolor: "transparent" };
 }
 
 /**
@@ -103,6 +135,7 @@ function mountLayerMenus(store, can) {
     }),
     ({ layers, heads, isPerHead }) => {
       const all = isPerHead ? [] : [el("option", { value: ALL_HEADS }, "all")];
+      say("head-kind", isPerHead ? "Key-value head" : "Query head");
       byId("layer-menus").hidden = !can.run && !isPerHead;
       layerMenu.replaceChildren(...numberedOptions(layers || 1));
       headMenu.replaceChildren(...all, ...numberedOptions(heads));

@@ -1,5 +1,6 @@
 // What the heatmap shows: which attention, which tokens, and which relations get a dot.
 
+import { stepOnShow } from "../../lib/attended.js";
 import { USUAL_THRESHOLD, thresholdOnShow } from "../../lib/derived.js";
 import { foldOf } from "../../lib/folds.js";
 import {
@@ -13,7 +14,7 @@ import { OWN_LAYER, sameLayer } from "../../lib/look.js";
 import { coveredCount, hasGroupsPerHead, surroundings } from "../../lib/result.js";
 
 /** @import { Zoom } from "../../lib/look.js" */
-/** @import { Attention, CloseUp, Relation } from "../../lib/result-types.js" */
+/** @import { Attention, CloseUp, Group, Relation } from "../../lib/result-types.js" */
 /** @import { State } from "../../lib/state.js" */
 
 /** @typedef {ReturnType<typeof sceneOf>} Scene */
@@ -23,6 +24,8 @@ export const MOST_DOTS = 2000;
 const MOST_LISTED = 50_000;
 /** @type {Relation[]} */
 const NONE = [];
+/** @type {Group[]} */
+const NO_GROUPS = [];
 
 /** @param {State} state */
 export function sceneOf(state) {
@@ -37,13 +40,20 @@ export function sceneOf(state) {
   const layerAttention = coarse ? null : state.layerAttention;
   const { layer, head } = coarse ? wanted : (layerAttention ?? OWN_LAYER);
   const isCloser = zoom && closeUp && sameLayer(closeUp, { layer, head }) && covers(closeUp, zoom);
+  // The lesson's heatmap comes before it has spoken of groups or answers.
+  const answerAttention =
+    state.lesson || state.scoresInHeatmap ? undefined : shown.result.answer_attention;
+  const answerLane = stepOnShow(state)?.lane ?? "standard";
   return {
     tokens,
+    answerAttention,
+    answerLane,
+    answerSteps: answerAttention && shown.result[answerLane]?.steps,
     covered: coveredCount(shown.result),
-    groups: groupsOnShow(state),
+    groups: state.lesson ? NO_GROUPS : groupsOnShow(state),
     chosenBy: shown.result.chosen_by,
     choice,
-    scores: state.lesson ? undefined : scoresOnShow(state), // its step comes before any group
+    scores: state.lesson || answerAttention ? undefined : scoresOnShow(state),
     drops: model.merge === "drop",
     // Whether this is the very attention that the groups on show were chosen from.
     isTheChoosers: sameLayer({ layer, head }, hasGroupsPerHead(shown.result) ? wanted : OWN_LAYER),

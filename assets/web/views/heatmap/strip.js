@@ -5,7 +5,7 @@ import { range } from "../../lib/range.js";
 import { colour } from "../../lib/theme.js";
 import { inView } from "./scene.js";
 
-/** @import { Annotations, Data } from "plotly.js" */
+/** @import { Data } from "plotly.js" */
 /** @import { Scene } from "./scene.js" */
 
 /** @typedef {"joined" | "apart" | "full"} Fate */
@@ -72,7 +72,16 @@ export function stripOf(scene, width) {
     const y = own.map(({ score }) => (isLog ? Math.max(floor, score) : score));
     const marker = { color: colour(hue) };
     const x = own.map((each) => each.x);
-    return { name, type: "bar", yaxis: "y2", x, y, width: BAR_SHARE * step, marker };
+    return {
+      name,
+      type: "bar",
+      yaxis: "y2",
+      x,
+      y,
+      width: BAR_SHARE * step,
+      marker,
+      showlegend: false,
+    };
   };
   /** @type {Data} */
   const line = {
@@ -83,19 +92,19 @@ export function stripOf(scene, width) {
     y: [cutoff, cutoff],
     line: { color: colour("ink"), width: 1.5, dash: "dot" },
   };
-  /** @type {Partial<Annotations>} */
-  const title = {
-    text: plotText(step > 1 ? `${measure} (1 bar in ${step})` : measure),
-    ...{ showarrow: false, borderpad: 0 },
-    ...{ x: 0, xref: "paper", yref: "paper", xanchor: "left", yanchor: "bottom" },
-  };
+  const [joinedName, apartName] = drops ? ["dropped", "kept"] : ["joined", "left apart"];
+  /** @type {[Fate, string, string][]} */
+  const fates = [
+    ["joined", joinedName, "up"],
+    ["apart", apartName, "edge-2"],
+    ["full", "group is full", "soft"],
+  ];
+  const key = fates
+    .filter(([fate]) => drawn.some((each) => each.fate === fate))
+    .map(([, name, hue]) => `<span style="color:${colour(hue)}">■ ${name}</span>`);
+  const title = `${plotText(step > 1 ? `${measure} (1 bar in ${step})` : measure)}<br>${key.join(" ")}`;
   return {
-    data: [
-      bars("joined", drops ? "dropped" : "joined", "up"),
-      bars("apart", drops ? "kept" : "left apart", "heat-1"),
-      bars("full", "group is full", "line"),
-      line,
-    ],
+    data: [...fates.map((each) => bars(...each)), line],
     axis: axis({
       type: isLog ? "log" : "linear",
       ...(isLog && { range: [Math.log10(floor) - 0.3, top + 0.1] }),

@@ -17,8 +17,13 @@ const ZOOM_FACTOR = 4;
  * @param {Plot} plot
  */
 export function mountWalking(store, plot) {
-  plot.onPoint(({ x, y, byMouse }) => {
+  plot.onPoint(({ x, y, lowerY, byMouse }) => {
     const scene = sceneOf(store.state);
+    const index = Math.round(lowerY);
+    if (scene.answerSteps?.[index]) {
+      store.set({ pointedStep: { lane: scene.answerLane, index }, pointedCell: null });
+      return;
+    }
     // A bar below the cells stands for its pair's own cell.
     const isOnBar = scene.scores !== undefined && y > inView(scene).rows[1] + 0.5;
     const column = isOnBar && !scene.drops ? Math.floor(x) : Math.round(x);

@@ -23,7 +23,7 @@ const HEADINGS = [
   "Cache smaller by",
   "Drift, bits",
   "First difference",
-  "Answer from groups",
+  "Folded answer",
 ];
 
 /** @param {Store} store */

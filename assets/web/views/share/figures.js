@@ -3,8 +3,8 @@
 import { el } from "../../lib/dom.js";
 import { headName, layerOnShow } from "../../lib/heads.js";
 import { pictureOf } from "../../lib/plot.js";
-import { hasGroupsPerHead, isFinished } from "../../lib/result.js";
-import { inset, slide } from "../../lib/svg.js";
+import { hasGroupsPerHead, isFinished, methodName, modelName } from "../../lib/result.js";
+import { inset, slide, stacked } from "../../lib/svg.js";
 import { expectedLine } from "../../lib/verdicts.js";
 import { sentences } from "../../lib/wording.js";
 import { answersKey } from "../answers/answers.js";
@@ -19,7 +19,8 @@ import { pairsOf } from "../entropy/pairs.js";
 import { groupsKey, groupsTitle } from "../groups/captions.js";
 import { groupName } from "../groups/chips.js";
 import { groupsPicture } from "../groups/figure.js";
-import { gridOf, headsFigure, keptPicture, shadingOf } from "../heads/figure.js";
+import { glowKey, glowOf, greenTints, placesOnShow, tintedPicture } from "../groups/glow.js";
+import { gridOf, headsFigure } from "../heads/figure.js";
 import { headsKey } from "../heads/heads.js";
 import { heatmapKey } from "../heatmap/captions.js";
 import { heatmapFigure } from "../heatmap/figure.js";
@@ -33,6 +34,7 @@ import { headline } from "../status/headline.js";
 import { sweepKey } from "../sweep/captions.js";
 import { sweepFigure } from "../sweep/figure.js";
 import { seriesOf, sweepOf } from "../sweep/series.js";
+import { cardPicture, questionPicture } from "./card.js";
 
 /** @import { Figure } from "../../lib/figure.js" */
 /** @import { Finished } from "../../lib/result-types.js" */
@@ -43,9 +45,11 @@ import { seriesOf, sweepOf } from "../sweep/series.js";
 /** @typedef {(state: State) => (() => Slide) | null} Maker gives null if there is no such figure */
 /** @typedef {(typeof FORMATS)[number]} Format */
 
-export const FORMATS = /** @type {const} */ (["svg", "png"]);
+export const FORMATS = /** @type {const} */ (["png", "svg"]);
 const [WIDTH, HEIGHT] = [960, 400];
 const HEATMAP = { width: WIDTH, height: 660 };
+// These name their own models and folds.
+const OF_SEVERAL_RUNS = ["sweep", "pins"];
 const PNG_SCALE = 2;
 // Browsers refuse a canvas that is much larger.
 const LONGEST_PNG_SIDE = 16_000;
@@ -63,13 +67,16 @@ function ofAnswers(make) {
 
 /** @type {Record<string, Maker>} */
 export const FIGURES = {
+  card: ofAnswers((result) => [headline(result), cardPicture(result, WIDTH), ""]),
   groups: (state) => () => [groupsTitle(state), groupsPicture(state, WIDTH), groupsKey(state)],
   kept: ({ shown: { result }, templateInGroups }) => {
     const { cache } = result;
     if (!cache) return null;
     return () => {
-      const shading = shadingOf(result, cache, templateInGroups);
-      return ["What the heads hold on to", keptPicture(shading, WIDTH), shading.key];
+      const glow = glowOf(result, cache);
+      const places = placesOnShow(result, templateInGroups);
+      const picture = tintedPicture(result, places, greenTints(glow), WIDTH);
+      return ["What the heads hold on to", picture, glowKey(glow)];
     };
   },
   heads: (state) => {
@@ -89,11 +96,12 @@ export const FIGURES = {
   heatmap: (state) => () => {
     const scene = sceneOf(state);
     const key = heatmapKey(scene, dotsOf(scene));
-    return [scene.chosenBy ?? "Attention", heatmapFigure(scene, HEATMAP), key];
+    const title = scene.answerAttention ? null : scene.chosenBy;
+    return [title ?? "Where each token looks", heatmapFigure(scene, HEATMAP), key];
   },
   answers: ofAnswers((result, { tokenColours }) => [
     headline(result),
-    answersPicture(result, tokenColours, WIDTH),
+    stacked([questionPicture(result, WIDTH), answersPicture(result, tokenColours, WIDTH)]),
     sentences(expectedLine(result), answersKey(result), colourKey(result, tokenColours)),
   ]),
   entropy: ofAnswers((result, { entropyItself }) => [
@@ -126,7 +134,12 @@ export const FIGURES = {
 export async function drawFigure(state, name) {
   const [title, body, key] = FIGURES[name](state)?.() ?? ["", null, ""];
   if (!body) throw new Error(`This result has no ${name} figure.`);
-  return slide(title, "node" in body ? body : inset(await pictureOf(body, WIDTH)), key);
+  const { result } = state.shown;
+  const picture = "node" in body ? body : inset(await pictureOf(body, WIDTH));
+  const source = OF_SEVERAL_RUNS.includes(name)
+    ? "Wordfold"
+    : `Wordfold · ${modelName(result.model)} · ${methodName(result)}`;
+  return slide(title, picture, [key, source].filter(Boolean));
 }
 
 /**

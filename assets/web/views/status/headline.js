@@ -1,19 +1,42 @@
 // The one line that says what happened, and the way on from it.
 
 import { answersAreStale, groupsAreStale } from "../../lib/derived.js";
-import { byId, byIdAs, onClick, say } from "../../lib/dom.js";
-import { foldOf } from "../../lib/folds.js";
+import { byId, onClick, say } from "../../lib/dom.js";
+import { foldNamed, foldOf } from "../../lib/folds.js";
 import { documentOf } from "../../lib/request.js";
 import { cacheRatio, isFinished, uncoveredCount } from "../../lib/result.js";
-import { times } from "../../lib/wording.js";
+import { percent, times } from "../../lib/wording.js";
 
 /** @import { Finished, Result } from "../../lib/result-types.js" */
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Abilities } from "../abilities.js" */
 
+const SHARES = new Map([
+  [2, "half"],
+  [3, "a third"],
+  [4, "a quarter"],
+  [5, "a fifth"],
+  [6, "a sixth"],
+  [8, "an eighth"],
+  [10, "a tenth"],
+  [16, "a sixteenth"],
+]);
+// A ratio this close to a whole number, in proportion, takes that number's word.
+const CLOSE = 0.01;
+
 /** @param {Result} result */
 export function headline(result) {
-  return isFinished(result) ? `${saving(result)}, ${cost(result)}` : saving(result);
+  const kept = memoryKept(cacheRatio(result));
+  return isFinished(result) ? `${kept}, and ${outcome(result)}` : kept;
+}
+
+/** @param {number} ratio of the whole cache to the folded one */
+function memoryKept(ratio) {
+  if (ratio === 1) return "It kept all its memory";
+  if (ratio < 1) return `It took ${times(1 / ratio)} the memory`;
+  const isWhole = Math.abs(ratio / Math.round(ratio) - 1) <= CLOSE;
+  const share = (isWhole && SHARES.get(Math.round(ratio))) || percent(Math.min(0.99, 1 / ratio));
+  return `It kept ${share} of its memory`;
 }
 
 /** @param {Result} result */
@@ -24,11 +47,10 @@ export function saving(result) {
 }
 
 /** @param {Finished} result */
-function cost({ agreement, standard, grouped }) {
-  if (agreement.first_divergence === null) return "same answer";
-  if (standard.right && grouped.right) return "still right, in other words";
-  const isLost = standard.right && grouped.right === false;
-  return isLost ? "but the right answer is lost" : "but a different answer";
+function outcome({ agreement, standard, grouped }) {
+  if (standard.right && grouped.right) return "still knows";
+  if (agreement.first_divergence === null) return "gave the same answer";
+  return standard.right && grouped.right === false ? "got it wrong" : "answered differently";
 }
 
 /**
@@ -68,9 +90,11 @@ function leftWhole(result) {
  * @param {Abilities} can
  */
 function foldToOffer(result, can) {
-  if (can.otherFoldAtHand) return can.otherFoldAtHand();
-  const differs = isFinished(result) && result.agreement.first_divergence !== null;
-  return differs || outOfReach(result) ? foldOf(result).offersInstead : null;
+  const { offersInstead: other } = foldOf(result);
+  const differs =
+    isFinished(result) && result.agreement.first_divergence !== null && !result.grouped.right;
+  const isAtHand = other && (can.hasFold?.(other) ?? true);
+  return isAtHand && (differs || outOfReach(result)) ? other : null;
 }
 
 /**
@@ -82,12 +106,6 @@ export function mountHeadline(store, can) {
     const offered = foldToOffer(store.state.shown.result, can);
     if (offered) can.foldInstead?.(offered);
   });
-  onClick("see-saved", () => {
-    const card = byIdAs("saved", HTMLDetailsElement);
-    card.open = true;
-    card.querySelector("summary")?.focus({ preventScroll: true });
-    card.scrollIntoView();
-  });
   store.watch(
     (state) => ({
       result: state.shown.result,
@@ -98,7 +116,7 @@ export function mountHeadline(store, can) {
       say("headline", headline(result));
       byId("headline").classList.toggle("wf-stale", isStale);
       say("reach", outOfReach(result) || leftWhole(result));
-      if (offered) say("fold-instead", `Fold the ${offered} instead`);
+      if (offered) say("fold-instead", `Fold ${foldNamed(offered).when} instead`);
       byId("fold-instead").hidden = !can.foldInstead || !offered || isStale;
     },
   );

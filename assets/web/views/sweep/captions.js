@@ -94,7 +94,9 @@ function ofTheQuestions(sweep) {
     .filter((each) => sampleOf(each) !== sample)
     .map((each) => `for the ${foldEvaluated(each).name} fold on ${sampleOf(each)}`);
   return sentences(
-    view === "kept" ? "Of the answers that are right from tokens, those still right." : DRIFT,
+    view === "kept"
+      ? "Of the original answers that are right, those still right when folded."
+      : DRIFT,
     `Measured on ${[sample, ...exceptions].join(", and ")},`,
     "each about a passage (English XQuAD).",
     view === "kept" && "A question is left out where either answer can't be judged.",
