@@ -128,17 +128,18 @@ def _dot_product(example: Example) -> Question:
         )
     high, low = sorted(worked, key=lambda each: -each["score"])
     gap = round(high["score"], 1) - round(low["score"], 1)
+    in_proportion = high["score"] / low["score"]
     return {
         "product": {"word": vectors["word"], "query": query, "keys": worked},
         "teach": f"In that head, “it” makes a query: {len(query)} numbers that say what it is "
         f"looking for. Every token has a key: {len(query)} numbers that say what it offers. "
-        "Multiply the two, place by place, and add up: that gives the token's score. Each point "
-        "of score is worth 2.7 times the attention.",
+        "Multiply the two, place by place, and add up: that gives the token's score. A slightly "
+        "higher score wins much more attention.",
         "ask": f"{quoted(high['word'])} scores {high['score']:.1f}, and {quoted(low['word'])} "
-        f"{low['score']:.1f}. How much more attention does {quoted(high['word'])} get?",
-        **_choices(*(f"About {each:.0f} times" for each in (math.exp(gap), gap, 10**gap))),
+        f"{low['score']:.1f}. How many times as much attention does {quoted(high['word'])} get?",
+        **_choices(*(f"{each:.1f}×" for each in (math.exp(gap), in_proportion, 10**gap))),
         "reveal": f"The scores are {gap:.1f} apart, and e (2.718…) to the power of {gap:.1f} is "
-        f"about {math.exp(gap):.0f}. All such powers are then scaled to add up to 100%, which is "
+        f"{math.exp(gap):.1f}. All such powers are then scaled to add up to 100%, which is "
         f"called a softmax. That leaves {high['weight']:.1%} for {quoted(high['word'])}, and "
         f"{low['weight']:.1%} for {quoted(low['word'])}.",
     }
@@ -174,7 +175,7 @@ def _cache(example: Example) -> Question:
         "options": ["Yes", "No"],
         "right": 0 if names(result["grouped"], fact) else 1,
         "reveal": "Most heads keep little, and a few keep the name whole. The greener a word, the "
-        "more heads keep it. Point at a word of the answer to see where it looked.",
+        "more firmly they hold it. Point at a word of the answer to see where it looked.",
     }
 
 

@@ -10,11 +10,11 @@ import { isFinished } from "./result.js";
 /**
  * Returns the step whose attention is on show: the one that is pointed at, or else the one at
  * which folding lost a right answer.
- * @param {Pick<State, "shown" | "pointedStep" | "replay">} state
+ * @param {Pick<State, "shown" | "pointedStep" | "replay" | "explained">} state
  * @returns {Place | null}
  */
-export function stepOnShow({ shown: { result }, pointedStep, replay }) {
-  if (pointedStep || replay) return pointedStep;
+export function stepOnShow({ shown: { result }, pointedStep, replay, explained }) {
+  if (pointedStep || replay || explained) return pointedStep;
   if (!isFinished(result) || !result.answer_attention) return null;
   if (!result.standard.right || result.grouped.right !== false) return null;
   return { lane: "standard", index: lostStep(result) };

@@ -66,18 +66,28 @@ export function scoresOnShow(state) {
   return packed ? scoresOfHead(cache.groups[layer][head ?? 0], packed) : undefined;
 }
 
-/** For each token that the fold covers, how many heads hold it in a slot of its own. */
+/**
+ * For each token that the fold covers: how many heads hold it in a slot of its own, and how firmly.
+ * A head's firmness is the token's score as a multiple of the cut-off, or 1 where none decided.
+ */
 export const keepersOf = onceEach(
   (/** @type {FoldedCache} */ cache, /** @type {Result} */ result) => {
-    const counts = range(0, coveredCount(result)).map(() => 0);
-    for (const sizes of cache.groups.flat()) {
-      let end = 0;
+    const keepers = range(0, coveredCount(result)).map(() => ({ count: 0, firmness: 0 }));
+    const drops = result.model.merge === "drop";
+    const packed = cache.scores?.flat();
+    for (const [head, sizes] of cache.groups.flat().entries()) {
+      const scores = packed?.[head] ? scoresOfHead(sizes, packed[head]) : [];
+      let last = -1;
       for (const size of sizes) {
-        end += size;
-        if (size === 1 || result.model.merge === "drop") counts[end - 1] += 1;
+        last += size;
+        if (size > 1 && !drops) continue;
+        // A merged token stands alone only if it parts from both of its neighbours.
+        const deciding = (drops ? [last] : [last - 1, last]).flatMap((at) => scores[at] ?? []);
+        keepers[last].count += 1;
+        keepers[last].firmness += deciding.length ? Math.min(...deciding) : 1;
       }
     }
-    return counts;
+    return keepers;
   },
 );
 

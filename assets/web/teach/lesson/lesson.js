@@ -2,8 +2,8 @@
 
 import { button, byId, byIdAs, el, onClick, say } from "../../lib/dom.js";
 import { outOfLesson } from "../../lib/history.js";
-import { typedText } from "../../lib/result.js";
-import { sentences } from "../../lib/wording.js";
+import { documentOf } from "../../lib/request.js";
+import { sentences, shorten } from "../../lib/wording.js";
 import { exampleNamed } from "../recorded.js";
 import { productNodes } from "./product.js";
 import { atStep } from "./steps.js";
@@ -11,6 +11,7 @@ import { atStep } from "./steps.js";
 /** @import { Store } from "../../lib/store.js" */
 /** @import { LessonStep, Recorded } from "../recorded.js" */
 
+const LONGEST_DOCUMENT = 96;
 const PANELS = ["saved", "sweep"];
 
 /**
@@ -60,7 +61,8 @@ export function mountLesson(store, recorded, finish) {
       byId("lesson").hidden = number === null;
       if (number === null) return;
       drawQuestion(steps, number, choose);
-      say("lesson-prompt", typedText(exampleNamed(recorded, steps[number].example).result));
+      const { result } = exampleNamed(recorded, steps[number].example);
+      say("lesson-prompt", sentences(shorten(documentOf(result), LONGEST_DOCUMENT), result.prompt));
       say("lesson-next", number === steps.length - 1 ? finish : "Next");
     },
   );

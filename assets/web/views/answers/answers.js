@@ -45,7 +45,7 @@ export function mountAnswers(store, can) {
     ({ result, cutShort }) => {
       const ending = cutShort && "The run ended before the answers did.";
       say("answers-says", answersKey(result) ?? "");
-      say("reference", expectedLine(result));
+      say("reference", expectedLine(result) || "the same model, twice");
       say("answers-news", sentences(!result.standard && noAnswers, ending, warning(result)));
       byId("parting").replaceChildren(...(isFinished(result) ? parting(result) : []));
     },

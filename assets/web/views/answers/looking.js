@@ -27,7 +27,8 @@ export function lookingLine(state, canAsk) {
     );
   }
   if (place && state.work.answerAttention) return "Finding where it looked…";
-  return result.answer_attention || canAsk ? "Point at a word to see where it looked." : "";
+  const canPoint = (result.answer_attention || canAsk) && !state.replay;
+  return canPoint ? "Point at a word to see where it looked." : "";
 }
 
 /**

@@ -23,5 +23,5 @@ export function driftScale(bits) {
     const applies = word === driftWord(bits);
     return el("span", applies ? { "aria-current": "true" } : { "aria-hidden": "true" }, word);
   });
-  return ["Its chances' drift: ", ...steps, ` ${inBits(bits)}`];
+  return ["Drift of its chances: ", ...steps, ` ${inBits(bits)}`];
 }

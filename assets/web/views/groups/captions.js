@@ -5,7 +5,7 @@ import { coveredCount, hasGroupsPerHead, isFinished, uncoveredCount } from "../.
 import { count, sentences, shorten } from "../../lib/wording.js";
 import { blameOnShow, blameSentence } from "../why/blame.js";
 import { groupName } from "./chips.js";
-import { glowKey, glowOf } from "./glow.js";
+import { GLOW_KEY } from "./glow.js";
 
 /** @import { State } from "../../lib/state.js" */
 
@@ -14,7 +14,7 @@ const UNCOVERED_KEY = "The framed question is not folded.";
 
 /** @param {State} state */
 export function groupsLead({ shown: { result } }) {
-  if (hasGroupsPerHead(result)) return "green is what it keeps";
+  if (hasGroupsPerHead(result)) return "green is what it holds on to";
   return result.model.merge === "drop" ? "struck tokens are left out" : "each box is read as one";
 }
 
@@ -40,7 +40,7 @@ export function groupsKey(state) {
     : "The model reads the tokens in a coloured box as one.";
   return sentences(
     model.merge === "drop" ? "The tokens that are struck out are dropped." : merged,
-    cache ? glowKey(glowOf(result, cache)) : null,
+    cache ? GLOW_KEY : null,
     uncoveredCount(result) > 0 && UNCOVERED_KEY,
     explanation &&
       "The stronger the orange, the more drift goes when that group is split; blue means that splitting it adds drift.",
@@ -63,11 +63,7 @@ export function reasonLine(state, editable) {
     const most = count(Number(request.settings.max_group), "token");
     return `A group holds ${most} at most. Raise “Largest group” under More settings.`;
   }
-  if (!group && hasGroupsPerHead(result)) {
-    const fate =
-      result.model.merge === "drop" ? "Struck: what is dropped by" : "Boxes: the groups of";
-    return `${fate} one head, or reader (${headName(layerOnShow(state))}).`;
-  }
+  if (!group && hasGroupsPerHead(result)) return headLine(state);
   if (!group) {
     const hint = editable ? "Press a group to look inside, or a gap to merge or split." : "";
     return sentences(`${groupsTitle(state)}.`, hint);
@@ -80,4 +76,17 @@ export function reasonLine(state, editable) {
   const blame = blameOnShow(state)?.groups.find((each) => each.group === pointedGroup);
   if (blame && isFinished(result)) return `${name}. ${blameSentence(blame, result)}`;
   return `${name} starts here because ${group.reason}.`;
+}
+
+/**
+ * Says whose groups the boxes are, since the head on show keeps far more than most.
+ * @param {State} state
+ */
+function headLine(state) {
+  const { result } = state.shown;
+  const slots = groupsOnShow(state).length - uncoveredCount(result);
+  return sentences(
+    `Boxes: what one head, or reader, folded (${headName(layerOnShow(state))}).`,
+    `It keeps ${count(slots, "slot")}, and the average head ${result.compression.groups}.`,
+  );
 }

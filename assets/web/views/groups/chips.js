@@ -58,8 +58,8 @@ function chip(chips, { group, index, hue }) {
   const isShown = (/** @type {number} */ place) =>
     chips.withTemplate || chips.tokens[place].role === "user";
   const parts = group.tokens.filter(isShown).flatMap((place, i) => {
-    const token = tokenNode(chips, place);
-    return i > 0 ? [gap(chips, place, "Split"), token] : [token];
+    const token = tokenNodes(chips, place);
+    return i > 0 ? [gap(chips, place, "Split"), ...token] : token;
   });
   const attributes = {
     class: "wf-group",
@@ -77,10 +77,11 @@ function chip(chips, { group, index, hue }) {
 }
 
 /**
+ * In flowing text, the space before a word stands outside its tint.
  * @param {Chips} chips
  * @param {number} place
  */
-function tokenNode({ tokens, glow }, place) {
+function tokenNodes({ tokens, glow }, place) {
   const { text, role } = tokens[place];
   const keepers = glow?.keepers[place];
   const attributes = {
@@ -89,8 +90,9 @@ function tokenNode({ tokens, glow }, place) {
     style: keepers !== undefined && `--glow: ${100 * (glow?.strengths[place] ?? 0)}%`,
     title: keepers !== undefined && `${keepers} of ${glow?.heads} key-value heads keep this whole`,
   };
-  const content = role === "memory" ? text : visible(text, { prose: glow !== undefined });
-  return el("span", attributes, content);
+  if (role === "memory") return [el("span", attributes, text)];
+  const space = glow && /^ \S/.test(text) ? " " : "";
+  return [space, el("span", attributes, visible(text.slice(space.length)))];
 }
 
 /**

@@ -1,4 +1,4 @@
-// The prompt's green: how many heads keep each token whole.
+// The prompt's green: how firmly the heads keep each token whole.
 
 import { directionOf } from "../../lib/direction.js";
 import { keepersOf } from "../../lib/heads.js";
@@ -12,13 +12,14 @@ import { spelled } from "../../lib/whitespace.js";
 /**
  * @typedef {object} Glow
  * @property {number} heads how many key-value heads the model has
- * @property {number} most how many of them make a token as green as can be
  * @property {number[]} keepers for each covered token, how many heads keep it whole
  * @property {number[]} strengths for each covered token, from 0 to 1
  */
 
-// Some heads keep nearly every token, and a linear scale would tint them all alike.
-const SHARPENING = 3;
+export const GLOW_KEY =
+  "The greener a token, the more firmly the heads keep it whole: each head that does so counts by how far the token's score passes the cut-off.";
+// Many heads keep any rare word, and a linear scale would tint those all alike.
+const SHARPENING = 1.5;
 const TOKENS_IN_A_STRETCH = 12;
 
 /**
@@ -29,15 +30,14 @@ const TOKENS_IN_A_STRETCH = 12;
  */
 export function glowOf(result, cache) {
   const keepers = keepersOf(cache, result);
-  const outliers = Math.floor(Math.sqrt(keepers.length) * 0.6);
-  const most = Math.max(1, keepers.toSorted((a, b) => b - a)[outliers]);
-  const strengths = keepers.map((own) => Math.min(1, own / most) ** SHARPENING);
-  return { heads: cache.groups.flat().length, most, keepers, strengths };
-}
-
-/** @param {Glow} glow */
-export function glowKey({ heads, most }) {
-  return `The greener a token, the more of the model's ${heads} key-value heads keep it whole (greenest: ${most} or more).`;
+  const firmness = keepers.map((each) => each.firmness);
+  const outliers = Math.floor(Math.sqrt(keepers.length) * 0.5);
+  const full = Math.max(1, firmness.toSorted((a, b) => b - a)[outliers]);
+  return {
+    heads: cache.groups.flat().length,
+    keepers: keepers.map(({ count }) => count),
+    strengths: firmness.map((own) => Math.min(1, own / full) ** SHARPENING),
+  };
 }
 
 /**

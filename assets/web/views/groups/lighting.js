@@ -27,7 +27,9 @@ export function mountLighting(store) {
     }),
     ({ isPointed }) => {
       const attended = attendedAt(store.state.shown.result, stepOnShow(store.state));
-      box.classList.toggle("wf-lighting", attended !== null && isPointed);
+      // The green stays in sight unless the visitor points.
+      const dimsTheRest = isPointed || !box.classList.contains("wf-prose");
+      box.classList.toggle("wf-lighting", attended !== null && dimsTheRest);
       light(box, attended?.whole ?? [], attended?.folded ?? []);
     },
   );

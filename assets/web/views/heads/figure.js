@@ -12,7 +12,8 @@ import { colour } from "../../lib/theme.js";
 
 /** @typedef {{layers: number, heads: number, layersAcross: boolean}} Grid */
 
-const MARGIN = { l: 38, r: 2, t: 2, b: 34 };
+export const AXIS_PX = 34;
+const MARGIN = { l: 38, r: 2, t: 2, b: AXIS_PX };
 const ROOM_FOR_THE_KEY_PX = 64;
 const LARGEST_CELL_PX = 44;
 // Enough for a fingertip.

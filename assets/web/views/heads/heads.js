@@ -7,7 +7,7 @@ import { Plot } from "../../lib/plot.js";
 import { hasGroupsPerHead } from "../../lib/result.js";
 import { count, sentences } from "../../lib/wording.js";
 import { groupsTitle } from "../groups/captions.js";
-import { cellOf, gridOf, headsFigure } from "./figure.js";
+import { AXIS_PX, cellOf, gridOf, headsFigure } from "./figure.js";
 
 /** @import { LayerChoice, Result } from "../../lib/result-types.js" */
 /** @import { State } from "../../lib/state.js" */
@@ -47,7 +47,11 @@ export function headsKey(result) {
  * @param {Abilities} can
  */
 export function mountHeads(store, can) {
-  const [panel, plot] = [byIdAs("heads", HTMLDetailsElement), new Plot("heads")];
+  const panel = byIdAs("heads", HTMLDetailsElement);
+  const plot = new Plot("heads", (drawn) => {
+    scrollToChosen(store.state);
+    drawn.on("plotly_afterplot", () => scrollToChosen(store.state));
+  });
   panel.addEventListener("toggle", () => store.set({ everyHead: panel.open }));
   mountChoosing(store, plot);
   store.watch(
@@ -97,7 +101,6 @@ function mountChoosing(store, plot) {
     const grid = gridOf(store.state.shown.result, false);
     const at = grid && cellOf(grid, layerOnShow(store.state));
     choose(at ? at.x + right : 0, at ? at.y + down : 0);
-    scrollToChosen(store.state);
   };
   plot.onPoint(({ x, y, pressed }) => pressed && choose(x, y));
   plot.onKeys({
@@ -109,13 +112,16 @@ function mountChoosing(store, plot) {
 }
 
 /**
- * Brings the chosen head's row to the middle of the map's frame.
+ * Brings the chosen head's row into the map's frame, if it is out of sight.
  * @param {State} state
  */
 function scrollToChosen(state) {
   const grid = gridOf(state.shown.result, false);
   if (!grid || grid.layersAcross) return;
   const frame = byId("heads-frame");
-  const share = (layerOnShow(state).layer + 0.5) / grid.layers;
-  frame.scrollTop = share * frame.scrollHeight - frame.clientHeight / 2;
+  const rowHeight = (frame.scrollHeight - AXIS_PX) / grid.layers;
+  const top = AXIS_PX + layerOnShow(state).layer * rowHeight;
+  const isInSight =
+    top >= frame.scrollTop && top + rowHeight <= frame.scrollTop + frame.clientHeight;
+  if (!isInSight) frame.scrollTop = top - frame.clientHeight / 2;
 }

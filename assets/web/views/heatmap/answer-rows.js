@@ -36,7 +36,7 @@ export function answerRowsOf({ answerAttention, answerLane, answerSteps }, heigh
       showgrid: true,
       gridcolor: colour("well"),
     }),
-    title: `The answer, in ${heads}: ${coloured("original", "down")} ${coloured("folded", "up")}`,
+    title: `Answer, in ${heads}: ${coloured("original", "down")} ${coloured("folded", "up")}`,
   };
 }
 

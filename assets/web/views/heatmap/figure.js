@@ -26,7 +26,7 @@ const SMALLEST_DOT = 3;
 const LARGEST_DOT = 9;
 const SMALLEST_CELL_WITH_BORDERS = 6;
 const SMALLEST_CELL_WITH_THICK_SQUARES = 3;
-const LONGEST_LABEL = 9;
+const LONGEST_LABEL = 7;
 // The colour scale reaches at least this far, so that an empty map stays pale.
 const LEAST_TOP_WEIGHT = 0.01;
 
@@ -116,7 +116,7 @@ export function heatmapFigure(scene, room) {
           {
             ...{ text: strip.title, align: "left", showarrow: false, borderpad: 0 },
             ...{ x: 1, y: stripTop, xref: "paper", yref: "paper" },
-            ...{ xanchor: "right", yanchor: "bottom" },
+            ...{ xanchor: "right", xshift: ROOM_FOR_LABELS / 2, yanchor: "bottom" },
           },
         ],
       }),

@@ -26,6 +26,8 @@ export function mountReplay(store) {
   onClick("start-replay", () => {
     goTo(0, !matchMedia("(prefers-reduced-motion: reduce)").matches);
     byId("replay-play").focus();
+    if (byId("groups").getBoundingClientRect().top > innerHeight / 2)
+      byId("replay").scrollIntoView();
   });
   onClick("replay-play", () => {
     goTo(isAtTheEnd(store.state) ? 0 : frame(), !store.state.replay?.isPlaying);

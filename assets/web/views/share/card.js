@@ -27,7 +27,7 @@ export function cardPicture(result, width) {
   const first = Math.max(0, Math.min(places.length - MOST_TOKENS, middle - MOST_TOKENS / 2));
   const part = places.slice(first, first + MOST_TOKENS);
   const key = sentences(
-    glow ? "Green: the words that most heads kept whole." : "Each colour is one folded group.",
+    glow ? "Green: the words that the model holds on to." : "Each colour is one folded group.",
     part.length < places.length && `This is ${part.length} of its ${places.length} tokens.`,
   );
   const saving = `Cache: ${inBytes(grouped.cache_bytes)} in place of ${inBytes(standard.cache_bytes)}`;

@@ -19,7 +19,7 @@ import { pairsOf } from "../entropy/pairs.js";
 import { groupsKey, groupsTitle } from "../groups/captions.js";
 import { groupName } from "../groups/chips.js";
 import { groupsPicture } from "../groups/figure.js";
-import { glowKey, glowOf, greenTints, placesOnShow, tintedPicture } from "../groups/glow.js";
+import { GLOW_KEY, glowOf, greenTints, placesOnShow, tintedPicture } from "../groups/glow.js";
 import { gridOf, headsFigure } from "../heads/figure.js";
 import { headsKey } from "../heads/heads.js";
 import { heatmapKey } from "../heatmap/captions.js";
@@ -47,6 +47,7 @@ import { cardPicture, questionPicture } from "./card.js";
 
 export const FORMATS = /** @type {const} */ (["png", "svg"]);
 const [WIDTH, HEIGHT] = [960, 400];
+const CARD_WIDTH = 840;
 const HEATMAP = { width: WIDTH, height: 660 };
 // These name their own models and folds.
 const OF_SEVERAL_RUNS = ["sweep", "pins"];
@@ -67,7 +68,7 @@ function ofAnswers(make) {
 
 /** @type {Record<string, Maker>} */
 export const FIGURES = {
-  card: ofAnswers((result) => [headline(result), cardPicture(result, WIDTH), ""]),
+  card: ofAnswers((result) => [headline(result), cardPicture(result, CARD_WIDTH), ""]),
   groups: (state) => () => [groupsTitle(state), groupsPicture(state, WIDTH), groupsKey(state)],
   kept: ({ shown: { result }, templateInGroups }) => {
     const { cache } = result;
@@ -76,7 +77,7 @@ export const FIGURES = {
       const glow = glowOf(result, cache);
       const places = placesOnShow(result, templateInGroups);
       const picture = tintedPicture(result, places, greenTints(glow), WIDTH);
-      return ["What the heads hold on to", picture, glowKey(glow)];
+      return ["What the heads hold on to", picture, GLOW_KEY];
     };
   },
   heads: (state) => {
@@ -112,7 +113,7 @@ export const FIGURES = {
   cache: ofAnswers((result) => {
     const reading = readingTimes(result).map(([name, value]) => `${name}: ${value}.`);
     const key = sentences(...sums(result), ...reading);
-    return ["The KV cache, before and after", cacheFigure(result), key];
+    return ["The KV cache, original and folded", cacheFigure(result), key];
   }),
   sweep: (state) => {
     const sweep = sweepOf(state);
