@@ -5,6 +5,7 @@ import { Plot } from "../../lib/plot.js";
 import { isFinished } from "../../lib/result.js";
 import { cacheFigure, sums } from "./figure.js";
 import { ledger } from "./ledger.js";
+import { mountScale } from "./scale.js";
 
 /** @import { Store } from "../../lib/store.js" */
 /** @import { Abilities } from "../abilities.js" */
@@ -14,6 +15,7 @@ import { ledger } from "./ledger.js";
  * @param {Abilities} can
  */
 export function mountCache(store, can) {
+  mountScale(store);
   const plot = new Plot("cache");
   const noAnswers = can.run ? "Press Run to measure it." : "This result has no answers.";
   store.watch(

@@ -52,15 +52,15 @@ export function cacheFigure(result) {
       barmode: "overlay",
       bargap: 0.15,
       xaxis: positions("Positions", [0, 0.47]),
-      xaxis2: positions(cache ? "Slots in a head, on average" : "Positions", [0.53, 1]),
+      xaxis2: positions(cache ? "Mean slots a head" : "Positions", [0.53, 1]),
       yaxis: axis({
         title: { text: "Layer" },
         range: [layers.length - 0.5, -0.5],
         zeroline: false,
       }),
       annotations: [
-        heading(`Before: ${inBytes(standard.cache_bytes)}`, 0),
-        heading(`After: ${inBytes(grouped.cache_bytes)}`, 0.53),
+        heading(`Original: ${inBytes(standard.cache_bytes)}`, 0),
+        heading(`Folded: ${inBytes(grouped.cache_bytes)}`, 0.53),
       ],
     }),
   };
@@ -79,7 +79,7 @@ export function sums(result) {
     // An older result doesn't state its sizes, and a checkpoint has its own.
     const isKnown = layers && heads && numbers && perPosition(answer) === perPosition(standard);
     const each = isKnown
-      ? `${count(layers, "layer")} × ${count(heads, "head")} × ${slot}`
+      ? `${count(layers, "layer")} × ${count(heads, "key-value head")} × ${slot}`
       : count(perPosition(answer), "byte");
     return `${count(answer.prefill_positions, "position")} × ${each}`;
   };
@@ -89,8 +89,8 @@ export function sums(result) {
   const bias = cache ? grouped.cache_bytes / slots - slotBytes : 0;
   const folded = `${count(slots, "slot")} in all heads × (${slot}${bias ? ` + ${bias} for a bias` : ""})`;
   const lines = [
-    `Before: ${whole(standard)} = ${inBytes(standard.cache_bytes)}.`,
-    `After: ${cache ? folded : whole(grouped)} = ${inBytes(grouped.cache_bytes)}.`,
+    `Original: ${whole(standard)} = ${inBytes(standard.cache_bytes)}.`,
+    `Folded: ${cache ? folded : whole(grouped)} = ${inBytes(grouped.cache_bytes)}.`,
   ];
   if (!uncovered) return lines;
   const unfolded = `The ${count(uncovered, "token")} from the question on are not folded`;

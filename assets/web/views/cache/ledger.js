@@ -7,23 +7,37 @@ import { count, inBits, inBytes, percent, sentences } from "../../lib/wording.js
 
 /** @import { Finished, Timings } from "../../lib/result-types.js" */
 
-/** @typedef {[name: string, value: string]} Entry */
+/** @typedef {[name: string, value: string, isLoss?: boolean]} Entry */
 
 const READING = "Reading time (prefill)";
 
 /** @param {Finished} result */
 export function ledger(result) {
-  return [column("Saved", saved(result)), column("Lost", lost(result))];
+  const { saved, lost } = savedAndLost(result);
+  return [column("Saved", saved), column("Lost", lost)];
+}
+
+/**
+ * Sorts the changes by their direction: a cost that folding raised is a loss.
+ * @param {Finished} result
+ */
+export function savedAndLost(result) {
+  const entries = [...changesInAnswer(result), ...costs(result)];
+  return {
+    saved: entries.filter(([, , isLoss]) => !isLoss),
+    lost: entries.filter(([, , isLoss]) => isLoss),
+  };
 }
 
 /**
  * @param {Finished} result
  * @returns {Entry[]}
  */
-function saved(result) {
+function costs(result) {
   const { standard, grouped } = result;
+  const bytes = `${inBytes(standard.cache_bytes)} → ${inBytes(grouped.cache_bytes)}`;
   /** @type {Entry} */
-  const memory = ["KV cache", `${inBytes(standard.cache_bytes)} → ${inBytes(grouped.cache_bytes)}`];
+  const memory = ["KV cache", bytes, grouped.cache_bytes > standard.cache_bytes];
   const entries = [memory, ...readingTimes(result)];
   if (foldOf(result).reading !== "shorter") return entries;
   // Every position attends to those before it, so the work grows with their square.
@@ -32,7 +46,7 @@ function saved(result) {
 }
 
 /**
- * Lists how long the model took to read, from tokens and from groups.
+ * Lists how long the model took to read, for the original answer and the folded one.
  * @param {Finished} result
  * @returns {Entry[]}
  */
@@ -44,12 +58,12 @@ export function readingTimes(result) {
       return [[READING, "none saved: the whole prompt is read"]];
     case "shorter": {
       const lacksPass = reused.includes("grouping_s") && "(without finding the surprises)";
-      return [[READING, beforeAndAfter(timings, grouping, lacksPass)]];
+      return [timeEntry(READING, timings, grouping, lacksPass)];
     }
     case "once":
       return [
         ["Reading all before the question", readingOnce(result)],
-        ["Reading the question", beforeAndAfter(timings, 0, false)],
+        timeEntry("Reading the question", timings, 0, false),
       ];
   }
 }
@@ -67,30 +81,34 @@ function readingOnce(result) {
 }
 
 /**
+ * @param {string} name
  * @param {Timings} timings
- * @param {number} besides seconds that only the answer from groups has to spend
+ * @param {number} besides seconds that only the folded answer has to spend
  * @param {string | false} note on those
+ * @returns {Entry}
  */
-function beforeAndAfter(timings, besides, note) {
+function timeEntry(name, timings, besides, note) {
   const { reused = [], shared } = timings;
-  if (reused.includes("grouped_prefill_s")) return "the same: nothing is folded";
-  const fromGroups = besides + timings.grouped_prefill_s;
-  return sentences(
-    `${timings.standard_prefill_s.toFixed(2)} → ${fromGroups.toFixed(2)} s`,
+  if (reused.includes("grouped_prefill_s")) return [name, "the same: nothing is folded"];
+  const original = timings.standard_prefill_s.toFixed(2);
+  const folded = (besides + timings.grouped_prefill_s).toFixed(2);
+  const value = sentences(
+    `${original} → ${folded} s`,
     reused.includes("standard_prefill_s") && "(the first from an earlier run)",
     note,
     Boolean(shared) && "(other work ran too)",
   );
+  return [name, value, Number(folded) > Number(original)];
 }
 
 /**
  * @param {Finished} result
  * @returns {Entry[]}
  */
-function lost({ agreement: { kl, first_divergence: parted } }) {
+function changesInAnswer({ agreement: { kl, first_divergence: parted } }) {
   return [
-    ["Drift (KL): how far the model's chances moved", inBits(kl)],
-    ["First difference", parted === null ? "none" : `token ${parted + 1}`],
+    ["Drift (KL): how far the model's chances moved", inBits(kl), true],
+    ["First difference", parted === null ? "none" : `token ${parted + 1}`, true],
   ];
 }
 
