@@ -204,6 +204,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--site", type=Path, metavar="DIR", help="write the examples and the lesson as a site")
     add("--space", type=Path, metavar="DIR", help="write a Gradio Space, ready to upload")
     add("--hardware", choices=tuple(space.TORCH), help="of that Space (zerogpu)")
+    add("--url", help="where the site or Space will be, for the picture in a link's preview")
     return parser
 
 

@@ -291,19 +291,23 @@ def export(args: Namespace) -> None:
         raise Refusal("Give export either a saved RESULT, --site DIR or --space DIR.")
     if args.hardware and not args.space:
         raise Refusal("--hardware is for --space.")
+    if args.url and args.result:
+        raise Refusal("--url is for --site and --space.")
     from wordfold.report.export import export_result
 
     from .teaching.site import export_site
 
     paths: Iterable[Path]
     if args.space:
-        paths = [export_space(args.space, args.hardware or "zerogpu")]
+        paths = [export_space(args.space, args.hardware or "zerogpu", args.url)]
     elif args.site:
-        paths = export_site(args.site)
+        paths = export_site(args.site, args.url)
     else:
         paths = export_result(args.result, args.out, args.pin)
     for path in paths:
         print(path, flush=True)
+    if not args.result and not args.url:
+        print("For a picture in a link's preview, give its address in --url.", file=sys.stderr)
 
 
 COMMANDS: dict[str, Callable[[Namespace], int | None]] = {

@@ -10,6 +10,8 @@ from wordfold.io.storage import ASSETS, writing
 from wordfold.schema.errors import Refusal
 from wordfold.schema.options import DEFAULT_MODEL
 
+from .teaching.preview import PICTURE, is_space, space_card
+
 # ZeroGPU takes only the versions that it lists, and a CPU has no use for gigabytes of CUDA.
 PYTHON = "3.12.12"
 TORCH = {
@@ -17,9 +19,7 @@ TORCH = {
     "cpu": "--extra-index-url https://download.pytorch.org/whl/cpu\ntorch==2.13.0+cpu",
     "gpu": "torch==2.13.0",
 }
-_CARD = """---
-title: Wordfold
-emoji: 🪗
+_CARD_FIELDS = """emoji: 🪗
 colorFrom: blue
 colorTo: yellow
 sdk: gradio
@@ -30,9 +30,6 @@ license: apache-2.0
 short_description: What a model loses when its prompt's tokens are folded
 models:
   - {model}
----
-
-See, and teach, what a language model does when its prompt's tokens are merged into groups.
 """
 _APP = """import sys
 
@@ -43,7 +40,9 @@ sys.exit(main(["serve", *sys.argv[1:]]))
 """
 
 
-def export_space(folder: Path, hardware: str) -> Path:
+def export_space(folder: Path, hardware: str, url: str | None = None) -> Path:
+    if url and not is_space(url):
+        raise Refusal("A Space's --url must read https://huggingface.co/spaces/YOUR-NAME/ITS-NAME.")
     if folder.exists() and any(folder.iterdir()):
         raise Refusal(f"{folder} is not empty and is never overwritten: choose another folder.")
     sources = {
@@ -53,9 +52,10 @@ def export_space(folder: Path, hardware: str) -> Path:
     }
     if any(folder.resolve().is_relative_to(source.resolve()) for source in sources.values()):
         raise Refusal(f"{folder} is inside what would be copied to it: choose another folder.")
-    card = _CARD.format(gradio=metadata.version("gradio"), python=PYTHON, model=DEFAULT_MODEL)
+    gradio = metadata.version("gradio")
+    fields = _CARD_FIELDS.format(gradio=gradio, python=PYTHON, model=DEFAULT_MODEL)
     written = {
-        "README.md": card,
+        "README.md": space_card(fields, f"assets/{PICTURE.name}", url),
         "app.py": _APP,
         "requirements.txt": _requirements(hardware),
         "LICENSE": _licence(),

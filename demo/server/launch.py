@@ -11,6 +11,7 @@ from wordfold.report import bundle
 from wordfold.schema.errors import Refusal, first_line
 
 from .api import THREADS, Api
+from .front_page import PICTURE_ROUTE, FrontPage
 from .guard import Guard, Throttle
 from .page import build_page, head
 from .pool import ModelPool
@@ -58,8 +59,8 @@ def launch(
             max_threads=THREADS,
             state_session_capacity=500,
             app_kwargs={
-                "routes": api.routes() + page_routes(pool),
-                "middleware": [Middleware(Guard, throttle)],
+                "routes": [*api.routes(), *page_routes(pool), PICTURE_ROUTE],
+                "middleware": [Middleware(Guard, throttle), Middleware(FrontPage)],
             },
         )
     except OSError as error:

@@ -14,15 +14,11 @@ from wordfold.report.export import whole_page
 
 from .captions import caption_of
 from .lesson import build_lesson
+from .preview import PICTURE, preview_tags, published_file, space_card
 
-_SPACE_CARD = """---
-title: Wordfold
-sdk: static
+_CARD_FIELDS = """sdk: static
 app_file: index.html
 short_description: What a model loses when its prompt is folded
----
-
-Wordfold's recorded examples and its lesson, as one static page.
 """
 
 GUIDE = Path(__file__).parents[2] / "docs" / "teaching.md"
@@ -45,14 +41,25 @@ def _captioned(folder: Path) -> list[Any]:
     return [example | {"caption": caption_of(example)} for example in examples]
 
 
-def export_site(folder: Path) -> Iterator[Path]:
+def export_site(folder: Path, url: str | None = None) -> Iterator[Path]:
+    """Writes the page, its picture and a Space's card. `url` is where they will be published."""
+    tags = preview_tags(published_file(url, PICTURE.name) if url else PICTURE.name)
     chats = {**recorded(), "baseExamples": ()}  # the site has no model to choose
-    page = whole_page(bundle.markup("teach/site/site.html"), "teach/site/site.js", chats)
+    page = whole_page(bundle.markup("teach/site/site.html"), "teach/site/site.js", chats, tags)
     write_atomically(folder / "index.html", page)
     yield folder / "index.html"
-    if not (folder / "README.md").exists():
-        write_atomically(folder / "README.md", _SPACE_CARD)
-        yield folder / "README.md"
+    write_atomically(folder / PICTURE.name, PICTURE.read_bytes())
+    yield folder / PICTURE.name
+    card = folder / "README.md"
+    if not card.exists() or _is_unedited(card):
+        write_atomically(card, space_card(_CARD_FIELDS, PICTURE.name, url))
+        yield card
+
+
+def _is_unedited(card: Path) -> bool:
+    """Says whether the card is as we wrote it, for whichever address."""
+    without_address = re.sub(rb"thumbnail: .*/preview\.png\n", b"", card.read_bytes())
+    return without_address == space_card(_CARD_FIELDS, PICTURE.name, None).encode()
 
 
 def answer_key() -> str:

@@ -20,7 +20,7 @@ _PAGE = """<!doctype html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data: blob:; \
 script-src 'unsafe-inline' data:; style-src 'unsafe-inline'">
-<title>Wordfold</title><link rel="icon" href="data:,"><style>{styles}</style>
+<title>Wordfold</title>{head}<link rel="icon" href="data:,"><style>{styles}</style>
 <script type="importmap">{import_map}</script></head>
 <body class="wf-alone"><main>{markup}</main>
 <script>{plotly}</script>
@@ -33,9 +33,10 @@ start(JSON.parse(document.getElementById("wf-data").textContent));
 """
 
 
-def whole_page(markup: str, entry: str, data: dict[str, Any]) -> str:
+def whole_page(markup: str, entry: str, data: dict[str, Any], head: str = "") -> str:
     """One document that needs no other. The module `entry` exports `start`, which gets `data`."""
     return _PAGE.format(
+        head=head,
         styles=bundle.styles(),
         import_map=bundle.inert_json(bundle.import_map(entry)),
         markup=markup,
