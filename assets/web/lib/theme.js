@@ -6,15 +6,40 @@ export function colour(name) {
 }
 
 export function toggleTheme() {
-  document.body.classList.toggle("dark");
+  const isDark = document.body.classList.toggle("dark");
+  try {
+    localStorage.setItem(storageKey(), JSON.stringify({ isDark, over: themeInAddress() }));
+  } catch {
+    // Storage is refused, so the choice lasts only until a reload.
+  }
 }
 
-/** For a page that stands alone; Gradio does this for its own. */
+/** Brings back the visitor's last choice, unless Gradio's settings have made another since. */
+export function restoreTheme() {
+  try {
+    const chosen = JSON.parse(localStorage.getItem(storageKey()) ?? "null");
+    if (chosen?.over === themeInAddress()) document.body.classList.toggle("dark", chosen.isDark);
+    else localStorage.removeItem(storageKey());
+  } catch {
+    // Storage is refused, as in a notebook's frame, so nothing was kept.
+  }
+}
+
+/** Follows the system until the visitor chooses. Gradio does this for its own page. */
 export function takeSystemTheme() {
   document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
+  restoreTheme();
 }
 
 /** @param {() => void} handle */
 export function onThemeChange(handle) {
   new MutationObserver(handle).observe(document.body, { attributeFilter: ["class"] });
+}
+
+function storageKey() {
+  return `wordfold-theme:${location.pathname}`;
+}
+
+function themeInAddress() {
+  return new URLSearchParams(location.search).get("__theme");
 }

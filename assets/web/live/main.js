@@ -6,6 +6,7 @@ import { pause } from "../lib/pause.js";
 import { loadPlotly } from "../lib/plot.js";
 import { withSettings } from "../lib/request.js";
 import { Store } from "../lib/store.js";
+import { restoreTheme } from "../lib/theme.js";
 import { suitedToThinker } from "../lib/thinking.js";
 import { suitExampleToModel } from "../teach/examples/examples.js";
 import { mountQuestions } from "../teach/examples/questions.js";
@@ -52,6 +53,7 @@ const ready = new Promise((resolve) => {
 
 /** @param {Setup} setup */
 export async function start(setup) {
+  restoreTheme();
   const plotly = loadPlotly(`${setup.folder}/plotly.js`);
   const needed = routes.recorded(setup.folder, hasDraft() ? "recorded" : "first");
   const [recorded, storage] = await Promise.all([needed, openStorage()]);
