@@ -104,23 +104,24 @@ function lens({ group, lens: depths }, { groups, tokens }) {
     const all = guesses.map(
       ({ text, probability }) => `“${spelled(text)}” ${percent(probability)}`,
     );
-    return el("span", { title: all.join(", ") }, all[0] ?? "");
+    const [first] = guesses;
+    if (!first) return "";
+    const chance = el("small", {}, percent(first.probability));
+    return el("span", { title: all.join(", ") }, spelled(first.text), " ", chance);
   };
-  const apart = groups[group].tokens.map((place) => `At ${pieceName(tokens, place)}`);
-  const rows = depths.map((each) => [
-    String(each.depth),
-    ...[each.group, ...each.tokens].map(likeliest),
+  // A group may have many tokens but the layers are few, so the layers are the columns.
+  const layers = depths.map(({ depth }) => `Layer ${depth}`);
+  const whole = ["The group", ...depths.map((each) => likeliest(each.group))];
+  const apart = groups[group].tokens.map((place, i) => [
+    pieceName(tokens, place),
+    ...depths.map((each) => likeliest(each.tokens[i] ?? [])),
   ]);
   const how = sentences(
     "This is the logit lens: the next token that the model would guess if it stopped at that layer.",
     "Early guesses are often nonsense. A good group guesses as its last token does unmerged.",
   );
   return [
-    table(
-      "What it expects next, beside its tokens unmerged",
-      ["Layer", "At the group", ...apart],
-      rows,
-    ),
+    table("What it expects next, beside its tokens unmerged", ["At", ...layers], [whole, ...apart]),
     el("p", { class: "wf-aside" }, how),
   ];
 }
@@ -130,7 +131,7 @@ export function attended({ attention, attention_apart: apart }) {
   /** @param {number[]} shares */
   const most = (shares) => `${(100 * Math.max(...shares)).toFixed(1)}%`;
   return sentences(
-    "How much each step of the standard answer looks here, averaged over all layers and heads:",
+    "How much each step of the original answer looks here, averaged over all layers and heads:",
     `at most ${most(attention)} at the group, and ${most(apart)} at its tokens unmerged.`,
   );
 }
