@@ -99,7 +99,7 @@ def test_each_row_and_each_pin_is_judged_by_its_own_reference(page, core):
     pins = page.locator("#wf-pins .wf-verdict")
     expect(marks).to_have_text([RIGHT, RIGHT, WRONG, WRONG, "", ""])
     expect(page.locator("#wf-totals")).to_contain_text(
-        "Right: 1 of 2 from tokens, 1 of 2 from groups. 1 row had no expected answer. "
+        "Right: 1 of 2 original, 1 of 2 folded. 1 row had no expected answer. "
         f"1 row did not run. Model: {core.folding.describe()['name']}."
     )
     saved = results(page)

@@ -60,7 +60,7 @@ def test_an_answer_that_is_not_judged_says_so_wherever_it_shows(page, visit, tmp
     cells = page.locator("#wf-rows td")
     expect(cells.nth(2)).to_have_text(f"“{reference}”")
     expect(cells.nth(4)).to_have_text(f"not judged{answer}")
-    expect(page.locator("#wf-totals")).to_contain_text("Not judged: 0 from tokens, 1 from")
+    expect(page.locator("#wf-totals")).to_contain_text("Not judged: 0 original, 1 folded")
     assert b"0 of 0, and 1 not judged" in visitor.download(page, "Summary as CSV")
     page.click("#wf-rows button")
     expect(marks(page)).to_have_text(["✓ right", "not judged"])

@@ -15,10 +15,10 @@ const totals = (...marks) => totalsOf(marks.map(rowWith));
 test("answers that are not judged are counted apart, in each lane", () => {
   assert.equal(
     totals([true, true], [true, null], [false, null], [null, false], []),
-    "Right: 2 of 3 from tokens, 1 of 2 from groups. Not judged: 1 from tokens, 2 from groups. " +
+    "Right: 2 of 3 original, 1 of 2 folded. Not judged: 1 original, 2 folded. " +
       "1 row had no expected answer. Model: here.",
   );
-  assert.equal(totals([null, null]), "Not judged: 1 from tokens, 1 from groups. Model: here.");
+  assert.equal(totals([null, null]), "Not judged: 1 original, 1 folded. Model: here.");
 });
 
 test("every earlier table can be had back, and one that was running is stopped", () => {

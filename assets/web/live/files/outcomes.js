@@ -58,9 +58,9 @@ export function totalsOf(outcomes) {
   const unrun = outcomes.length - rows.length;
   return sentences(
     standard.judged + grouped.judged > 0 &&
-      `Right: ${standard.score} from tokens, ${grouped.score} from groups.`,
+      `Right: ${standard.score} original, ${grouped.score} folded.`,
     standard.notJudged + grouped.notJudged > 0 &&
-      `Not judged: ${standard.notJudged} from tokens, ${grouped.notJudged} from groups.`,
+      `Not judged: ${standard.notJudged} original, ${grouped.notJudged} folded.`,
     marked.length > 0 && unmarked > 0 && `${count(unmarked, "row")} had no expected answer.`,
     unrun > 0 && `${count(unrun, "row")} did not run.`,
     models.length > 0 && `Model: ${models.join("; ")}.`,

@@ -10,6 +10,7 @@ import { saving } from "../../views/status/headline.js";
 import { cellsOf, documentLine, headingOf, ownText } from "./columns.js";
 import { everyRow, isAnswered, rowsLeft, totalsOf } from "./outcomes.js";
 
+/** @import { Child } from "../../lib/dom.js" */
 /** @import { Result, RowOutcome } from "../../lib/result-types.js" */
 /** @import { Batch, Origin } from "../../lib/state.js" */
 /** @import { Store } from "../../lib/store.js" */
@@ -17,7 +18,8 @@ import { everyRow, isAnswered, rowsLeft, totalsOf } from "./outcomes.js";
 /** @typedef {(result: Result, origin: Origin) => void} Open */
 
 const LONGEST_PROMPT_IN_TABLE = 90;
-const OUTCOME = ["From tokens", "From groups", "Fold", "Saving", "KL, bits", "Answers"];
+const LONGEST_HEADING = 40;
+const OUTCOME = ["Original", "Folded", "Fold", "Saving", "KL, bits", "Answers"];
 
 /**
  * @param {Store} store
@@ -76,9 +78,18 @@ function isMarked(outcome) {
   return isAnswered(outcome) && outcome.row.standard.right !== undefined;
 }
 
+/**
+ * Returns a cell that carries its column's heading, for a screen too narrow to show columns.
+ * @param {string} heading
+ * @param {Child | Child[]} content
+ */
+function cell(heading, content) {
+  return el("td", { "data-label": heading }, content);
+}
+
 /** @param {string} references */
 function expectedCell(references) {
-  return el("td", { class: "wf-row-expected" }, wholeText(references));
+  return el("td", { class: "wf-row-expected", "data-label": "Expected" }, wholeText(references));
 }
 
 /**
@@ -87,9 +98,11 @@ function expectedCell(references) {
  * @param {Open} open
  */
 function tableRow(outcome, batch, open) {
-  const line = el("td", {}, String(outcome.row.line));
   const { name = "", columns = [], unit } = batch ?? {};
-  const own = cellsOf(outcome.row, columns).map((cell) => el("td", {}, cell));
+  const line = cell(headingOf(unit), String(outcome.row.line));
+  const own = cellsOf(outcome.row, columns).map((text, i) =>
+    cell(shorten(columns[i], LONGEST_HEADING), text),
+  );
   if (!isAnswered(outcome)) {
     const prompt = el(
       "td",
@@ -104,7 +117,9 @@ function tableRow(outcome, batch, open) {
   const origin = { kind: "row", name, line: row.line, unit };
   const parted = summary.first_divergence;
   const prompt = button(shorten(row.prompt, LONGEST_PROMPT_IN_TABLE), () => open(row, origin));
-  const measures = [
+  const contents = [
+    markedAnswer(row.standard),
+    markedAnswer(row.grouped),
     foldOf(row).name,
     saving(row),
     summary.kl_bits.toFixed(3),
@@ -116,8 +131,7 @@ function tableRow(outcome, batch, open) {
     line,
     el("td", {}, documentLine(row), prompt),
     expectedCell(referencesText(row.settings.expected)),
-    [row.standard, row.grouped].map((answer) => el("td", {}, markedAnswer(answer))),
-    measures.map((text) => el("td", {}, text)),
+    contents.map((content, i) => cell(OUTCOME[i], content)),
     own,
   );
 }
