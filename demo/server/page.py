@@ -50,6 +50,7 @@ def _setup(
     folds = {
         fold: {
             "slider": slider_name(fold),
+            "label": spec.slider_label,
             "compression": spec.usual_compression,
             "merges": spec.merges,
             "rules": _described(spec.rules),

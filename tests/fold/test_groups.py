@@ -93,6 +93,21 @@ def test_attention_is_the_share_alone_whatever_the_adapter(adapted, service):
     assert groups(service, "learned") == groups(service, "attention")  # it has no scorer
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"rule": "relations", "threshold": 1},
+        {"rule": "attention", "compression": 1},
+        {"rule": "words", "max_group": 1},
+        {"fold": "cache", "rule": "snapkv", "compression": 1},
+    ],
+)
+def test_no_rule_is_credited_when_nothing_is_folded(adapted, settings):
+    result = adapted.groups("A, B, C", settings).result()
+    assert result["compression"]["ratio"] == 1
+    assert result["chosen_by"].startswith("Nothing is folded")
+
+
 def test_learned_owes_nothing_to_attention_and_says_so(adapted, monkeypatch):
     def result(rule):
         return adapted.groups(tiny.STORY, {"rule": rule, "compression": 2}).result()

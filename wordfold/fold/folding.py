@@ -26,6 +26,7 @@ from wordfold.text.chat import begins_thinking
 from wordfold.text.tokenizer import Prompt
 
 _MOST_RELATIONS = 50_000
+_NOTHING_FOLDED = "Nothing is folded, so every token keeps a position of its own."
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,7 @@ class Folding:
             "notes": all_notes,
             "tokens": [{"id": t.id, "text": t.text, "role": t.role} for t in prompt.tokens],
             "groups": groups,
-            "chosen_by": credit,
+            "chosen_by": _NOTHING_FOLDED if compression["ratio"] == 1 else credit,
             "relations": listed,
             "attention": relations.heatmap(attention, request.is_masked),
             "compression": compression,

@@ -31,7 +31,7 @@ class Conversation:
         _, content = turns[last]
         prompt = _text_of("" if content is None else content, "prompt")
         if not prompt.strip():
-            raise Refusal("The prompt is empty: type a prompt first.")
+            raise Refusal("The prompt is empty.")
         history = tuple((role, _text_of(text, "message")) for role, text in turns[:last])
         check_text("".join(text for _, text in history), "conversation")
         return cls(prompt, history, len(turns) - last - 1)

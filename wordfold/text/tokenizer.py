@@ -180,7 +180,9 @@ class Tokenizer:
         if settings.raw or not (template or self.has_template):
             if earlier or settings.system:
                 who = "A raw prompt" if settings.raw else "A model without a chat template"
-                raise Refusal(f"{who} can't take a system message or earlier turns.")
+                has_turns = any(role != "system" for role, _ in earlier)
+                what = "earlier turns" if has_turns else "a system message"
+                raise Refusal(f"{who} can't take {what}.")
             return self._raw_start, Rendered(prompt, (0, len(prompt)))
         if settings.system:
             if earlier and earlier[0][0] == "system":

@@ -25,6 +25,7 @@ import { foldOf } from "./folds.js";
  * What this server offers under one fold.
  * @typedef {object} OfferedFold
  * @property {string} slider the control that holds its compression
+ * @property {string} label of that control
  * @property {number} compression the usual one
  * @property {string[]} merges
  * @property {Record<string, Method | undefined>} rules

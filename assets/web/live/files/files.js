@@ -13,6 +13,7 @@ import { everyRow } from "./outcomes.js";
 import { mountPreview, read, uploadLine } from "./preview.js";
 import { savedRows } from "./saved-rows.js";
 import { mountSummary } from "./summary.js";
+import { refuseUnlessSaved } from "./wrong-box.js";
 
 /** @import { Result, RowOutcome } from "../../lib/result-types.js" */
 /** @import { Origin, State } from "../../lib/state.js" */
@@ -115,10 +116,13 @@ async function reopen(store, file, limits) {
     store.set(withNewTable(store.state, batch));
     return;
   }
-  open(store, await routes.openResult(file, limits.RESULT_BYTES), {
-    kind: "file",
-    name: file.name,
-  });
+  try {
+    const result = await routes.openResult(file, limits.RESULT_BYTES);
+    open(store, result, { kind: "file", name: file.name });
+  } catch (error) {
+    await refuseUnlessSaved(file);
+    throw error;
+  }
   store.set({ filesNotice: { text: `Opened ${file.name}.`, failed: false } });
 }
 

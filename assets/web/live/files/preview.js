@@ -5,6 +5,7 @@ import { count, sentences, shorten } from "../../lib/wording.js";
 import { routes } from "../server/routes.js";
 import { messageOf } from "../tasks.js";
 import { cellsOf, documentLine, headingOf, namesIn, ownText } from "./columns.js";
+import { refuseIfSaved } from "./wrong-box.js";
 
 /** @import { Choices, Preview, Upload } from "../../lib/upload-types.js" */
 /** @import { Store } from "../../lib/store.js" */
@@ -66,6 +67,7 @@ export async function read(store, wanted, limits) {
   store.set({ upload, filesNotice: null });
   const isLatest = () => store.state.upload === upload;
   try {
+    await refuseIfSaved(upload.file);
     const preview = await routes.preview(upload.file, upload.choices, limits.UPLOAD_BYTES);
     if (isLatest()) store.set({ upload: { ...upload, preview, stage: "read" } });
   } catch (error) {

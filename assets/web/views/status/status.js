@@ -4,6 +4,7 @@ import { byId, onClick, say } from "../../lib/dom.js";
 import { identical } from "../../lib/likeness.js";
 import { methodName, modelName } from "../../lib/result.js";
 import { sentences } from "../../lib/wording.js";
+import { failureText } from "./failure.js";
 import { statusLine } from "./line.js";
 
 /** @import { Absent } from "../../lib/state.js" */
@@ -48,12 +49,11 @@ export function mountStatus(store) {
     },
   );
   store.watch(
-    ({ failure, offline, baseline }) => ({ failure, offline, labels: baseline.labels }),
-    ({ failure, offline, labels }) => {
-      const message = failure && !failure.dismissed ? failure.message : "";
+    (state) => ({ message: failureText(state), offline: state.offline }),
+    ({ message, offline }) => {
       byId("offline").hidden = !offline;
       byId("failure").hidden = !message;
-      say("error", withLabels(message, labels));
+      say("error", message);
     },
   );
 }
@@ -67,16 +67,5 @@ function absentNote({ model, request, hadGroups, isRecorded }) {
       ? `You see its recording; a run or an edit goes to ${request.model} instead.`
       : `Its prompt and settings go to ${request.model} instead.`,
     hadGroups && "Its hand-made groups fit only that model's tokens, so they are set aside.",
-  );
-}
-
-/**
- * The server names a setting as its API does. A plain word counts only as a message's subject.
- * @param {string} message
- * @param {Record<string, string>} labels
- */
-function withLabels(message, labels) {
-  return message.replace(/^[a-z]+(?= must | can't )|\b[a-z]+(_[a-z]+)+\b/g, (name) =>
-    Object.hasOwn(labels, name) ? `“${labels[name]}”` : name,
   );
 }
