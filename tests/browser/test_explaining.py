@@ -67,7 +67,7 @@ def test_a_group_is_looked_into_by_keyboard_and_in_the_offline_page(page, core, 
     expect(page.locator("#wf-joins")).to_contain_text("were joined because it was the rule's")
     nearest = f"{inside['nearest'][0]['similarity']:.2f}"
     expect(page.locator("#wf-inside .wf-chance").first).to_contain_text(nearest)
-    expect(page.locator("#wf-inside tbody tr")).to_have_count(len(inside["lens"]))
+    expect(page.locator("#wf-inside tbody tr:first-child td")).to_have_count(len(inside["lens"]))
     (tmp_path / "page.html").write_bytes(visitor.download(page, "Offline page"))
     offline = visit((tmp_path / "page.html").as_uri(), offline=True)
     expect(offline.locator("#wf-inside table")).to_have_text(page.text_content("#wf-inside table"))
