@@ -71,7 +71,8 @@ def test_the_recorded_examples_are_not_stale(model, shelf, wanted):
         assert (example["title"], example["fact"], old["prompt"]) == (title, fact, prompt)
         assert old["settings"] == Settings.parse(settings).as_json()
         new = service.compare(prompt, settings | {"max_new_tokens": 2}).result()
-        assert new.keys() == old.keys() - {"sweep", "explanation", "insides", "overview", "view"}
+        added = {"sweep", "explanation", "insides", "answer_attention", "overview", "view"}
+        assert new.keys() == old.keys() - added
         assert new["model"]["adapter"] == old["model"]["adapter"]
         if "cache" in new:  # on another processor, rounding may move a group's end
             assert new["cache"]["forecaster"] == old["cache"]["forecaster"]

@@ -19,6 +19,7 @@ from .api import Api
 from .controls import LABELS, build_controls, slider_name
 from .operations import ROWS_AT_ONCE
 from .pool import ModelPool
+from .zero_gpu import on_zero_gpu
 
 
 def build_page(pool: ModelPool, api: Api) -> gr.Blocks:
@@ -62,6 +63,7 @@ def _setup(
         "folder": static.folder(),
         "fixed": fixed,
         "models": models,
+        "spendsQuota": on_zero_gpu(),
         "defaults": Settings().as_json(),
         "pageDefaults": PAGE_DEFAULTS,
         "thinkingDefaults": Settings.parse({"thinking": True}).as_json(),

@@ -69,8 +69,10 @@ def shared(browser):
 
 @pytest.fixture
 def page(shared, served):
-    """Loading takes seconds, so tests share one page, and each finds it on the first example."""
-    page = shared.contexts[0].pages[0] if shared.contexts else shared.open(served.url)
+    """Loading takes seconds, so tests share one page, and each finds it on the same example."""
+    if not shared.contexts:
+        visitor.start_over(shared.open(served.url))
+    page = shared.contexts[0].pages[0]
     yield page
     problems, shared.problems[:] = list(shared.problems), []
     with suppress(Error, AssertionError):

@@ -22,11 +22,15 @@ def fold_the_cache(page, compression):
     visitor.run(page)
 
 
+def show_scores(page):
+    visitor.more(page, "heatmap").check("#wf-show-scores")
+
+
 def test_it_runs_is_mended_and_travels_in_links_and_files(page, core):
     fold_the_cache(page, 8)
     result = visitor.saved(page)
     assert result["cache"] == core.groups(PROMPT, result["settings"]).result()["cache"]
-    expect(page.locator("#wf-headline")).to_contain_text("Cache 8")
+    expect(page.locator("#wf-headline")).to_contain_text("an eighth of its memory")
     page.click("#wf-ask-why")
     expect(page.locator("#wf-culprits")).to_contain_text("Layer")
     page.click("#wf-mend")
@@ -59,6 +63,8 @@ def test_a_cell_of_the_map_shows_that_heads_groups_scores_and_attention(
 ):
     fold_the_cache(page, 2)
     visitor.more(page, "groups").check("#wf-show-template")
+    visitor.unfold(page, "heads")
+    show_scores(page)
     result = visitor.saved(page)
     layers, tokens = result["cache"]["groups"], len(result["tokens"])
     wait_for_plot(page, "heads", f"plot.data[0].z[1][0] === {len(layers[0][1]) / tokens}")
@@ -75,8 +81,10 @@ def test_a_cell_of_the_map_shows_that_heads_groups_scores_and_attention(
     bars = visitor.plot(page, "heatmap", "plot.data.filter((trace) => trace.type === 'bar')")
     assert len(bars[0]["x"]) == tokens - len(layers[0][1]) and max(bars[0]["y"], default=0) <= 1
     alone = sum(sizes[-1] == 1 for heads in layers for sizes in heads)
-    last = page.locator("#wf-kept-text > span").last
-    expect(last).to_have_attribute("title", f"{alone} of {2 * len(layers)} heads keep this whole")
+    last = page.locator(".wf-token").last
+    expect(last).to_have_attribute(
+        "title", f"{alone} of {2 * len(layers)} key-value heads keep this whole"
+    )
 
     (tmp_path / "page.html").write_bytes(visitor.download(page, "Offline page"))
     offline = visit((tmp_path / "page.html").as_uri(), offline=True)
@@ -141,6 +149,7 @@ def test_pinned_runs_that_drop_tokens_name_their_fold(page):
 
 def test_no_bar_under_a_long_heatmap_covers_another(page):
     visitor.open_example(page, "A long text: cache")
+    show_scores(page)
     result = visitor.saved(page)
     layer, head = result["cache"]["shown"]
     joined = 1 - len(result["cache"]["groups"][layer][head]) / len(result["tokens"])

@@ -11,7 +11,7 @@ from wordfold.schema.settings import Settings
 
 
 def test_the_controls_follow_the_request(page):
-    examples = recorded()["examples"]
+    examples = [example for example in recorded()["examples"] if example["title"]]
     for example in reversed(examples[2:]):
         visitor.open_example(page, example["title"])
     last = examples[2]["result"]

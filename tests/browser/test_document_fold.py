@@ -19,6 +19,15 @@ def ask_a_document(page):
     visitor.run(page, 3)
 
 
+def expect_question(page, letters):
+    """Waits until these are the tokens that are framed as not folded."""
+    page.wait_for_function(
+        "letters => [...document.querySelectorAll('.wf-uncovered:not(.wf-template)')]"
+        ".map(token => token.textContent).join('').trim() === letters",
+        arg=letters,
+    )
+
+
 def test_the_views_tell_the_folded_document_from_the_question(page):
     ask_a_document(page)
     result = visitor.saved(page)
@@ -26,9 +35,8 @@ def test_the_views_tell_the_folded_document_from_the_question(page):
     covered = sum(layers[0][0])
     assert "".join(token["text"] for token in result["tokens"][:covered]).endswith(DOCUMENT)
 
-    framed = page.locator("#wf-chips .wf-uncovered:not(.wf-template)").all_text_contents()
-    assert "".join(framed).strip() == QUESTION
-    expect(page.locator("#wf-kept-text .wf-uncovered")).to_contain_text(QUESTION)
+    expect_question(page, QUESTION)
+    visitor.unfold(page, "heads")
     expect(page.locator("#wf-heads-says")).to_contain_text(f"{covered} tokens in")
     wait_for_plot(page, "heads", f"plot.data[0].z[1][0] === {len(layers[0][1]) / covered}")
     line = "plot.data.find(({name}) => name === 'question starts')"
@@ -48,7 +56,7 @@ def test_the_next_question_and_a_follow_up_use_the_same_document(page, core):
     ask_a_document(page)
     first = visitor.saved(page)
     prompt_box(page).fill("WHEN")
-    expect(page.locator("#wf-kept-text .wf-uncovered")).to_contain_text("WHEN")
+    expect_question(page, "WHEN")
     prompt_box(page).press("Enter")
     expect(page.locator("#wf-ledger")).to_contain_text("done once, in an earlier run")
     second = visitor.saved(page)
@@ -58,8 +66,8 @@ def test_the_next_question_and_a_follow_up_use_the_same_document(page, core):
 
     page.fill("#wf-follow-up", "WHY")
     page.press("#wf-follow-up", "Enter")
-    expect(page.locator("#wf-kept-text .wf-uncovered")).to_contain_text("WHY")
-    assert page.text_content("#wf-kept-text").count(DOCUMENT) == 1
+    expect_question(page, "WHY")
+    assert page.text_content("#wf-chips").count(DOCUMENT) == 1
     visitor.set_number(page, "document_compression", 2)
     expect(page.locator("#wf-reach")).to_have_text("Leaving out the question, it is 2× smaller.")
     expect(status(page)).to_contain_text("Done in")

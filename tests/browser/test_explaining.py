@@ -30,7 +30,7 @@ def test_why_colours_the_culprit_and_mend_brings_the_answer_back(page, core):
     chip.hover()
     expect(page.locator("#wf-reason")).to_contain_text(f"({worst['removes']:.3f} bits)")
     expect(page.locator(".wf-to-split")).to_have_count(len(truth["explanation"]["splits"]))
-    figure = visitor.download(page, "groups.svg")
+    figure = visitor.figure(page, "groups.svg")
     assert b"fill-opacity" in figure
     assert figure.count(b"stroke-dasharray") == len(truth["explanation"]["splits"])
     explained, offer = visitor.saved(page), page.inner_text("#wf-mend-says")

@@ -15,6 +15,7 @@ from wordfold.schema.registry import DECODERS, RULES
 
 def test_a_first_prompt_gets_an_answer_from_a_real_model_in_all_four_views(visit, server):
     page, prompt = visit(server[1]), "My locker code is QXZ-4821-KV. What is my locker code?"
+    visitor.choose(page, "fold", "input")
     expect(page.locator("#wf-system :is(input, textarea)")).to_have_value(PAGE_DEFAULTS["system"])
     type_prompt(page, prompt)
     expect(page.locator("#wf-standard")).to_be_empty()
@@ -36,12 +37,6 @@ def test_a_first_prompt_gets_an_answer_from_a_real_model_in_all_four_views(visit
     assert plot(page, "entropy", "plot.data[0].y") == result["agreement"]["entropy_diff"]
     assert plot(page, "heatmap", "plot.data[0].z.length") == result["compression"]["tokens"]
     expect(page.locator("#wf-ledger")).to_contain_text("(estimate)")
-
-
-def test_the_place_where_the_answers_part_is_marked(page):
-    visitor.open_example(page, "A name breaks")
-    parted = visitor.saved(page)["agreement"]["first_divergence"]
-    expect(page.locator("#wf-standard .wf-parted")).to_have_attribute("data-index", str(parted))
 
 
 def test_the_controls_offer_the_registries_methods(page):
@@ -66,10 +61,11 @@ def test_the_heatmap_says_who_chose_the_groups(page):
 
 
 def test_the_views_are_linked_by_the_pointer(page):
+    visitor.open_example(page, "Code")
     page.locator(".wf-merged .wf-token").first.hover()
     expect(page.locator("#wf-reason")).to_contain_text("starts here because")
     wait_for_plot(page, "heatmap", "plot.layout.shapes?.length === 2")
-    page.locator("#wf-heatmap-plot .xy > .nsewdrag").hover(position={"x": 30, "y": 200})
+    page.locator("#wf-heatmap-plot .xy > .nsewdrag").hover(position={"x": 10, "y": 100})
     expect(page.locator("#wf-cell")).to_contain_text("% of its attention to")
     page.locator("#wf-entropy-plot .nsewdrag").first.hover(position={"x": 10, "y": 20})
     expect(page.locator("#wf-step")).to_contain_text("Token 1,")
@@ -154,6 +150,7 @@ def test_a_waiting_visitor_sees_their_place(page, served, slow_steps, monkeypatc
 
 def test_awkward_text_stays_itself(visit):
     page = visit(viewport={"width": 2400, "height": 1200})  # with room for every label
+    visitor.choose(page, "fold", "input")
     for text in ("ha ha ha, ha", "鱻 met 🪼 at Zoë's", "a:\n\tb  =  2\n\n\n  c  ", "z"):
         type_prompt(page, text)
         tokens = page.locator(".wf-token").count()

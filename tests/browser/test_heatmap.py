@@ -88,6 +88,6 @@ def test_arabic_runs_right_to_left_and_what_is_in_it_does_not(page):
     type_prompt(page, "سل 12 XY م")
     boxes = {text: page.locator(".wf-group", has_text=text).bounding_box() for text in "سلXY12م"}
     on_the_page = sorted(boxes, key=lambda text: boxes[text]["x"])
-    figure = ElementTree.fromstring(visitor.download(page, "groups.svg"))
+    figure = ElementTree.fromstring(visitor.figure(page, "groups.svg"))
     places = {node.text: float(node.get("x")) for node in figure.iter() if node.text in boxes}
     assert on_the_page == sorted(places, key=places.get) == list("مXY12لس")

@@ -5,7 +5,6 @@ import json
 from playwright.sync_api import expect
 
 from browser import visitor
-from demo.teaching.site import recorded
 
 
 def expected_box(page):
@@ -53,7 +52,7 @@ def test_the_judge_is_told_the_question(page, core):
 
 
 def test_an_answer_that_is_not_judged_says_so_wherever_it_shows(page, visit, tmp_path):
-    result = recorded()["examples"][0]["result"]
+    result = visitor.START["result"]
     answer, reference = "It was Ingrid.", "Ingrid Halvorsen"
     result = result | {"line": 1, "grouped": result["grouped"] | {"text": answer}}
     visitor.upload(page, "open", "rows.jsonl", json.dumps(result).encode())

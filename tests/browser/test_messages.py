@@ -5,7 +5,6 @@ import json
 from playwright.sync_api import expect
 
 from browser import visitor
-from demo.teaching.site import recorded
 
 PROMPT_FILES = {
     "class.csv": b"name,question\nAda,Why?",
@@ -26,7 +25,7 @@ def test_a_file_in_the_wrong_box_is_sent_to_the_other(page):
         expect(says).to_contain_text(f"{name} is not a saved result")
         expect(says).to_contain_text(f"“{running}”")
 
-    result = recorded()["examples"][0]["result"]
+    result = visitor.START["result"]
     saved = {
         "one.json": json.dumps(result, indent=1),
         "rows.jsonl": json.dumps({"line": 1, "error": "No."}) + "\n" + json.dumps(result),

@@ -16,7 +16,7 @@ from wordfold.schema.settings import Settings
 
 PROMPTS = ("ABCDEFGH", "QRSTUVWXYZ", "KLMNOPKL")
 VALUES = {"compression": (1, 1.5, 2), "max_new_tokens": (2, 3, 4), "max_group": (3, 4)}
-EXAMPLES = ("too-far", "passage", "code", "chinese")  # with these, every control above shows
+EXAMPLES = ("too-far", "code", "chinese")  # with these, every control above shows
 ACTIONS = (
     *("type", "stutter", "example", "lesson", "link", "upload", "stop", "sweep"),
     *("set", "set", "regroup", "regroup", "run", "run", "run", "settle", "settle", "settle"),
@@ -41,7 +41,7 @@ class Walk:
     def __init__(self, page, core, draw, release):
         self.page, self.core, self.draw, self.release = page, core, draw, release
         self.examples = [example["result"] for example in recorded()["examples"]]
-        self.take(self.examples[0])
+        self.take(visitor.START["result"])
 
     def take(self, source):
         self.prompt = source["prompt"]

@@ -59,13 +59,13 @@ def test_a_finger_on_a_phone(visit):
     page = visit(viewport={"width": 390, "height": 800}, has_touch=True, is_mobile=True)
     token = page.locator("#wf-standard > span").nth(1)
     token.tap()
-    expect(page.locator("#wf-choices")).to_contain_text("Token 2,")
-    assert 0 < page.locator("#wf-choices").bounding_box()["y"] - token.bounding_box()["y"] < 150
+    expect(page.locator("#wf-looking")).to_contain_text("To write “lighthouse”")
+    expect(page.locator("#wf-looking")).to_be_in_viewport()
 
     cells = page.locator("#wf-heatmap-plot .xy > .nsewdrag")
     cells.scroll_into_view_if_needed()
     box, before = cells.bounding_box(), page.evaluate("scrollY")
-    page.touchscreen.tap(box["x"] + 20, box["y"] + 120)
+    page.touchscreen.tap(box["x"] + 20, box["y"] + 90)
     expect(page.locator("#wf-cell")).to_contain_text("% of its attention to")
     swipe_up(page, box["x"] + 100, box["y"] + 200)
     page.wait_for_function(f"scrollY > {before}")
@@ -75,7 +75,7 @@ def test_a_finger_on_a_phone(visit):
 
     visitor.open_example(page, "A name breaks")
     groups_before = visitor.chips(page)
-    for token in page.locator(".wf-merged", has_text="who").locator(".wf-token").all():
+    for token in page.locator(".wf-merged", has_text="whose").locator(".wf-token").all():
         token.tap()  # looks inside, and splits nothing
         expect(page.locator("#wf-inside table")).to_be_visible()
         page.tap("#wf-close-inside")
@@ -94,7 +94,7 @@ def test_a_finger_on_a_phone(visit):
 
 
 def test_the_keyboard_walks_cells_and_steps_which_are_announced(page):
-    result = recorded()["examples"][0]["result"]
+    result = visitor.START["result"]
     first = [token["role"] for token in result["tokens"]].index("user")
     page.locator(".wf-group").first.focus()  # whose marker must give way
     page.focus("#wf-heatmap-plot")
@@ -104,7 +104,7 @@ def test_the_keyboard_walks_cells_and_steps_which_are_announced(page):
     expect(page.locator("#wf-cell[aria-live]")).to_contain_text(
         f"“on” gives {weight:.1%} of its attention to “lighthouse”."
     )
-    wait_for_plot(page, "heatmap", f"plot.layout.shapes?.[0]?.y0 === {first + 1.5}")
+    wait_for_plot(page, "heatmap", f"plot.layout.shapes?.at(-2)?.y0 === {first + 1.5}")
     expect(page.locator("#wf-cell")).to_be_in_viewport()
     for name in ("compression input[type=range]", "fold input", "heatmap-plot"):
         page.locator(f"#wf-{name}").first.focus()
@@ -118,8 +118,8 @@ def test_the_keyboard_walks_cells_and_steps_which_are_announced(page):
     wait_for_plot(page, "entropy", "plot.layout.shapes?.[0]?.x0 === 1.5")
     page.locator("#wf-standard > span").nth(1).focus()
     page.keyboard.press("ArrowRight")
-    expect(page.locator("#wf-choices")).to_contain_text("Token 3,")
-    expect(page.locator("#wf-choices .wf-chance")).to_have_count(10)
+    expect(page.locator("#wf-step")).to_contain_text("Token 3,")
+    expect(page.locator("#wf-top-five .wf-chance")).to_have_count(10)
 
 
 def test_the_focus_is_never_lost(page):

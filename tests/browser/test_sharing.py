@@ -36,11 +36,11 @@ def test_files_and_links_carry_what_is_on_screen(page, visit, tmp_path):
     on_screen = page.locator(CAPTIONS).all_text_contents()
     result, link = saved(page), visitor.link(page)
     (tmp_path / "page.html").write_bytes(download(page, "Offline page"))
-    assert b"im_start" in download(page, "groups.svg")
-    assert b"Dots mark" in download(page, "heatmap.svg")
+    assert b"im_start" in visitor.figure(page, "groups.svg")
+    assert b"Dots mark" in visitor.figure(page, "heatmap.svg")
     for name in ("groups", "heatmap", "answers", "entropy", "cache", "sweep", "spread"):
-        assert download(page, f"{name}.png").startswith(b"\x89PNG")
-        assert ElementTree.fromstring(download(page, f"{name}.svg")).tag.endswith("svg")
+        assert visitor.figure(page, f"{name}.png").startswith(b"\x89PNG")
+        assert ElementTree.fromstring(visitor.figure(page, f"{name}.svg")).tag.endswith("svg")
     visitor.more(page, "groups").uncheck("#wf-show-template")
     expect(page.locator("#wf-link")).to_be_hidden()
 

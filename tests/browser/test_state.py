@@ -7,7 +7,6 @@ from playwright.sync_api import expect
 
 from browser import visitor
 from browser.visitor import PROMPT, mark, run, saved, set_number, status, type_prompt
-from demo.teaching.site import recorded
 from wordfold.schema import limits
 
 STEPS = 24  # enough that some are streamed before the result
@@ -94,7 +93,7 @@ def test_the_sweep_has_a_line_for_each_of_its_rules(page):
         for ratio in (1.25, 1.5)
         for place, rule in enumerate(rules, 1)
     ]
-    visitor.reopen(page, recorded()["examples"][0]["result"] | {"sweep": points})
+    visitor.reopen(page, visitor.START["result"] | {"sweep": points})
     page.click("#wf-sweep summary")
     expect(page.locator("#wf-sweep-plot .legend")).to_contain_text("by the <b>mine</b> rule")
     lines = visitor.plot(page, "sweep", "plot.data.filter((one) => one.mode === 'lines+markers')")

@@ -6,20 +6,7 @@ import re
 from playwright.sync_api import expect
 
 from browser import visitor
-from browser.visitor import PROMPT, status, wait_for_plot
-from demo.teaching.site import recorded
-
-
-def test_the_four_views_fill_a_laptops_first_screen_and_the_switch_mends_the_answer(visit):
-    page = visit(viewport={"width": 1366, "height": 768})
-    for says in ("but the right answer is lost", "Cache 4× smaller, same answer"):
-        expect(page.locator("#wf-headline")).to_contain_text(says)
-        for view in ("chips", "heatmap-plot .main-svg", "entropy-plot .main-svg", "grouped"):
-            expect(page.locator(f"#wf-{view}").first).to_be_in_viewport(ratio=1)
-        visitor.choose(page, "fold", "cache")
-    visitor.choose(page, "fold", "input")
-    expect(visitor.number_box(page, "compression")).to_have_value("3")
-    expect(status(page)).to_have_text("A recorded example.")
+from browser.visitor import PROMPT, wait_for_plot
 
 
 def test_the_saving_is_the_whole_prompts_and_the_other_fold_is_offered(page):
@@ -28,17 +15,19 @@ def test_the_saving_is_the_whole_prompts_and_the_other_fold_is_offered(page):
     visitor.control(page, "system").locator("input, textarea").fill("Q" * 150)
     visitor.run(page, 2)
     tokens = len(visitor.saved(page)["tokens"])
-    expect(page.locator("#wf-headline")).to_contain_text(f"Cache {tokens / (tokens - 2):.2f}× ")
+    expect(page.locator("#wf-headline")).to_contain_text(f"It kept {(tokens - 2) / tokens:.0%} of")
     expect(page.locator("#wf-reach")).to_contain_text(f"{tokens - 4} of the {tokens} tokens")
     page.click("#wf-fold-instead")
-    expect(page.locator("#wf-headline")).to_have_text(re.compile("Cache 4× smaller, .*answer"))
+    expect(page.locator("#wf-headline")).to_have_text(
+        re.compile("It kept a quarter of its memory, and ")
+    )
 
 
 def test_the_caches_sums_give_its_bytes(page):
-    for example in recorded()["examples"][:2]:
+    visitor.unfold(page, "saved")
+    for example in (visitor.EXAMPLES["too-far"], visitor.EXAMPLES["cache"]):
         visitor.open_example(page, example["title"])
-        page.click("#wf-see-saved")
-        expect(page.locator("#wf-cache-plot .main-svg").first).to_be_in_viewport()
+        expect(page.locator("#wf-cache-plot .main-svg").first).to_be_visible()
         lines = page.locator("#wf-cache-sum p").all_text_contents()
         for lane, line in zip(("standard", "grouped"), lines, strict=True):
             product, _, bias = line.split("=")[0].replace(",", "").partition("+")
@@ -49,7 +38,7 @@ def test_the_caches_sums_give_its_bytes(page):
 
 def test_the_overview_shows_every_head_and_opens_one(page, core):
     visitor.type_prompt(page, PROMPT)
-    page.click("#wf-heads summary")
+    page.click("#wf-heads > summary")
     expect(page.locator("#wf-heads-says")).to_contain_text("Press one")
     wait_for_plot(page, "heads", "plot.data[0].z.length")
     for key in ("ArrowDown", "ArrowDown", "ArrowRight"):
@@ -81,10 +70,11 @@ def test_a_late_first_difference_is_in_view(page, core):
     result["agreement"]["first_divergence"] = 250
     visitor.reopen(page, result)
     page.locator("#wf-headline").scroll_into_view_if_needed()
-    expect(page.locator("#wf-standard .wf-parted")).to_be_in_viewport()
+    expect(page.locator("#wf-standard .wf-differs")).to_be_in_viewport()
 
 
 def test_a_strong_relation_leads_to_its_cell(page):
+    visitor.open_example(page, "Who is “it”?")
     row = visitor.more(page, "heatmap").locator("#wf-strongest button").nth(1)
     looking, looked_at = map(int, re.findall(r"token (\d+)", row.inner_text()))
     row.click()

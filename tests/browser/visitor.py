@@ -9,6 +9,8 @@ from demo.teaching.site import recorded
 
 PROMPT = "The quick brown fox sleeps under the old tree."
 LETTERS = "ABCDEFGHIJ"  # a token each
+EXAMPLES = {example["name"]: example for example in recorded()["examples"]}
+START = EXAMPLES["too-far"]  # of the shared page; under the input fold, groups can be edited
 
 
 def wait_for_page(page):
@@ -17,18 +19,21 @@ def wait_for_page(page):
 
 
 def start_over(page):
-    page.evaluate("""() => {
+    page.evaluate(
+        """(name) => {
         for (const details of document.querySelectorAll("details")) details.open = false;
         const unpin = () => document.querySelector("[aria-label='Unpin run 1']");
         while (unpin()?.checkVisibility()) unpin().click();
         const examples = document.getElementById("wf-examples");
-        examples.selectedIndex = 1;
+        examples.value = name;
         examples.dispatchEvent(new Event("change"));
         document.activeElement.blur();
         scrollTo(0, 0);
-    }""")
+    }""",
+        START["name"],
+    )
     page.mouse.move(0, 0)
-    expect(prompt_box(page)).to_have_value(recorded()["examples"][0]["result"]["prompt"])
+    expect(prompt_box(page)).to_have_value(START["result"]["prompt"])
     expect(status(page)).to_have_text("A recorded example.")
 
 
@@ -157,6 +162,20 @@ def download(page, name):
     unfold(page, "share")
     with page.expect_download() as started:
         page.get_by_role("button", name=name).click()
+    return started.value.path().read_bytes()
+
+
+def figure(page, name):
+    """Downloads a figure, such as `groups.svg`, by the button that stands on it."""
+    stem, _, kind = name.partition(".")
+    place = page.locator(f"[data-figure={stem}]")
+    place.evaluate("""(node) => {
+        for (; node; node = node.parentElement) if (node.matches("details")) node.open = true;
+    }""")
+    place.locator("summary").click()
+    with page.expect_download() as started:
+        place.get_by_role("button", name=kind.upper()).click()
+    assert started.value.suggested_filename == f"wordfold-{name}"
     return started.value.path().read_bytes()
 
 

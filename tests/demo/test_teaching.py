@@ -1,6 +1,7 @@
 """The examples, the lesson and the guide say what the recordings show."""
 
 import json
+import math
 import re
 from statistics import fmean
 
@@ -28,9 +29,10 @@ def test_each_recording_makes_its_point(name):
 @pytest.mark.parametrize(
     ("name", "other"),
     [
-        ("passage", "too-far"),
+        ("code", "pronoun"),
+        ("cache", "document"),
         ("original-decoder", "entropy-decoder"),
-        *((name, "passage") for name in EXAMPLES if name != "passage"),
+        *((name, "code") for name in EXAMPLES if name != "code"),
     ],
 )
 def test_a_recording_that_misses_the_point_gets_no_caption(name, other):
@@ -38,11 +40,11 @@ def test_a_recording_that_misses_the_point_gets_no_caption(name, other):
     assert caption_of(BY_NAME[name] | swapped) is None
 
 
-def test_the_switch_flips_between_recordings_of_one_prompt():
-    for example in (each for each in BY_NAME.values() if "otherFold" in each):
-        own, other = example["result"], BY_NAME[example["otherFold"]]["result"]
-        assert own["prompt_as_read"] == other["prompt_as_read"]
-        assert own["settings"]["fold"] != other["settings"]["fold"]
+def test_the_worked_scores_give_the_recorded_attention():
+    cat, mouse = STEPS["Queries and keys"]["product"]["keys"]
+    assert cat["word"] == "cat" and cat["weight"] > 0.5
+    ratio = math.exp(cat["score"] - mouse["score"])
+    assert ratio == pytest.approx(cat["weight"] / mouse["weight"], rel=0.01)
 
 
 def test_the_lesson_explains_drift_before_it_uses_the_word():
@@ -61,8 +63,8 @@ def test_the_lesson_names_the_rule_that_drifts_least():
         for ratio in (1.5, 3)
         for rule, kl in (("learned", 0.2), ("attention", 0.1), ("random", 0.4))
     ]
-    passage = BY_NAME["passage"] | {"result": BY_NAME["passage"]["result"] | {"sweep": sweep}}
-    lesson = build_lesson(list((BY_NAME | {"passage": passage}).values()))
+    broken = BY_NAME[BROKEN] | {"result": BY_NAME[BROKEN]["result"] | {"sweep": sweep}}
+    lesson = build_lesson(list((BY_NAME | {BROKEN: broken}).values()))
     [step] = [step for step in lesson if step["view"] == "sweep"]
     assert step["options"] == ["attention", "learned", "random"] and step["right"] == 0
     assert f"{fmean([0.3, 0.6]):.2f} bits for learned" in step["reveal"]

@@ -1,5 +1,6 @@
 // What follows from the state. It is worked out each time, so it can't fall behind.
 
+import { foldOf } from "./folds.js";
 import { identical, sameAnswers, sameDecoding, sameGroups, sameSweep } from "./likeness.js";
 import { isFinished, sameModel } from "./result.js";
 
@@ -42,7 +43,18 @@ export function requestFailed({ failure, request }) {
  * @param {State} state
  */
 export function needsGroups(state) {
-  return groupsAreStale(state) && !state.work.run && !requestFailed(state) && !state.offline;
+  const isIdle = !state.work.run && !requestFailed(state) && !state.offline;
+  return groupsAreStale(state) && isIdle && !groupsWaitForRun(state);
+}
+
+/**
+ * Typing must not spend a visitor's GPU quota, as it would where the model reads before it folds.
+ * @param {State} state
+ */
+export function groupsWaitForRun(state) {
+  const { request, baseline } = state;
+  const readsFirst = foldOf(request).reading !== "shorter" || request.settings.merge === "drop";
+  return baseline.spendsQuota && readsFirst && !answersFollow(state);
 }
 
 /**

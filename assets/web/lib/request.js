@@ -40,6 +40,7 @@ import { foldOf } from "./folds.js";
  * @property {Record<string, string>} labels what the page calls each setting
  * @property {Record<string, OfferedFold>} folds
  * @property {Record<string, Method | undefined>} decoders
+ * @property {boolean} spendsQuota whether each pass through the model costs the visitor GPU time
  * @property {string[]} models that this server offers; the first is the usual one
  * @property {Record<string, Traits | undefined>} traits of those that it has loaded
  */
@@ -58,6 +59,7 @@ export const NO_BASELINE = {
   labels: {},
   folds: {},
   decoders: {},
+  spendsQuota: false,
   models: [],
   traits: {},
 };

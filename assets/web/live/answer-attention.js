@@ -42,7 +42,7 @@ export function keepAnswerAttentionCurrent(store) {
 }
 
 /**
- * A busy server is asked only when the visitor points or replays.
+ * A server that is busy, or that spends a quota, is asked only when the visitor points or replays.
  * @param {State} state
  */
 function isWanted(state) {
@@ -50,6 +50,7 @@ function isWanted(state) {
   const { result, origin } = shown;
   if (work.run) return false;
   if (pointedStep || replay) return true;
+  if (state.baseline.spendsQuota) return false;
   const isCheap = hasGroupsPerHead(result) || result.tokens.length <= LONGEST_UNASKED;
   const isOwn = origin.kind === "model" && !answersAreStale(state);
   return isOwn && isCheap && isFinished(result) && !result.timings.shared;

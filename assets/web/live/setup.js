@@ -17,6 +17,7 @@ import { equal } from "../lib/likeness.js";
  * @property {Settings} thinkingDefaults
  * @property {Settings} fixed
  * @property {string[]} models
+ * @property {boolean} spendsQuota
  * @property {number} rowsAtOnce
  * @property {Limits} limits
  */
@@ -43,5 +44,6 @@ export function baselineOf(setup) {
     ([name, value]) => name !== "thinking" && !(name in fixed) && !equal(value, defaults[name]),
   );
   const whenThinking = Object.fromEntries(movedByThinking);
-  return { defaults, usual, whenThinking, fixed, labels, folds, decoders, models, traits: {} };
+  const offered = { fixed, labels, folds, decoders, models, spendsQuota: setup.spendsQuota };
+  return { defaults, usual, whenThinking, ...offered, traits: {} };
 }

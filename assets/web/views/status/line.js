@@ -1,6 +1,12 @@
 // The status line: what is under way, and whether the views answer the request as it stands.
 
-import { answersAreStale, groupsAreStale, isCutShort, requestFailed } from "../../lib/derived.js";
+import {
+  answersAreStale,
+  groupsAreStale,
+  groupsWaitForRun,
+  isCutShort,
+  requestFailed,
+} from "../../lib/derived.js";
 import { sameAnswers } from "../../lib/likeness.js";
 import { isFinished } from "../../lib/result.js";
 import { sentences } from "../../lib/wording.js";
@@ -25,6 +31,7 @@ export function statusLine(state) {
     return failedMidway ? "The run failed before it finished." : FROM_BEFORE;
   }
   if (groupsAreStale(state)) {
+    if (groupsWaitForRun(state)) return sentences("Press Run.", FROM_BEFORE);
     const news = state.offline ? "Offline." : (waitNews(work.groups) ?? "Grouping…");
     return sentences(news, FROM_BEFORE);
   }
