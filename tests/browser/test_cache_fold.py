@@ -30,7 +30,7 @@ def test_it_runs_is_mended_and_travels_in_links_and_files(page, core):
     fold_the_cache(page, 8)
     result = visitor.saved(page)
     assert result["cache"] == core.groups(PROMPT, result["settings"]).result()["cache"]
-    expect(page.locator("#wf-headline")).to_contain_text("an eighth of its memory")
+    expect(page.locator("#wf-headline")).to_contain_text("It kept 12% of its memory")
     page.click("#wf-ask-why")
     expect(page.locator("#wf-culprits")).to_contain_text("Layer")
     page.click("#wf-mend")
@@ -90,7 +90,7 @@ def test_a_cell_of_the_map_shows_that_heads_groups_scores_and_attention(
     offline = visit((tmp_path / "page.html").as_uri(), offline=True)
     expect(offline.locator("#wf-cell")).to_contain_text("In layer 0, head 1. Point")
     offline.press("#wf-heads-plot", "ArrowRight")
-    expect(offline.locator("#wf-cell")).to_contain_text("In layer 1, head 1. Point")
+    expect(offline.locator("#wf-cell")).to_contain_text("In layer 1, head 1, in blocks of 4 tokens.")
 
 
 def test_its_sweep_has_the_controls(page):
@@ -120,8 +120,8 @@ def test_a_registered_rule_is_offered_run_and_swept(own_methods, served, visit):
         own.pool.load()
         page = visit(own.url)
         option = visitor.control(page, "rule").locator("label:has(input[value='key-norm'])")
-        expect(option).to_be_hidden()
         visitor.type_prompt(page, PROMPT)
+        expect(option).to_be_hidden()
         visitor.choose(page, "fold", "cache")
         expect(option).to_have_text("key-norm: keeps the <b>shortest</b> keys </script>")
         visitor.choose(page, "rule", "key-norm")

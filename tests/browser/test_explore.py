@@ -15,7 +15,6 @@ from wordfold.schema.registry import DECODERS, RULES
 
 def test_a_first_prompt_gets_an_answer_from_a_real_model_in_all_four_views(visit, server):
     page, prompt = visit(server[1]), "My locker code is QXZ-4821-KV. What is my locker code?"
-    visitor.choose(page, "fold", "input")
     expect(page.locator("#wf-system :is(input, textarea)")).to_have_value(PAGE_DEFAULTS["system"])
     type_prompt(page, prompt)
     expect(page.locator("#wf-standard")).to_be_empty()
@@ -150,7 +149,6 @@ def test_a_waiting_visitor_sees_their_place(page, served, slow_steps, monkeypatc
 
 def test_awkward_text_stays_itself(visit):
     page = visit(viewport={"width": 2400, "height": 1200})  # with room for every label
-    visitor.choose(page, "fold", "input")
     for text in ("ha ha ha, ha", "鱻 met 🪼 at Zoë's", "a:\n\tb  =  2\n\n\n  c  ", "z"):
         type_prompt(page, text)
         tokens = page.locator(".wf-token").count()

@@ -143,7 +143,7 @@ def test_a_table_tells_each_rows_fold_and_saving_and_outlasts_the_next_file(page
         assert fold == result["settings"]["fold"]
         assert float(saving.split()[1].rstrip("×")) == pytest.approx(ratio, abs=0.051)
         row.get_by_role("button").click()
-        expect(page.locator("#wf-headline")).to_contain_text(f"{saving}, ")
+        expect(page.locator("#wf-headline")).to_contain_text(f"{1 / ratio:.0%} of its memory")
 
     upload(page, "upload", "second.txt", b"Hello")
     page.click("#wf-run-file")

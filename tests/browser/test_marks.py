@@ -17,14 +17,14 @@ def marks(page):
 
 def test_an_expected_answer_marks_the_lanes_without_another_run(page):
     visitor.open_example(page, "A name breaks")
-    expected_box(page).fill("ingrid  halvorsen")
+    expected_box(page).fill("ottilie  lindqvist")
     expect(marks(page)).to_have_text(["✓ right", "✗ wrong"])
-    expect(page.locator("#wf-reference")).to_have_text("Expected: “ingrid halvorsen”.")
+    expect(page.locator("#wf-reference")).to_have_text("Expected: “ottilie lindqvist”.")
     expect(visitor.mark(page, "answers")).to_be_hidden()
     assert visitor.saved(page)["grouped"]["right"] is False
     expected_box(page).fill("")
     expect(marks(page)).to_have_text(["", ""])
-    expect(page.locator("#wf-reference")).to_be_hidden()
+    expect(page.locator("#wf-reference")).not_to_contain_text("Expected")
 
 
 def test_an_expected_answer_gives_the_next_question_no_mark_unless_asked_to(page):
@@ -53,7 +53,7 @@ def test_the_judge_is_told_the_question(page, core):
 
 def test_an_answer_that_is_not_judged_says_so_wherever_it_shows(page, visit, tmp_path):
     result = visitor.START["result"]
-    answer, reference = "It was Ingrid.", "Ingrid Halvorsen"
+    answer, reference = "It was Ottilie.", "Ottilie Lindqvist"
     result = result | {"line": 1, "grouped": result["grouped"] | {"text": answer}}
     visitor.upload(page, "open", "rows.jsonl", json.dumps(result).encode())
     cells = page.locator("#wf-rows td")

@@ -112,7 +112,7 @@ def test_the_keyboard_walks_cells_and_steps_which_are_announced(page):
     page.keyboard.press("+")
     expect(page.locator("#wf-unzoom")).to_be_visible()
     page.focus("#wf-entropy-plot")
-    page.keyboard.press("ArrowRight")
+    page.keyboard.press("Home")
     page.keyboard.press("ArrowRight")
     expect(page.locator("#wf-step[aria-live]")).to_contain_text("Token 2,")
     wait_for_plot(page, "entropy", "plot.layout.shapes?.[0]?.x0 === 1.5")

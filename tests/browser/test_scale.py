@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from browser import visitor
 from browser.visits import Visits
-from demo.teaching.site import export_site
+from demo.teaching.site import export_site, recorded
 from wordfold.report.export import result_page
 
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True}
@@ -13,7 +13,7 @@ PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True}
 
 @pytest.mark.parametrize("kind", ["site", "offline page"])
 def test_the_bars_follow_the_model_and_the_length(browser, tmp_path, kind):
-    result = visitor.START["result"]
+    result = recorded()["examples"][0]["result"]
     if kind == "site":
         list(export_site(tmp_path))
     else:

@@ -27,6 +27,7 @@ def test_files_and_links_carry_what_is_on_screen(page, visit, tmp_path):
     visitor.sweep(page)
     visitor.more(page, "groups").check("#wf-show-template")
     visitor.more(page, "heatmap").uncheck("#wf-hide-template")
+    page.check("#wf-show-scores")
     visitor.more(page, "heatmap").select_option("#wf-layer", "2")
     page.select_option("#wf-head", "1")
     expect(page.locator("#wf-heatmap-says")).to_contain_text("layer 2, head 1")

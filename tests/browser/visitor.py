@@ -62,7 +62,9 @@ def document_box(page):
 
 
 def type_prompt(page, text):
-    """Clears any document, so that the text stands alone."""
+    """Clears any document, so that the text stands alone. It replaces the opening example's fold."""
+    if page.input_value("#wf-examples") == recorded()["examples"][0]["name"]:
+        choose(page, "fold", "input")
     document_box(page).fill("")
     prompt_box(page).fill(text)
     page.wait_for_function(
