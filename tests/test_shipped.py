@@ -151,6 +151,6 @@ def answers_and_stops(server):
     with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
         asked = {"prompt": "the fox", "settings": {"max_new_tokens": 2}}
         assert client.post("compare", json=asked).json()["agreement"]
-        assert "mountViews" in client.get("page/static/any/web/live/main.js").text
+        assert "mountViews" in client.get("").text
     server.send_signal(signal.SIGINT)
     assert server.wait(60) == 130

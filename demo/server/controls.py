@@ -57,7 +57,7 @@ def build_controls(
                 interactive=True,
                 elem_id="wf-document",
             )
-            _markup("views/conversation/earlier.html")
+            slots("earlier")
             # In a box of one line, Enter submits and Shift+Enter starts a new line.
             controls["prompt"] = prompt = gr.Textbox(
                 first["prompt"],
@@ -68,9 +68,9 @@ def build_controls(
                 interactive=True,
                 elem_id="wf-prompt",
             )
-            _markup("teach/examples/questions.html")
+            slots("questions")
         with gr.Column(scale=8, min_width=350, elem_id="wf-when"):
-            _markup("views/timeline/timeline.html")
+            slots("fold")
             with gr.Row(elem_id="wf-how-far"):
                 with gr.Column(min_width=150):
                     for fold in FOLDS:
@@ -79,7 +79,7 @@ def build_controls(
                 run = gr.Button("Run", variant="primary", size="md", elem_id="wf-run")
                 stop = gr.Button("Stop", size="md", elem_id="wf-stop")
                 # gr.Accordion would reset a control that is changed just after it opens.
-                _markup("live/controls/controls.html")
+                gr.HTML(bundle.markup("live/controls/controls.html"), apply_default_css=False)
     with gr.Column(elem_id="wf-settings"):
         for names in _FOLDED_AWAY:
             with gr.Row():
@@ -110,13 +110,14 @@ def _slider(fold: str, opening: dict[str, Any], interactive: bool) -> gr.Slider:
     )
 
 
-def _markup(name: str) -> None:
-    gr.HTML(bundle.markup(name), apply_default_css=False)
+def slots(*names: str) -> None:
+    """Leaves room for parts of the first screen, which move in once Gradio has loaded."""
+    gr.HTML("".join(f'<div data-slot="{name}"></div>' for name in names), apply_default_css=False)
 
 
 def _calling(name: str) -> str:
-    """Returns an event's script, which calls an export of `live/main.js` once that has loaded."""
-    return f"() => {{ wordfold.then((page) => page.{name}()); }}"
+    """Returns an event's script, which calls an export of `live/main.js`."""
+    return f"() => {{ import('live/main.js').then((page) => page.{name}()); }}"
 
 
 def _control(name: str, value: Any, interactive: bool) -> Component:

@@ -13,7 +13,7 @@ from wordfold.schema.errors import Refusal, first_line
 from .api import THREADS, Api
 from .front_page import PICTURE_ROUTE, FrontPage
 from .guard import Guard, Throttle
-from .page import build_page, head
+from .page import build_page
 from .pool import ModelPool
 from .routes import page_routes
 from .zero_gpu import on_zero_gpu
@@ -34,7 +34,7 @@ def launch(
     os.environ.setdefault("GRADIO_ANALYTICS_MAX_EVENTS", "500")
     throttle = Throttle()
     api = Api(pool, throttle)
-    page = build_page(pool, api)
+    page, first_screen = build_page(pool, api)
     # The system's fonts: Gradio's default theme would fetch its own from another host.
     theme = gr.themes.Base(
         primary_hue="blue", neutral_hue="slate", font=["system-ui"], font_mono=["monospace"]
@@ -50,7 +50,6 @@ def launch(
             prevent_thread_lock=True,
             quiet=True,
             theme=theme,
-            head=head(),
             favicon_path=bundle.WEB / "icon.svg",
             footer_links=["api", "settings"],
             run_history=False,
@@ -60,7 +59,7 @@ def launch(
             state_session_capacity=500,
             app_kwargs={
                 "routes": [*api.routes(), *page_routes(pool), PICTURE_ROUTE],
-                "middleware": [Middleware(Guard, throttle), Middleware(FrontPage)],
+                "middleware": [Middleware(Guard, throttle), Middleware(FrontPage, first_screen)],
             },
         )
     except OSError as error:

@@ -1,6 +1,6 @@
 """The Gradio page: the controls, and the places where the views draw."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import gradio as gr
 from gradio.components import Component
@@ -16,32 +16,32 @@ from ..teaching.examples import PAGE_DEFAULTS
 from ..teaching.site import recorded
 from . import static
 from .api import Api
-from .controls import LABELS, build_controls, slider_name
+from .controls import LABELS, build_controls, slider_name, slots
 from .operations import ROWS_AT_ONCE
 from .pool import ModelPool
 from .zero_gpu import on_zero_gpu
 
 
-def build_page(pool: ModelPool, api: Api) -> gr.Blocks:
+class Page(NamedTuple):
+    blocks: gr.Blocks
+    first_screen: str  # HTML that draws the opening example while Gradio loads
+
+
+def build_page(pool: ModelPool, api: Api) -> Page:
     offered = pool.offered
     fixed = FIXED_SETTINGS if any(options.checkpoint for options in offered.values()) else {}
-    with gr.Blocks(title="Wordfold", analytics_enabled=False, fill_width=True) as page:
-        _markup("teach/top/top.html")
-        controls = build_controls(recorded()["examples"][0]["result"], fixed, list(offered))
-        setup = _setup(controls, fixed, list(offered))
-        start = f"wordfold.then((page) => page.start({bundle.inert_json(setup)}))"
-        _markup("live/main.html", start)
+    opening = recorded()["examples"][0]
+    with gr.Blocks(title="Wordfold", analytics_enabled=False, fill_width=True) as blocks:
+        slots("top")
+        controls = build_controls(opening["result"], fixed, list(offered))
+        slots("views", "files")
         api.add_gradio_endpoints()
-    return page.queue(api_open=False, max_size=4 * limits.QUEUED_REQUESTS)
-
-
-def head() -> str:
-    """The preloads fetch all modules at once, not one level of imports after another."""
-    folder = static.folder()
-    links = [f'<link rel="modulepreload" href="{folder}/web/{name}">' for name in bundle.modules()]
-    links.append(f'<link rel="preload" as="fetch" crossorigin href="{folder}/first.json">')
-    links.append(f'<link rel="preload" as="script" href="{folder}/plotly.js">')
-    return f"<style>{bundle.styles()}</style>{''.join(links)}"
+    at_first = recorded() | {"examples": [opening]}
+    del at_first["baseExamples"]
+    data = {"setup": _setup(controls, fixed, list(offered)), "recorded": at_first}
+    style = f"<style>{bundle.styles()}</style>"
+    first_screen = style + bundle.markup("live/main.html") + bundle.scripts("live/main.js", data)
+    return Page(blocks.queue(api_open=False, max_size=4 * limits.QUEUED_REQUESTS), first_screen)
 
 
 def _setup(
@@ -59,7 +59,7 @@ def _setup(
         for fold, spec in FOLDS.items()
     }
     return {
-        "controls": {name: control.value for name, control in controls.items()},
+        "controls": list(controls),
         "folder": static.folder(),
         "fixed": fixed,
         "models": models,
@@ -77,9 +77,3 @@ def _setup(
 
 def _described(methods: Registry) -> dict[str, dict[str, Any]]:
     return {name: {"help": method.help, "uses": method.uses} for name, method in methods.items()}
-
-
-def _markup(name: str, script: str | None = None) -> gr.HTML:
-    # Gradio runs this before any component's own script.
-    loader = f'<script>window.wordfold = import("./{static.folder()}/web/live/main.js");</script>'
-    return gr.HTML(bundle.markup(name), js_on_load=script, head=loader, apply_default_css=False)

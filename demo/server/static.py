@@ -10,7 +10,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from wordfold.report import bundle
 from wordfold.report.plotly_js import plotly_js
 
 from ..teaching.site import recorded
@@ -21,23 +20,26 @@ _VERSION_DIGITS = 12
 
 @cache
 def _files() -> dict[str, bytes]:
-    texts = {f"web/{name}": source for name, source in bundle.modules().items()}
-    texts["plotly.js"] = plotly_js()
-    for name, data in (("first", _first_screen()), ("recorded", recorded())):
+    texts = {"plotly.js": plotly_js()}
+    for name, data in (("first", _one_press_away()), ("recorded", recorded())):
         texts[f"{name}.json"] = json.dumps(data, separators=(",", ":"))
     return {name: text.encode() for name, text in texts.items()}
 
 
-def _first_screen() -> dict[str, Any]:
-    """Returns the opening example and its other questions. The page asks for the rest later."""
+def _one_press_away() -> dict[str, Any]:
+    """Returns the opening example, with its other questions and its other folds."""
     examples = recorded()["examples"]
-    opening = examples[0]["result"]["settings"]
-    alike = [
-        each
-        for each in examples
-        if all(each["result"]["settings"][name] == opening[name] for name in ("document", "fold"))
-    ]
-    return recorded() | {"examples": alike, "baseExamples": []}
+    opening = examples[0]["result"]
+
+    def is_near(result: dict[str, Any]) -> bool:
+        settings = result["settings"]
+        if settings["document"] != opening["settings"]["document"]:
+            return False
+        return bool(
+            settings["fold"] == opening["settings"]["fold"] or result["prompt"] == opening["prompt"]
+        )
+
+    return {"examples": [each for each in examples if is_near(each["result"])]}
 
 
 @cache
@@ -64,4 +66,4 @@ def _send(request: Request) -> Response:
     return Response(_compressed(name), 200, headers | {"Content-Encoding": "gzip"}, kind)
 
 
-ROUTE = Route("/page/static/{version}/{name:path}", _send)
+ROUTE = Route("/page/static/{version}/{name}", _send)

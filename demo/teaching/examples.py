@@ -162,7 +162,8 @@ def record(model: str, examples: Examples, folder: Path) -> None:
         result["answer_attention"] = service.answer_attention(*asked, *answers).result()
         result["overview"] = service.overview(*asked).result()
         view = _view(service, name, result)
-        example = {"name": name, "title": title, "fact": fact, "result": {**result, "view": view}}
+        example: dict[str, Any] = {"name": name, "title": title, "fact": fact}
+        example["result"] = {**result, "view": view}
         if name == "pronoun":
             example["dotProducts"] = dot_products(service, result, **view["layer"])
         write_json(folder / f"{number:02}-{name}.json", _rounded(example), indent=None)

@@ -119,7 +119,7 @@ def _dot_product(example: Example) -> Question:
     _, places, row = _shares(example)
     vectors = example["dotProducts"]
     query = vectors["query"]
-    worked = []
+    worked: list[dict[str, Any]] = []
     for word, key in vectors["keys"].items():
         total = sum(q * k for q, k in zip(query, key, strict=True))
         score = total / math.sqrt(len(query))

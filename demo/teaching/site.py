@@ -31,9 +31,22 @@ def recorded() -> dict[str, Any]:
     return {
         "examples": examples,
         "baseExamples": _captioned(ASSETS / "examples" / "base"),
+        "questions": _questions(examples),
         "lesson": build_lesson(examples),
         "evaluations": shipped_evaluations(),
     }
+
+
+def _questions(examples: list[Any]) -> list[dict[str, str]]:
+    """Lists each question that was recorded about a document, once."""
+    questions = []
+    for example in examples:
+        result = example["result"]
+        asked = {name: result["settings"][name] for name in ("document", "expected")}
+        asked["prompt"] = result["prompt"]
+        if asked["document"] and asked not in questions:
+            questions.append(asked)
+    return questions
 
 
 def _captioned(folder: Path) -> list[Any]:

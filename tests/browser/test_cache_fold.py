@@ -90,7 +90,7 @@ def test_a_cell_of_the_map_shows_that_heads_groups_scores_and_attention(
     offline = visit((tmp_path / "page.html").as_uri(), offline=True)
     expect(offline.locator("#wf-cell")).to_contain_text("In layer 0, head 1. Point")
     offline.press("#wf-heads-plot", "ArrowRight")
-    expect(offline.locator("#wf-cell")).to_contain_text("In layer 1, head 1, in blocks of 4 tokens.")
+    expect(offline.locator("#wf-cell")).to_contain_text("In layer 1, head 1, in blocks of 4")
 
 
 def test_its_sweep_has_the_controls(page):

@@ -139,3 +139,21 @@ def test_the_card_holds_the_whole_story(page):
         for part in (result["prompt"], *answers, "43%", result["model"]["name"], "input fold"):
             assert part in drawn
         assert (result["settings"]["document"] in drawn) == (name == "card")
+
+
+def test_it_can_be_read_and_pressed_before_gradio_has_loaded(browser, served):
+    with browser.new_page(viewport=LAPTOP) as page:
+        held = []
+        page.route("**/assets/index-*.js", lambda route: held.append(route))
+        page.goto(served.url, wait_until="commit")
+        expect(page.locator("#wf-headline")).to_have_text(KNOWS)
+        asked = EXAMPLES["cache-cat"]["result"]
+        page.get_by_role("button", name=asked["prompt"]).click()
+        expect(page.locator("#wf-grouped")).to_have_text(asked["grouped"]["text"])
+        wait_for_plot(page, "heatmap", "plot.data.length")
+
+        for route in held:
+            route.continue_()
+        visitor.wait_for_page(page)
+        expect(visitor.prompt_box(page)).to_have_value(asked["prompt"])
+        expect(page.get_by_role("button", name=asked["prompt"])).to_be_focused()

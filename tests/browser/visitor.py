@@ -62,7 +62,7 @@ def document_box(page):
 
 
 def type_prompt(page, text):
-    """Clears any document, so that the text stands alone. It replaces the opening example's fold."""
+    """Clears any document, so that the text stands alone. A fresh page gets the input fold."""
     if page.input_value("#wf-examples") == recorded()["examples"][0]["name"]:
         choose(page, "fold", "input")
     document_box(page).fill("")

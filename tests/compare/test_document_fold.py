@@ -381,3 +381,38 @@ def test_the_commands_take_a_file(tiny_folder, tmp_path, cli):
         assert why in cli("run", QUESTION, *flags, file)[2]
     assert "--document takes a file" in cli("run", QUESTION, *flags, "Ada sleeps.")[2]
     assert "not both" in cli("run", "-", *flags, "-")[2]
+
+
+@pytest.mark.parametrize("whose", ["the visitor's last", "a public one"])
+def test_the_cache_fold_reads_only_what_is_new_in_a_question(whose, service, rows_read):
+    asked = ASKED | {"fold": "cache"}
+    first, second = (service.for_visitor(name) for name in ("first", "second"))
+    if whose == "a public one":
+        service.make_public(QUESTION, asked)
+    else:
+        second = first
+    first.compare(QUESTION, asked).result()
+    rows_read.clear()
+    result = second.compare("Then?", asked).result()
+    after_the_document = len(service.fold("Then?", ASKED).ids) - service.fold("?", ASKED).covered
+    assert 0 < sum(rows_read) <= after_the_document
+    assert_same(result, tiny.alone(service, "Then?", asked))
+
+
+def test_the_cache_fold_reads_no_other_visitors_document_sooner(service, rows_read):
+    asked = ASKED | {"fold": "cache"}
+    service.for_visitor("first").compare(QUESTION, asked).result()
+    rows_read.clear()
+    result = service.for_visitor("second").compare("Then?", asked).result()
+    assert sum(rows_read) >= sum(token["role"] == "user" for token in result["tokens"])
+
+
+@pytest.mark.parametrize("command", ["batch", "eval"])
+def test_the_cache_fold_reads_a_files_passage_once(
+    command, questions_file, tiny_folder, cli, rows_read
+):
+    flags = ["--fold", "cache", "--compression", 4, "--max-new-tokens", 2]
+    flags += ["--only", "streaming/drop"] if command == "eval" else ["--rule", "streaming"]
+    assert cli(command, questions_file, "--model", tiny_folder, *flags)[0] == 0
+    longest_question = 40
+    assert 3 <= sum(rows > longest_question for rows in rows_read) <= 4

@@ -22,7 +22,7 @@ def test_bench_prints_ratios_drafts_and_the_limit(cli, tiny_folder, tmp_path):
         "cache",
         "document",
         "crowd",
-        "transformers",
+        *("transformers", "batch", "file", "opening"),
         *works,
     )
     status, out, _ = cli("bench", *flags, "--questions", tmp_path / "asked.txt")
@@ -35,6 +35,9 @@ def test_bench_prints_ratios_drafts_and_the_limit(cli, tiny_folder, tmp_path):
         "products alone",
         "with folding",
         "the second question",
+        "absent: WORDFOLD_KVPRESS_PYTHON",
+        "each row reads its own",
+        "questions of the opening text",
         "explanation",
         "reading the weights once",
         "A new compression of the cache",

@@ -157,17 +157,16 @@ def test_a_refusal_is_throttled_once_on_every_route(server, client, monkeypatch)
     assert len(works) == 3
 
 
-def test_only_the_pages_modules_are_served(client):
-    names = ("lib/store.js", "icon.svg", "..%2Fadapters%2FREADME.md")
-    assert [client.get(f"page/static/any/web/{name}").status_code for name in names] == [
-        200,
-        404,
-        404,
-    ]
+def test_only_the_pages_files_are_served(client):
+    names = ("first.json", "icon.svg", "..%2Fadapters%2FREADME.md")
+    statuses = [client.get(f"page/static/any/{name}").status_code for name in names]
+    assert statuses == [200, 404, 404]
 
 
 def test_what_never_changes_is_small_and_may_be_kept(client):
-    [folder] = set(re.findall(r"page/static/\w+", client.get("").text))
+    page = client.get("")
+    assert page.num_bytes_downloaded < 250_000
+    [folder] = set(re.findall(r"page/static/\w+", page.text))
     plotly = client.get(f"{folder}/plotly.js")
     assert "immutable" in plotly.headers["cache-control"] and plotly.num_bytes_downloaded < 500_000
     assert client.get("page/static/older/plotly.js").headers["cache-control"] == "no-store"

@@ -12,7 +12,7 @@ import transformers
 import wordfold
 from demo.lab.bench.tensor_memory import TensorBytes
 from wordfold.fold.cache.heads import choose_groups
-from wordfold.fold.cache.in_transformers import prefill
+from wordfold.fold.cache.in_transformers import prefill, slot_attention
 from wordfold.schema.errors import Refusal
 
 IDS = torch.randint(5, 300, (1, 1400), generator=torch.Generator().manual_seed(0))
@@ -340,3 +340,18 @@ def test_the_peak_of_memory_is_under_half_the_plain_models(monkeypatch):
             model.generate(ids, cache=cache, **GREEDY)
         peaks.append(counted.peak)
     assert peaks[1] <= peaks[0] / 2
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("most_joint_scores", [0, 10**9], ids=["by head", "jointly"])
+def test_steps_give_what_one_pass_gives(most_joint_scores, reference, monkeypatch):
+    monkeypatch.setattr(slot_attention, "_MOST_JOINT_SCORES", most_joint_scores)
+    ids = IDS[0, :200].view(2, 100)
+    mask = torch.ones(2, 103, dtype=torch.long)
+    mask[1, :30] = 0
+    cache = new_cache(reference, 4)
+    reference(ids, mask[:, :100], cache=cache)
+    expected = reference(ids[:, :3], mask, cache=copy.deepcopy(cache)).logits
+    for step in range(3):
+        logits = reference(ids[:, step, None], mask[:, : 101 + step], cache=cache).logits
+        assert_close(logits[:, 0], expected[:, step])

@@ -77,7 +77,10 @@ test("the question's tokens stand alone, and are not counted as folded", () => {
   const texts = groupsOnShow(state).map(({ text }) => text);
   assert.deepEqual(texts, ["A", "BCDEFG", "H", "?", "?"]);
   assert.equal(groupsTitle(state), "In layer 0, head 1: 8 tokens in 3 groups");
-  assert.deepEqual(keepersOf(result.cache, result).map(({ count }) => count), [2, 0, 0, 0, 0, 0, 0, 1]);
+  assert.deepEqual(
+    keepersOf(result.cache, result).map(({ count }) => count),
+    [2, 0, 0, 0, 0, 0, 0, 1],
+  );
 });
 
 test("before there are answers, the saving counts the question too", () => {

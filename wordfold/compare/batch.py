@@ -32,7 +32,8 @@ def _expected(row: Row) -> object:
 
 def document_of(row: Row, settings: dict[str, Any]) -> str | None:
     """Names what stands before a row's question, if its fold reads that once for all questions."""
-    if spec_of(settings).sees_question:
+    spec = spec_of(settings)
+    if not spec.has_groups_per_head or (spec.sees_question and not settings.get("document")):
         return None
     typed = [settings.get(name) or "" for name in ("system", "document")]
     return short_digest(json.dumps([typed, row.conversation.history]))

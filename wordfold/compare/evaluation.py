@@ -169,19 +169,29 @@ def _rounds(
     rows: list[Row], requests: dict[int, Request], wanted: list[Condition], reuse: Reuse
 ) -> Iterator[tuple[list[Row], Condition, Reuse]]:
     """A few prompts go through every condition, so that they are read and answered only once."""
-    for some in _read_together(rows, requests, wanted[0].fold):
-        own = reuse.keeping_prompts()
-        for start in range(0, len(some), _PROMPTS_AT_ONCE):
+    fold = wanted[0].fold
+    for some in _read_together(rows, requests, fold):
+        has_shared = len(by_document(_documents(some, fold))) < len(some)
+        own = reuse.keeping_documents() if has_shared else reuse
+        # A fold that sees the question keeps each prompt's whole cache, and not only a document's.
+        longest = max(len(requests[id(row)].prompt.ids) for row in some)
+        fitting = _TOKENS_AT_ONCE // longest if FOLDS[fold].sees_question else len(some)
+        at_once = max(1, min(_PROMPTS_AT_ONCE, fitting)) if has_shared else len(some)
+        for start in range(0, len(some), at_once):
+            prompts = own.keeping_prompts()
             for condition in wanted:
-                yield some[start : start + _PROMPTS_AT_ONCE], condition, own
+                yield some[start : start + at_once], condition, prompts
+
+
+def _documents(rows: list[Row], fold: str) -> list[str | None]:
+    return [document_of(row, row.settings | {"fold": fold}) for row in rows]
 
 
 def _read_together(rows: list[Row], requests: dict[int, Request], fold: str) -> Iterator[list[Row]]:
-    """Cuts the rows into lists whose caches can be kept at once. A document's rows stay in one."""
-    documents = [document_of(row, row.settings | {"fold": fold}) for row in rows]
+    """Cuts the rows into lists whose documents can be kept at once. One's rows stay together."""
     some: list[Row] = []
     tokens = 0
-    for places in by_document(documents):
+    for places in by_document(_documents(rows, fold)):
         length = len(requests[id(rows[places[0]])].prompt.ids)
         is_full = tokens + length > _TOKENS_AT_ONCE or len(some) + len(places) > _PROMPTS_AT_ONCE
         if some and is_full:
@@ -194,9 +204,9 @@ def _read_together(rows: list[Row], requests: dict[int, Request], fold: str) -> 
 
 
 def _seed(row: Row, fold: str) -> int:
-    """A document's questions share a seed, so that a random rule folds it once."""
-    document = document_of(row, row.settings | {"fold": fold})
-    return int(document[:8], 16) if document else row.line
+    """Questions that share a fold share a seed, so that a random rule folds their document once."""
+    [document] = _documents([row], fold)
+    return int(document[:8], 16) if document and not FOLDS[fold].sees_question else row.line
 
 
 def _own_settings(row: Row) -> dict[str, Any]:

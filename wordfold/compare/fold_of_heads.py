@@ -14,6 +14,7 @@ from torch import Tensor
 
 from wordfold.compare.explain.unfolding import Unfolder
 from wordfold.compare.fold import Cost, Fold, Rerun, Variant
+from wordfold.compare.kept_document import KeptDocument
 from wordfold.compare.prefill import Prefilled, Prefix, prefill_after
 from wordfold.compare.reuse import Reuse
 from wordfold.decode.sequence import Answer
@@ -27,6 +28,7 @@ from wordfold.fold.cache.rules import VOTING_WINDOW
 from wordfold.fold.cache.source import ForecasterSource
 from wordfold.fold.folding import Folding, Request
 from wordfold.fold.input.groups import Protected, find_protected
+from wordfold.model.cache import KVCache
 from wordfold.schema.errors import Refusal
 from wordfold.schema.registry import CACHE_RULES
 from wordfold.schema.result import ComparisonResult, GroupsResult
@@ -39,7 +41,7 @@ class FoldOfHeads(Fold):
     def __init__(self, folding: Folding, reuse: Reuse, request: Request) -> None:
         super().__init__(folding, reuse, request)
         self._holds_prompt = False  # if so, what was read lasts as long as this does, for `explain`
-        self._check_stretches()
+        self._check_request()
 
     @property
     @abstractmethod
@@ -112,28 +114,78 @@ class FoldOfHeads(Fold):
         unfolder = Unfolder(self, whole, groups, standard)
         return {**result, "explanation": (yield from unfolder.explain(result, rerun))}
 
+    @cached_property
+    def _document_ids(self) -> list[int]:
+        """All that stands before the last question, if it can be read without that question."""
+        return self.folding.ids_before_question(self.request) if self._can_reuse_a_start else []
+
+    @property
+    def _can_reuse_a_start(self) -> bool:
+        """A memory that retrieves by the whole prompt changes even the first tokens' cache."""
+        return self.network.memory is None or self.network.memory.is_constant
+
+    def _kept_length(self, ids: list[int]) -> int:
+        """Counts the first of these tokens that need not be read again."""
+        return self.reuse.nearest(ids)[1] if self._can_reuse_a_start else 0
+
+    def _read_document(
+        self, held: KeptDocument | None = None
+    ) -> Routine[tuple[KeptDocument, bool]]:
+        """Returns the document as it was read, and whether another request had read it."""
+        ids = self._document_ids
+        with (yield from self.reuse.turn_at("reading", ids)):
+            document = held or self.reuse.document(ids)
+            was_kept = document is not None
+            if document is None:
+                prefix = yield from self._longest_prefix(ids)
+                whole, queries = yield from self._read_after(prefix, len(ids), len(ids))
+                document = KeptDocument(ids, whole)
+                if queries:
+                    self.reuse.keep_queries(ids, queries)
+            self.reuse.keep_document(document)
+        return document, was_kept
+
+    def _longest_prefix(self, ids: list[int]) -> Routine[Prefix]:
+        """Finds what needn't be read again, such as the text before an earlier question."""
+        nearest, length = self.reuse.nearest(ids) if self._can_reuse_a_start else (None, 0)
+        opening = self.request.prompt.user.start
+        if opening < len(ids) and length <= opening:
+            return (yield from self.prefix())
+        if nearest is None:
+            return Prefix(KVCache(self.network, 0))
+        queries = None
+        if parts := self.reuse.queries(nearest.ids):
+            queries = torch.cat(parts, dim=1)[:, :length].clone()
+        elif length == len(nearest.ids) < len(ids):
+            queries = nearest.prefilled.output.queries
+        return Prefix(nearest.prefilled.cache.first(length), queries)
+
     def _read_after(
-        self, prefix: Prefix, capacity: int
+        self, prefix: Prefix, length: int, capacity: int
     ) -> Routine[tuple[Prefilled, list[Tensor] | None]]:
-        """Prefills the covered tokens that the prefix lacks.
+        """Prefills those of the first `length` tokens that the prefix lacks.
 
         If there is room it also returns all their queries, so that no heatmap must read again.
         """
-        given = self.network.tokens(self.ids)[: self.covered]
+        given = self.network.tokens(self.ids)[:length]
         arch = self.network.arch
-        query_bytes = len(given) * arch.layers * arch.heads * arch.head_dim * torch.float32.itemsize
-        knows_prefix = prefix.queries is not None or not prefix.cache.length
-        if not (knows_prefix and self.reuse.has_room_for_queries(query_bytes)):
-            whole = yield from prefill_after(prefix.cache, given, capacity, window=WINDOW)
-            return whole, None
-
-        window = max(WINDOW, len(given) - prefix.cache.length)
+        query_bytes = length * arch.layers * arch.heads * arch.head_dim * torch.float32.itemsize
+        keeps_queries = prefix.has_all_queries and self.reuse.has_room_for_queries(query_bytes)
+        unread = max(1, length - prefix.cache.length)
+        if keeps_queries:
+            window = unread
+        else:  # the forecast needs the last queries, and those that the prefix lacks are read again
+            window = WINDOW if prefix.queries is None else min(WINDOW, unread)
         whole = yield from prefill_after(prefix.cache, given, capacity, window=window)
-        queries = whole.output.queries
-        assert queries is not None
-        earlier = [] if prefix.queries is None else [prefix.queries[:, : whole.shared]]
-        output = replace(whole.output, queries=queries[:, -WINDOW:].clone())
-        return whole._replace(output=output), [*earlier, queries]
+
+        assert whole.output.queries is not None
+        parts = [whole.output.queries]
+        if prefix.queries is not None:
+            read_again = prefix.cache.length - whole.shared
+            parts.insert(0, prefix.queries[:, : prefix.queries.shape[1] - read_again])
+        last = torch.cat([part[:, -WINDOW:] for part in parts], 1)[:, -WINDOW:].clone()
+        whole = whole._replace(output=replace(whole.output, queries=last))
+        return whole, parts if keeps_queries else None
 
     def _describe(self, groups: HeadGroups) -> Routine[GroupsResult]:
         prompt = self.request.prompt
@@ -201,7 +253,7 @@ class FoldOfHeads(Fold):
         covered = find_protected(texts[: self.covered], self.settings.protect)
         return Protected(covered.places, find_protected(texts, covered.missing).missing)
 
-    def _check_stretches(self) -> None:
+    def _check_request(self) -> None:
         arch = self.network.arch
         for layer, head, start, stop in self.settings.unfold or ():
             if layer >= arch.layers or head >= arch.kv_heads or not start < stop <= self.covered:

@@ -13,10 +13,14 @@ from wordfold.model.passes import PrefillOutput
 
 
 class Prefix(NamedTuple):
-    """The memory, the template and the earlier turns: all that stands before the user's text."""
+    """The start of a prompt, which was read before: the template, and perhaps a document too."""
 
     cache: KVCache
-    queries: Tensor | None = None  # [layers, positions, heads, head_dim], if it is worth keeping
+    queries: Tensor | None = None  # of its last positions, or all: [layers, some, heads, head_dim]
+
+    @property
+    def has_all_queries(self) -> bool:
+        return self.cache.length == (0 if self.queries is None else self.queries.shape[1])
 
 
 class Prefilled(NamedTuple):

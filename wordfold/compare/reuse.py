@@ -31,7 +31,7 @@ _EVERYONE = object()
 T = TypeVar("T")
 
 
-class _KeptPrompt(NamedTuple):
+class KeptPrompt(NamedTuple):
     ids: list[int]
     prefilled: Prefilled
 
@@ -46,7 +46,7 @@ class Reuse:
 
     def __init__(self) -> None:
         self._prefixes = LRUCache[Hashable, Prefix](LONGEST_PREFIX, lambda kept: kept.cache.length)
-        self._prompts = LRUCache[Hashable, _KeptPrompt](
+        self._prompts = LRUCache[Hashable, KeptPrompt](
             limits.KEPT_CACHE_BYTES, lambda kept: kept.prefilled.nbytes
         )
         self._documents = LRUCache[Hashable, KeptDocument](
@@ -69,6 +69,7 @@ class Reuse:
         self._owner: Hashable = "the only user"
         self._keeps_every_prompt = False
         self._held_documents: dict[tuple[int, ...], KeptDocument] | None = None
+        self._holds_for_questions = False
         self._stand_in: Hashable = None  # for an unknown owner, for as long as a view lasts
         self._under_way: dict[Hashable, threading.Event] = {}
 
@@ -80,9 +81,8 @@ class Reuse:
 
     def keeping_documents(self) -> "Reuse":
         """Returns a view that keeps every document that it reads, until the view is dropped."""
-        own = copy(self)
-        own._held_documents = {}
-        own._stand_in = object()
+        own = self._holding_documents()
+        own._holds_for_questions = True
         return own
 
     def keeping_prompts(self) -> "Reuse":
@@ -90,7 +90,7 @@ class Reuse:
 
         It keeps every prompt that it prefills, and not only the last, until the view is dropped.
         """
-        own = self.keeping_documents()
+        own = self._holding_documents()
         own._keeps_every_prompt = True
         own._prompts = LRUCache(math.inf)
         if last := _peek(self._prompts, self._owner):
@@ -145,19 +145,26 @@ class Reuse:
 
     def keep_prompt(self, request: Request, prefilled: Prefilled) -> None:
         key = self._prompt_key(request)
-        _keep(self._prompts, key, _KeptPrompt(request.prompt.ids, prefilled))
+        _keep(self._prompts, key, KeptPrompt(request.prompt.ids, prefilled))
 
     def document(self, ids: list[int]) -> KeptDocument | None:
         """Returns what stands before a question, if it is a public one or this visitor's last."""
         return next((kept for kept in self._documents_in_reach() if kept.ids == ids), None)
 
-    def nearest_document(self, ids: list[int]) -> tuple[KeptDocument | None, int]:
-        """Finds the kept document that begins with the most of these ids, and their number.
+    def nearest(self, ids: list[int]) -> tuple[KeptPrompt | None, int]:
+        """Finds the kept document or prompt that begins with most of these ids, and their number.
 
         It is safe to call from any thread.
         """
-        lengths = {kept: common_length(kept.ids, ids) for kept in self._documents_in_reach()}
-        return max(lengths.items(), key=lambda each: each[1], default=(None, 0))
+        kept = [KeptPrompt(each.ids, each.whole) for each in self._documents_in_reach()]
+        if last := _peek(self._prompts, self._owner):
+            kept.append(last)
+        lengths = [(each, common_length(each.ids, ids)) for each in kept]
+        return max(lengths, key=lambda each: each[1], default=(None, 0))
+
+    def shares_document(self, ids: list[int]) -> bool:
+        """Says whether other requests are likely to ask about this document."""
+        return tuple(ids) in self._public or self._holds_for_questions
 
     def keep_document(self, document: KeptDocument) -> None:
         """Keeps it, or counts it anew if its folds have changed."""
@@ -209,6 +216,13 @@ class Reuse:
             self._standard[key] = standard
             if self._owner is not None:
                 self._grouped[self._owner, key] = grouped.ids
+
+    def _holding_documents(self) -> "Reuse":
+        own = copy(self)
+        if own._held_documents is None:
+            own._held_documents = {}
+            own._stand_in = object()
+        return own
 
     @contextmanager
     def _doing(self, work: Hashable) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """The KV cache of one sequence. A request owns its caches; the model holds none."""
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -90,6 +91,12 @@ class KVCache:
         biases = 0.0 if self.biases is None else self.biases[slots]
         return self.store[:, slots], torch.where(positions >= first, biases, -torch.inf)
 
+    def first(self, length: int) -> "KVCache":
+        """A view of the first positions, to be read or forked. It copies nothing."""
+        view = copy(self)
+        view.length = length
+        return view
+
     def fork(self, capacity: int | None = None, length: int | None = None) -> "KVCache":
         """A copy of the first `length` positions, or of all."""
         twin = KVCache(self.network, capacity or self.capacity, self.shorter)
@@ -101,6 +108,6 @@ class KVCache:
             parts.append((twin.biases, self.biases))
         for source, target, lacking in np.nditer([self.starts, twin.starts, self.shorter]):
             count = twin.length - int(lacking)
-            for copy, own in parts:
-                copy.narrow(0, int(target), count).copy_(own.narrow(0, int(source), count))
+            for new, own in parts:
+                new.narrow(0, int(target), count).copy_(own.narrow(0, int(source), count))
         return twin

@@ -20,15 +20,10 @@ _PAGE = """<!doctype html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data: blob:; \
 script-src 'unsafe-inline' data:; style-src 'unsafe-inline'">
-<title>Wordfold</title>{head}<link rel="icon" href="data:,"><style>{styles}</style>
-<script type="importmap">{import_map}</script></head>
+<title>Wordfold</title>{head}<link rel="icon" href="data:,"><style>{styles}</style></head>
 <body class="wf-alone"><main>{markup}</main>
 <script>{plotly}</script>
-<script type="application/json" id="wf-data">{data}</script>
-<script type="module">
-import {{ start }} from "{entry}";
-start(JSON.parse(document.getElementById("wf-data").textContent));
-</script>
+{scripts}
 </body></html>
 """
 
@@ -38,11 +33,9 @@ def whole_page(markup: str, entry: str, data: dict[str, Any], head: str = "") ->
     return _PAGE.format(
         head=head,
         styles=bundle.styles(),
-        import_map=bundle.inert_json(bundle.import_map(entry)),
         markup=markup,
         plotly=plotly_js(),
-        data=bundle.inert_json(data),
-        entry=entry,
+        scripts=bundle.scripts(entry, data),
     )
 
 

@@ -25,9 +25,11 @@ export function restoreTheme() {
   }
 }
 
-/** Follows the system until the visitor chooses. Gradio does this for its own page. */
+/** Follows the address or else the system, as Gradio does, until the visitor chooses. */
 export function takeSystemTheme() {
-  document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
+  const systemIsDark = matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = themeInAddress() === "dark" || (themeInAddress() !== "light" && systemIsDark);
+  document.body.classList.toggle("dark", isDark);
   restoreTheme();
 }
 

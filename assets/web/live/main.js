@@ -1,17 +1,23 @@
 // Starts the live page. Gradio's events reach it through the functions exported here.
 
 import { halted, thresholdSettled } from "../lib/changes.js";
-import { earlierForgotten, editedUndoably, followedUp } from "../lib/history.js";
+import {
+  earlierForgotten,
+  editedUndoably,
+  followedUp,
+  isUntouchedExample,
+} from "../lib/history.js";
 import { pause } from "../lib/pause.js";
 import { loadPlotly } from "../lib/plot.js";
 import { withSettings } from "../lib/request.js";
 import { Store } from "../lib/store.js";
-import { restoreTheme } from "../lib/theme.js";
+import { restoreTheme, takeSystemTheme } from "../lib/theme.js";
 import { suitedToThinker } from "../lib/thinking.js";
 import { suitExampleToModel } from "../teach/examples/examples.js";
 import { mountQuestions } from "../teach/examples/questions.js";
 import { exampleOpened, onFirstExample, recordingWith } from "../teach/recorded.js";
-import { mountTop } from "../teach/top/top.js";
+import { enableTop, mountTop } from "../teach/top/top.js";
+import { mountPrompt } from "../views/prompt/prompt.js";
 import { mountViews } from "../views/views.js";
 import { findTwin, sweep } from "./additions.js";
 import { canFindAnswerAttention, keepAnswerAttentionCurrent } from "./answer-attention.js";
@@ -19,13 +25,13 @@ import { keepHeatmapCurrent } from "./attention.js";
 import { watchConnection } from "./connection.js";
 import { mountChanged } from "./controls/changed.js";
 import { Controls, withControls } from "./controls/controls.js";
-import { isMounted } from "./controls/fields.js";
 import { hideIdleControls } from "./controls/idle.js";
 import { editUndoably, setBoundary } from "./edits.js";
 import { explain, keepInsideCurrent, mend } from "./explaining.js";
 import { mountFiles } from "./files/files.js";
 import { keepVerdictsCurrent, mountExpectAgain } from "./judging.js";
 import { keep, mountKeeping } from "./keeping.js";
+import { moveIntoGradio } from "./moving-in.js";
 import { keepGroupsCurrent } from "./regroup.js";
 import { runRequest } from "./run.js";
 import { routes } from "./server/routes.js";
@@ -33,13 +39,13 @@ import { baselineOf } from "./setup.js";
 import { followLinks, makeLink, savePage } from "./sharing.js";
 import { hasDraft, keepDraft, openStorage, withDraft } from "./storage/draft.js";
 
-/** @import { Recorded } from "../teach/recorded.js" */
+/** @import { Question, Recorded } from "../teach/recorded.js" */
 /** @import { Abilities } from "../views/abilities.js" */
 /** @import { Setup } from "./setup.js" */
 
 /** @typedef {{store: Store, controls: Controls, setup: Setup}} Page */
 
-const [MOUNT_POLL_MS, RETRY_MS] = [20, 2000];
+const RETRY_MS = 2000;
 
 /** @type {(page: Page) => void} */
 let markReady;
@@ -51,14 +57,22 @@ const ready = new Promise((resolve) => {
   markReady = resolve;
 });
 
-/** @param {Setup} setup */
-export async function start(setup) {
-  restoreTheme();
-  const plotly = loadPlotly(`${setup.folder}/plotly.js`);
-  const needed = routes.recorded(setup.folder, hasDraft() ? "recorded" : "first");
-  const [recorded, storage] = await Promise.all([needed, openStorage()]);
-  while (!isAllMounted(setup)) await pause(MOUNT_POLL_MS);
-  const { fixed, limits } = setup;
+/**
+ * Draws the opening example at once. Plotly, Gradio's controls and the other examples follow.
+ * @param {{setup: Setup, recorded: Recorded}} data which holds only the opening example
+ */
+export async function start({ setup, recorded }) {
+  takeSystemTheme();
+  const { fixed, limits, folder } = setup;
+  const plotly = loadPlotly(`${folder}/plotly.js`);
+  const needsAll = hasDraft();
+  const [storage] = await Promise.all([
+    openStorage(),
+    needsAll && addRecordings(recorded, folder, "recorded"),
+  ]);
+  const onePressAway = plotly.then(() =>
+    needsAll ? recorded : addRecordings(recorded, folder, "first"),
+  );
   const baseline = baselineOf(setup);
   const store = new Store(withDraft(onFirstExample(recorded, baseline), recorded, storage));
   /** @type {Abilities} */
@@ -68,7 +82,8 @@ export async function start(setup) {
     keep: (text) => keep(store, text),
     explain: () => explain(store),
     mend: () => mend(store, limits),
-    foldInstead: (fold) => {
+    foldInstead: async (fold) => {
+      if (isUntouchedExample(store.state)) await onePressAway;
       const { state } = store;
       const recording = recordingWith(state, recorded, { fold });
       store.set(
@@ -95,15 +110,17 @@ export async function start(setup) {
     makeLink: () => makeLink(store),
     savePage: () => savePage(store),
   });
-  if (!("groups" in fixed)) mountKeeping(store);
-  mountQuestions(store, recorded, ({ prompt, settings: { expected } }) => {
+  /** @param {Question} question */
+  const askModel = ({ prompt, expected }) => {
     const asked = withSettings(store.state.request, { expected, groups: null });
     store.set(editedUndoably(store.state, "typing", { ...asked, prompt }));
     runRequest(store, limits);
-  });
+  };
+  const unmountPrompt = mountPrompt(store);
+  mountQuestions(store, recorded, askModel, onePressAway);
+  mountTop(store, recorded, "Finish, and try your own prompt");
   mountChanged(store);
   mountExpectAgain(store);
-  hideIdleControls(store, setup);
   mountFiles(store, setup);
   keepGroupsCurrent(store, limits);
   keepHeatmapCurrent(store);
@@ -111,29 +128,37 @@ export async function start(setup) {
   keepInsideCurrent(store);
   keepVerdictsCurrent(store);
   keepDraft(store, storage);
-  markReady({ store, controls: new Controls(store, setup, recorded), setup });
-  // The other examples wait until the first screen has all that it needs.
-  const everyExample = plotly.then(() => completed(recorded, setup.folder));
-  followLinks(store, everyExample);
   suitSettingsToModel(store);
   watchConnection(store);
+  onePressAway.then(() => store.set({})); // so that Break it looks for its recording again
+
+  const hasMovedIn = moveIntoGradio(setup.controls).then(unmountPrompt);
+  // The other examples wait until the first screen has all that it needs.
+  const everyExample = Promise.all([hasMovedIn, onePressAway]).then(() =>
+    needsAll ? recorded : addRecordings(recorded, folder, "recorded"),
+  );
+  followLinks(store, everyExample);
+  await hasMovedIn;
+  restoreTheme();
+  if (!("groups" in fixed)) mountKeeping(store);
+  hideIdleControls(store, setup);
+  markReady({ store, controls: new Controls(store, setup, recorded), setup });
 
   await everyExample;
-  store.set({}); // so that what depends on the recordings looks at them again
-  mountTop(store, recorded, "Finish, and try your own prompt");
+  store.set({});
+  enableTop();
   suitExampleToModel(store, recorded);
 }
 
 /**
- * Adds the examples that the first screen did without, and returns them all.
  * @param {Recorded} recorded
  * @param {string} folder
+ * @param {"first" | "recorded"} name
  */
-async function completed(recorded, folder) {
-  if (recorded.baseExamples?.length) return recorded;
+async function addRecordings(recorded, folder, name) {
   for (;;) {
-    const all = await routes.recorded(folder, "recorded").catch(() => null);
-    if (all) return Object.assign(recorded, all);
+    const more = await routes.recorded(folder, name).catch(() => null);
+    if (more) return Object.assign(recorded, more);
     await pause(RETRY_MS);
   }
 }
@@ -148,17 +173,6 @@ function suitSettingsToModel(store) {
     ({ isLive }) => {
       if (isLive) store.set(suitedToThinker(store.state));
     },
-  );
-}
-
-/**
- * Gradio mounts each block of markup by itself.
- * @param {Setup} setup
- */
-function isAllMounted({ controls }) {
-  const blocks = ["wf-top", "wf-earlier", "wf-questions", "wf-fold", "wf-more", "wf-stop"];
-  return (
-    blocks.every((id) => document.getElementById(id)) && Object.keys(controls).every(isMounted)
   );
 }
 

@@ -7,7 +7,7 @@ import { equal } from "../lib/likeness.js";
 
 /**
  * @typedef {object} Setup
- * @property {Settings} controls what each holds at first, the prompt's too
+ * @property {string[]} controls the names of Gradio's
  * @property {string} folder of the files that never change
  * @property {Settings} defaults
  * @property {Settings} pageDefaults where the page differs from the API

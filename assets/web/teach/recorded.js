@@ -36,10 +36,13 @@ import { usualFor } from "../lib/switching.js";
  * @property {string} reveal
  */
 
+/** @typedef {{document: string, prompt: string, expected: string}} Question */
+
 /**
  * @typedef {object} Recorded
  * @property {Example[]} examples
  * @property {Example[]} [baseExamples] for models without a chat template
+ * @property {Question[]} questions that were recorded about a document
  * @property {LessonStep[]} lesson
  * @property {Evaluation[]} evaluations
  */

@@ -58,9 +58,11 @@ class Contestants:
         groups = fold.merged_input()
         return Task(tokens.vectors, standard_steps), Task(groups.vectors.cpu(), grouped_steps)
 
-    def folded_pair(self, prompt: str, standard_steps: int, grouped_steps: int) -> Pair:
+    def folded_pair(
+        self, prompt: str, standard_steps: int, grouped_steps: int, settings: object = None
+    ) -> Pair:
         """For the cache fold, where only the grouped task's length counts."""
-        request = self.service.folding.tokenize(prompt, {"fold": "cache"})
+        request = self.service.folding.tokenize(prompt, settings or {"fold": "cache"})
         vectors = self.model.network.tokens(request.prompt.ids).vectors
         slots = math.ceil(len(vectors) / request.settings.compression)
         return Task(vectors, standard_steps), Task(vectors[:slots], grouped_steps)

@@ -1,18 +1,52 @@
-"""The work that times the document fold: a first and a second question on one document."""
+"""The benchmarks that ask several questions of one document."""
 
 import time
+from functools import partial
+from itertools import product
 from typing import NamedTuple
 
+from wordfold.compare.batch import Batch
 from wordfold.compare.service import Service
+from wordfold.io.prompts.rows import good_rows_from
 
-from .race import Figures, compared
+from ...teaching.examples import EXAMPLES, PAGE_DEFAULTS
+from .contestants import Contestants
+from .http_server import Server
+from .kvpress_peer import ABSENT, Timed
+from .race import Figures, Race, Runner, compared, seconds
+from .transformers_peer import batched_cache
 from .workload import Prompts
 
 _TOKENS = 1000
 _WARM_UP_TOKENS = 50
-_SETTINGS = {"fold": "document", "system": "Answer briefly.", "max_new_tokens": 32}
-_FIRST_QUESTION = "When does the ferry leave the harbour?"
-_SECOND_QUESTION = "Why does the baker open early?"
+_SETTINGS: dict[str, object] = {
+    "fold": "document",
+    "system": "Answer briefly.",
+    "max_new_tokens": 32,
+}
+_QUESTIONS = (
+    "When does the ferry leave the harbour?",
+    "Why does the baker open early?",
+    "What was the old mill turned into?",
+    "Who keeps a record of the birds?",
+    "What does the council argue about?",
+)
+_FIRST_QUESTION, _SECOND_QUESTION = _QUESTIONS[:2]
+_PASSAGES = {200: 4, _TOKENS: 2}  # how many a file has, by their tokens
+_CLASS_STEPS = 16  # about the length of the opening example's answers
+_ASKING = ("What does the text say of", "Tell me about", "What do we know about")
+_SUBJECTS = (
+    "lighthouse",
+    "storm",
+    "granite",
+    "boat",
+    "island",
+    "lamp",
+    "sailor",
+    "cat",
+    "hotel",
+    "brother",
+)
 
 
 class Wait(NamedTuple):
@@ -39,6 +73,75 @@ def first_and_second_question(service: Service, prompts: Prompts, repeats: int) 
         compared(f"{about}: until both answers begin", "s", to_start),
         compared(f"{about}: until both answers end", "s", to_end),
     ]
+
+
+def five_questions(service: Service, prompts: Prompts, peer: Timed | None, race: Race) -> Figures:
+    """Both take the questions in turn. Wordfold writes two answers to each, and kvpress one."""
+    documents = [prompts.make(_TOKENS) for _ in range(race.repeats)]
+
+    def ours(repeat: int) -> float:
+        visitor = service.for_visitor(object())
+        return sum(_ask(visitor, each, documents[repeat]).both_answers for each in _QUESTIONS)
+
+    runners: dict[str, Runner] = {"Wordfold": ours}
+    if peer:
+        briefly = [f"\n\n{question} Answer briefly." for question in _QUESTIONS]
+        steps = _SETTINGS["max_new_tokens"]
+        runners["kvpress with KVzip"] = lambda repeat: peer(
+            "ask", documents[repeat], briefly, steps
+        )
+    figures = race(f"Five questions on a document of {_TOKENS:,} tokens", "s", runners)
+    return figures if peer else figures | {"absent": ABSENT}
+
+
+def files(service: Service, prompts: Prompts, race: Race) -> list[Figures]:
+    """Times a file with five questions to a passage, against the same rows each read by itself."""
+    stranger = service.for_visitor(None, is_one_person=False)
+
+    def together(batch: Batch, _: int) -> float:
+        return seconds(list, batch.results(range(len(batch.rows))))
+
+    def apart(asked: list[dict[str, str]], settings: dict[str, object], _: int) -> float:
+        jobs = [
+            partial(stranger.comparison, row["prompt"], settings | {"document": row["document"]})
+            for row in asked
+        ]
+        return seconds(list, stranger.in_order(jobs))
+
+    figures = []
+    for (tokens, count), fold in product(_PASSAGES.items(), ("document", "cache")):
+        passages = [prompts.make(tokens) for _ in range(count)]
+        asked = [{"document": text, "prompt": each} for text, each in product(passages, _QUESTIONS)]
+        settings = _SETTINGS | {"fold": fold}
+        runners: dict[str, Runner] = {
+            "a passage is read once": partial(
+                together, Batch(stranger, good_rows_from(asked), settings)
+            ),
+            "each row reads its own": partial(apart, asked, settings),
+        }
+        work = f"A file, {fold} fold: five questions each on {count} passages of {tokens:,} tokens"
+        figures.append(race(work, "s", runners))
+    return figures
+
+
+def opening_class(contestants: Contestants, server: Server, visitors: int, race: Race) -> Figures:
+    """Each visitor asks a question of their own about the text that the page opens on."""
+    _, opening, own, _ = next(iter(EXAMPLES.values()))
+    settings = PAGE_DEFAULTS | own | {"expected": "", "max_new_tokens": _CLASS_STEPS}
+    questions = [f"{start} the {subject}?" for subject, start in product(_SUBJECTS, _ASKING)]
+    asked = [questions[number % len(questions)] for number in range(visitors)]
+    server.stream_together("run", [opening], **settings)  # as the first visitor of the day does
+
+    def ours(_: int) -> float:
+        return max(last for _, last in server.stream_together("run", asked, **settings))
+
+    pairs = [contestants.folded_pair(each, _CLASS_STEPS, _CLASS_STEPS, settings) for each in asked]
+    runners = {
+        "Wordfold": ours,
+        **dict([contestants.theirs(batched_cache, [pairs] * race.repeats)]),
+    }
+    work = f"{visitors} at once over HTTP: questions of the opening text, {_CLASS_STEPS} steps"
+    return race(work, "s", runners) | {"counts": {"peak": f"{server.peak_mb:,.0f} MB"}}
 
 
 def _ask(service: Service, question: str, document: str) -> Wait:

@@ -19,14 +19,14 @@ from wordfold.io.console import Progress
 from wordfold.schema.options import ModelOptions
 from wordfold.schema.result import ComparisonResult
 
-from . import in_transformers, passes
+from . import document_fold, features, in_transformers, passes
 from .cache_fold import CACHE, CacheFoldWorks
 from .contestants import Contestants, Sets, drafts_of
-from .document_fold import first_and_second_question
 from .http_server import Server
+from .kvpress_peer import kvpress
 from .neighbours import SHORT_STEPS, SHORT_TOKENS, Neighbours
 from .race import Figures, Race, Runner, compared, seconds
-from .transformers_peer import batched, serial
+from .transformers_peer import batched, serial, serial_cache
 from .workload import Plan, Prompts, endless
 
 _WARM_UP_TOKENS, _WARM_UP_STEPS = 20, 4
@@ -116,7 +116,32 @@ class Suite:
     def work_document(self) -> list[Figures]:
         if not self._takes(_FEWEST_FOR_A_LONG_PROMPT):
             return []
-        return first_and_second_question(self.service, self.prompts, self.race.repeats)
+        waits = document_fold.first_and_second_question(
+            self.service, self.prompts, self.race.repeats
+        )
+        pilot = self.contestants.folded_pair(self.prompts.make(_ONE_TOKENS), 8, 8)
+        dtype = self.contestants.peer.better_dtype(serial_cache, [pilot])
+        with kvpress(self.folder, dtype) as peer:
+            return [
+                *waits,
+                document_fold.five_questions(self.service, self.prompts, peer, self.race),
+            ]
+
+    def work_file(self) -> list[Figures]:
+        if not self._takes(_FEWEST_FOR_A_LONG_PROMPT):
+            return []
+        return document_fold.files(self.service, self.prompts, self.race)
+
+    def work_opening(self) -> list[Figures]:
+        with Server(self.options) as server:
+            return [
+                document_fold.opening_class(self.contestants, server, self.plan.visitors, self.race)
+            ]
+
+    def work_features(self) -> list[Figures]:
+        if not self._takes(_FEWEST_FOR_A_LONG_PROMPT):
+            return []
+        return features.after_a_run(self.service, self.prompts)
 
     def work_deep(self) -> list[Figures]:
         return list(self._cache_fold.deep()) if self._takes(_DEEPEST) else []
@@ -127,6 +152,15 @@ class Suite:
         model = self.contestants.peer.models["float32"]
         ids = self._ids(in_transformers.TOKENS)
         return list(in_transformers.folded_caches(model, ids, self.race))
+
+    def work_batch(self) -> list[Figures]:
+        if not self._takes(_FEWEST_FOR_A_LONG_PROMPT):
+            return []
+        tokens = in_transformers.BATCH_TOKENS
+        prompts = [self._ids(2 * tokens)[:tokens] for _ in range(in_transformers.BATCH)]
+        model = self.contestants.peer.models["float32"]
+        with kvpress(self.folder, "float32") as peer:
+            return [in_transformers.batch_step(model, prompts, peer, self.race)]
 
     def work_crowd(self) -> list[Figures]:
         visitors = self.plan.visitors

@@ -18,18 +18,8 @@ from dataclasses import replace
 
 WORKS = (
     *("one", "questions", "regroup", "class", "step", "decode", "prefill", "cache", "deep"),
-    *(
-        "transformers",
-        "document",
-        "crowd",
-        "start",
-        "groups",
-        "explain",
-        "scale",
-        "fair",
-        "memory",
-        "kl",
-    ),
+    *("transformers", "batch", "document", "file", "opening", "crowd", "start", "groups"),
+    *("explain", "features", "scale", "fair", "memory", "kl"),
 )
 USUAL_QUESTIONS = ASSETS / "data" / "short-prompts.jsonl"
 _QUESTIONS_PER_REPEAT = 4

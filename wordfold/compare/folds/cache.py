@@ -28,12 +28,12 @@ class CacheFold(FoldOfHeads):
         return len(self.ids)
 
     def grouping_cost(self) -> Cost:
-        return self._with_second_pass(Cost(self.bytes_of(len(self.ids)), len(self.ids)))
+        return self._with_second_pass(Cost(self.bytes_of(len(self.ids)), self._unread))
 
     def comparison_cost(self) -> Cost:
         folded_bytes = self._most_folded_bytes(self.settings.max_new_tokens)
         cache_bytes = self.bytes_of(self.capacity) + 2 * folded_bytes
-        return self._with_second_pass(Cost(cache_bytes, len(self.ids)))
+        return self._with_second_pass(Cost(cache_bytes, self._unread))
 
     def groups(self) -> Routine[GroupsResult]:
         whole = yield from self.read(capacity=len(self.ids))
@@ -64,9 +64,12 @@ class CacheFold(FoldOfHeads):
         """Its cache has room for the answer, unless another `capacity` is given."""
         whole = self._kept()
         if whole is None:
+            if self._shares_document:
+                yield from self._read_document()
+            prefix = yield from self._longest_prefix(self.ids)
             self.reuse.forget_prompt(self.request)
-            prefix = yield from self.prefix()
-            whole, queries = yield from self._read_after(prefix, capacity or self.capacity)
+            capacity = capacity or self.capacity
+            whole, queries = yield from self._read_after(prefix, len(self.ids), capacity)
             self.reuse.keep_prompt(self.request, whole)
             if queries:
                 self.reuse.keep_queries(self.ids, queries)
@@ -79,6 +82,16 @@ class CacheFold(FoldOfHeads):
         if other.ids == self.ids:
             other._held = self._held
         return other
+
+    @property
+    def _unread(self) -> int:
+        return len(self.ids) - self._kept_length(self.ids)
+
+    @property
+    def _shares_document(self) -> bool:
+        """Whether to read the document by itself first, so that other questions can start there."""
+        has_document = bool(self.settings.document and self._document_ids)
+        return has_document and self.reuse.shares_document(self._document_ids)
 
     def _kept(self) -> Prefilled | None:
         return self._held or self.reuse.prompt(self.request)

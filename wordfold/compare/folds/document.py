@@ -8,16 +8,12 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, Self
 
-import torch
-
 from wordfold.compare.fold import Cost, KeptAttention, Prefills, Variant
 from wordfold.compare.fold_of_heads import FoldOfHeads
 from wordfold.compare.kept_document import Folded, KeptDocument
-from wordfold.compare.prefill import Prefilled, Prefix, prefill_after
-from wordfold.compare.reuse import Reuse
+from wordfold.compare.prefill import Prefilled, prefill_after
 from wordfold.compare.timer import Timer
 from wordfold.engine.job import Routine
-from wordfold.fold.folding import Folding, Request
 from wordfold.model.cache import KVCache
 from wordfold.schema.errors import Refusal
 from wordfold.schema.registry import CACHE_RULES
@@ -37,21 +33,19 @@ class DocumentFold(FoldOfHeads):
     )
     _held: KeptDocument | None = None
 
-    def __init__(self, folding: Folding, reuse: Reuse, request: Request) -> None:
-        memory = folding.model.network.memory
-        if memory and not memory.is_constant:
+    def _check_request(self) -> None:
+        if not self._can_reuse_a_start:
             raise Refusal(
                 "This model retrieves from its memory by the whole prompt, so it can't read a "
                 "document before the question. Set fold to cache, or load it with memory off."
             )
-        self._document_ids = folding.ids_before_question(request)
         if not self._document_ids:
             raise Refusal(
                 "The document fold folds what stands before the question, and there is nothing. "
                 "Give a document (in a file, a context column), a system message or earlier "
                 "turns, or set fold to cache."
             )
-        super().__init__(folding, reuse, request)
+        super()._check_request()
 
     @property
     def covered(self) -> int:
@@ -59,8 +53,8 @@ class DocumentFold(FoldOfHeads):
 
     def grouping_cost(self) -> Cost:
         own_bytes = self.bytes_of(self.covered) + self._most_folded_bytes(0)
-        _, kept = self.reuse.nearest_document(self._document_ids)
-        return self._with_second_pass(Cost(own_bytes, self.covered - kept))
+        unread = self.covered - self._kept_length(self._document_ids)
+        return self._with_second_pass(Cost(own_bytes, unread))
 
     def comparison_cost(self) -> Cost:
         document = self.grouping_cost()
@@ -116,45 +110,22 @@ class DocumentFold(FoldOfHeads):
 
     def _document(self) -> Routine[tuple[KeptDocument, bool]]:
         """Returns the document as it was read, and whether another request had read it."""
-        ids = self._document_ids
-        with (yield from self.reuse.turn_at("reading", ids)):
-            document = self._held or self.reuse.document(ids)
-            was_kept = document is not None
-            if document is None:
-                prefix = yield from self._longest_prefix()
-                whole, queries = yield from self._read_after(prefix, len(ids))
-                document = KeptDocument(ids, whole)
-                if queries:
-                    self.reuse.keep_queries(ids, queries)
-            self.reuse.keep_document(document)
+        document, was_kept = yield from self._read_document(self._held)
         if self._holds_prompt:
             self._held = document
         return document, was_kept
 
-    def _longest_prefix(self) -> Routine[Prefix]:
-        """Finds what needn't be read again: for a follow-up, all before the previous question."""
-        nearest, length = self.reuse.nearest_document(self._document_ids)
-        opening = self.request.prompt.user.start
-        if opening < self.covered and length <= opening:
-            return (yield from self.prefix())
-        if nearest is None:
-            return Prefix(KVCache(self.network, 0))
-        parts = self.reuse.queries(nearest.ids)
-        queries = torch.cat(parts, dim=1)[:, :length].clone() if parts else None
-        return Prefix(nearest.whole.cache.fork(length, length), queries)
-
     def _folded(self, document: KeptDocument) -> Routine[tuple[Folded, bool]]:
         """Returns the document's fold, and whether another request had made it."""
-        if folded := document.folded(self._how):
-            return folded, True
-        groups = yield from self.choose(document.whole)
-        if folded := document.folded(self._how):  # while this one waited for the second pass
-            return folded, True
-        cache = groups.as_cache(self.network, self.covered) if groups.saves else None
-        folded = Folded(groups, cache)
-        if self._how is not None:
-            document.keep(self._how, folded)
-            self.reuse.keep_document(document)
+        with (yield from self.reuse.turn_at(("folding", self._how), document.ids)):
+            if folded := document.folded(self._how):
+                return folded, True
+            groups = yield from self.choose(document.whole)
+            cache = groups.as_cache(self.network, self.covered) if groups.saves else None
+            folded = Folded(groups, cache)
+            if self._how is not None:
+                document.keep(self._how, folded)
+                self.reuse.keep_document(document)
         return folded, False
 
     @cached_property

@@ -38,11 +38,7 @@ export class Controls {
   constructor(store, setup, recorded) {
     this.#store = store;
     this.#recorded = recorded;
-    this.#held = setup.controls;
-    // What was typed while the page loaded counts, unless it would replace a draft.
-    const hasDraft = Object.keys(this.#changesIn(this.#valuesOf(store.state.request))).length > 0;
-    if (hasDraft) this.#held = this.#onPage();
-    else this.read();
+    this.#held = Object.fromEntries(setup.controls.map((name) => [name, readField(name)]));
     // A slider's number box follows it only once Gradio has handled the event.
     document.addEventListener("input", () => setTimeout(() => this.read()));
     store.watch(

@@ -19,7 +19,7 @@ export function hideIdleControls(store, { controls }) {
     ({ request, baseline }) => ({ request, baseline }),
     ({ request, baseline }) => {
       const used = controlsInUse(request, baseline);
-      for (const name of Object.keys(controls)) {
+      for (const name of controls) {
         byId(name).toggleAttribute("data-idle", !used.includes(name));
       }
       // The entropy decoders have a place of their own, under the views.

@@ -31,7 +31,8 @@ export function mountExamples(store, recorded) {
       const current = name ? exampleNamed(recorded, name) : null;
       const [none, ...drawn] = menu.options;
       // An open menu would close.
-      if (drawn[0]?.value !== options[0].value) menu.replaceChildren(none, ...options);
+      const isDrawn = drawn.length === options.length && drawn[0].value === options[0].value;
+      if (!isDrawn) menu.replaceChildren(none, ...options);
       menu.value = current?.title && !isAside(current) ? current.name : "";
       say("example-says", current?.caption ?? "");
       say("decoder-example-says", (current && isAside(current) && current.caption) || "");

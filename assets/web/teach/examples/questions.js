@@ -5,20 +5,21 @@ import { FOLDS } from "../../lib/folds.js";
 import { documentOf } from "../../lib/request.js";
 import { exampleOpened, recordingWith } from "../recorded.js";
 
-/** @import { Finished } from "../../lib/result-types.js" */
 /** @import { State } from "../../lib/state.js" */
 /** @import { Store } from "../../lib/store.js" */
-/** @import { Recorded } from "../recorded.js" */
+/** @import { Question, Recorded } from "../recorded.js" */
 
 /**
  * @param {Store} store
  * @param {Recorded} recorded
- * @param {(asked: Finished) => void} [askModel] a recording's question, under other settings
+ * @param {(asked: Question) => void} [askModel] where there is no such recording
+ * @param {Promise<unknown>} [loaded] when the recordings that are one press away have come
  */
-export function mountQuestions(store, recorded, askModel) {
+export function mountQuestions(store, recorded, askModel, loaded) {
   const box = byId("questions");
-  /** @param {Finished} asked */
-  const ask = (asked) => {
+  /** @param {Question} asked */
+  const ask = async (asked) => {
+    await loaded;
     const recording = recordingWith(store.state, recorded, { prompt: asked.prompt });
     if (recording) store.set(exampleOpened(store.state, recording));
     else askModel?.(asked);
@@ -26,7 +27,7 @@ export function mountQuestions(store, recorded, askModel) {
   store.watch(
     ({ request }) => ({ document: request.earlier.length ? "" : documentOf(request) }),
     ({ document }) => {
-      const questions = questionsOf(document, recorded);
+      const questions = recorded.questions.filter((asked) => asked.document === document);
       box.hidden = questions.length < 2;
       box.replaceChildren(...questions.map((asked) => button(asked.prompt, () => ask(asked))));
     },
@@ -50,18 +51,6 @@ export function mountQuestions(store, recorded, askModel) {
       byId("break").hidden = !broken;
     },
   );
-}
-
-/**
- * Returns one recording for each question about a document.
- * @param {string} document
- * @param {Recorded} recorded
- */
-function questionsOf(document, { examples }) {
-  const about = examples
-    .map(({ result }) => result)
-    .filter((result) => document && documentOf(result) === document);
-  return [...new Map(about.map((result) => [result.prompt, result])).values()];
 }
 
 /**

@@ -7,7 +7,7 @@ import { mountViews } from "../../views/views.js";
 import { mountQuestions } from "../examples/questions.js";
 import { keepLessonStep } from "../lesson/steps.js";
 import { exampleOpened, onFirstExample, recordedTwin, recordingWith } from "../recorded.js";
-import { mountTop } from "../top/top.js";
+import { enableTop, mountTop } from "../top/top.js";
 
 /** @import { Recorded } from "../recorded.js" */
 
@@ -16,6 +16,7 @@ export function start(recorded) {
   const store = new Store(onFirstExample(recorded));
   takeSystemTheme();
   mountTop(store, recorded, "Finish");
+  enableTop();
   mountPrompt(store);
   mountQuestions(store, recorded);
   keepLessonStep(store, recorded);

@@ -17,5 +17,9 @@ export function mountTop(store, recorded, finish) {
   mountExamples(store, recorded);
   mountLesson(store, recorded, finish);
   onClick("theme", toggleTheme);
-  for (const name of ["examples", "start-lesson", "theme"]) byId(name).removeAttribute("disabled");
+}
+
+/** The menu and the lesson wait for all the examples. */
+export function enableTop() {
+  for (const name of ["examples", "start-lesson"]) byId(name).removeAttribute("disabled");
 }

@@ -1,5 +1,7 @@
 """One layer of a folded cache in transformers: its slots, and the tokens that are not folded."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
@@ -11,7 +13,16 @@ from wordfold.model.cache import Slots
 from wordfold.schema.errors import Refusal
 
 
-class FoldedPrompt(NamedTuple):
+class HeadSlots(NamedTuple):
+    """Views of one head's slots, in the shapes that a step multiplies."""
+
+    transposed_keys: Tensor  # [head_dim, slots]
+    values: Tensor  # [slots, head_dim]
+    biases: Tensor  # [slots]
+
+
+@dataclass(frozen=True, eq=False)
+class FoldedPrompt:
     """One row of the batch, in one layer. It never changes, so copies of a cache share it."""
 
     slots: Slots
@@ -24,6 +35,21 @@ class FoldedPrompt(NamedTuple):
     def nbytes(self) -> int:
         keys, values, biases, _ = self.slots
         return keys.nbytes + values.nbytes + (0 if biases is None else biases.nbytes)
+
+    @cached_property
+    def by_head(self) -> list[HeadSlots]:
+        keys, values, _, counts = self.slots
+        sizes = counts.tolist()
+        biases = biases_of(self.slots).to(keys.dtype)
+        parts = keys.T.split(sizes, 1), values.split(sizes), biases.split(sizes)
+        return list(map(HeadSlots, *parts))
+
+    @cached_property
+    def is_foreign(self) -> Tensor:
+        """[kv_heads, 1, slots]: true where a slot is another head's. Only short prompts need it."""
+        counts = self.slots.counts
+        heads = torch.arange(len(counts))
+        return (heads.repeat_interleave(counts) != heads[:, None, None]).to(self.slots.keys.device)
 
     def first_slots(self) -> tuple[Tensor, Tensor]:
         """Returns each head's first key and value, those of its sink: [kv_heads, 1, head_dim]."""
