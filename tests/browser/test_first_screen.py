@@ -144,7 +144,7 @@ def test_the_card_holds_the_whole_story(page):
 def test_it_can_be_read_and_pressed_before_gradio_has_loaded(browser, served):
     with browser.new_page(viewport=LAPTOP) as page:
         held = []
-        page.route("**/assets/index-*.js", lambda route: held.append(route))
+        page.route("**/assets/index-*.js", lambda route: held.append(route), times=1)
         page.goto(served.url, wait_until="commit")
         expect(page.locator("#wf-headline")).to_have_text(KNOWS)
         asked = EXAMPLES["cache-cat"]["result"]
