@@ -48,10 +48,8 @@ class Result(dict[str, Any]):
     def _repr_html_(self) -> str:
         from wordfold.report.export import notebook_html
 
-        shown = self
-        if model := _LOADED.get(self["model"]["name"]):
-            with suppress(Refusal):  # the views then lack only where the answers look
-                shown = model._with_answer_attention(self)
+        model = _LOADED.get(self["model"]["name"])
+        shown = model._with_answer_attention(self) if model else self
         return notebook_html(cast("GroupsResult", shown))  # a TypedDict can't have methods
 
 
@@ -125,8 +123,11 @@ class Wordfold:
             return result
         asked = result.get("messages", result["prompt"]), result["settings"]
         answers = result["standard"]["token_ids"], result["grouped"]["token_ids"]
-        attention = self._service.answer_attention(*asked, *answers).result()
-        return Result(result, answer_attention=attention)
+        forecaster = result.get("cache", {}).get("forecaster")
+        with suppress(Refusal):  # such as for a rule that is no longer registered
+            attention = self._service.answer_attention(*asked, *answers, forecaster).result()
+            return Result(result, answer_attention=attention)
+        return result
 
 
 def folded_cache(

@@ -146,7 +146,7 @@ def overview(service: Service, asked: Message) -> Stream:
 
 
 def answer_attention(service: Service, asked: Message) -> Stream:
-    given = map(asked.get, ("prompt", "settings", "standard", "grouped"))
+    given = map(asked.get, ("prompt", "settings", "standard", "grouped", "forecaster"))
     return _follow(service, service.answer_attention(*given))
 
 

@@ -8,6 +8,7 @@ import pytest
 import tiny
 import torch
 
+from wordfold import Wordfold
 from wordfold.io.results import open_result
 from wordfold.schema.errors import Refusal
 
@@ -105,7 +106,17 @@ def test_it_leaves_the_kept_prompt_as_it_was(service):
 def test_bad_answers_and_damaged_files_are_refused(service):
     with pytest.raises(Refusal, match="A token id must be"):
         service.answer_attention("WHO", None, [1], [10**9])
+    with pytest.raises(Refusal, match="Another forecaster"):
+        service.answer_attention("WHO", {"fold": "cache"}, [1], [1], "another's digest").result()
     result = compared(service)
     result["answer_attention"]["grouped"]["folded"][0][0]["stop"] = 10**6
     with pytest.raises(Refusal, match="points outside its tokens"):
         open_result(json.dumps(result).encode(), "r.json")
+
+
+def test_a_notebook_gets_it_from_the_model_that_made_the_result(tiny_folder):
+    model = Wordfold(tiny_folder)
+    result = model.compare("WHO", **SETTINGS)
+    assert "&quot;unfolded_entropies&quot;:[" in result._repr_html_()
+    assert "answer_attention" not in result
+    assert model.with_heads(result)["answer_attention"]["heads"]

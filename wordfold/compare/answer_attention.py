@@ -91,10 +91,11 @@ class _Reader:
 class AnswersAttention(Job[AnswerAttention]):
     """Reads a comparison's two answers again, each after the whole prompt and the folded one."""
 
-    def __init__(self, fold: Fold, standard: object, grouped: object) -> None:
-        """`standard` and `grouped` are the answers' token ids."""
+    def __init__(self, fold: Fold, standard: object, grouped: object, forecaster: object) -> None:
+        """Takes both answers' token ids, and the digest of any forecaster that took part."""
         if fold.folding.checkpoint:
             raise Refusal("A checkpoint is another model, so its attention can't be compared.")
+        self._forecaster = forecaster
         self._standard = fold.checked_answer(standard)
         self._grouped = fold.checked_answer(grouped)
         self._fold = fold.with_settings({"max_new_tokens": 1})
@@ -113,6 +114,7 @@ class AnswersAttention(Job[AnswerAttention]):
         yield from fold.prepare()
         prefills = yield from fold.prefill(Timer(fold.network.device))
         assert isinstance(prefills.standard, Prefilled)
+        self._check_same_forecaster()
         answers = [self._standard]
         if self._grouped != self._standard:
             answers.append(self._grouped)
@@ -141,6 +143,12 @@ class AnswersAttention(Job[AnswerAttention]):
             "grouped": by_answer[-1],
             "unfolded_entropies": entropies,
         }
+
+    def _check_same_forecaster(self) -> None:
+        assert self._fold.described
+        cache = self._fold.described.get("cache")
+        if self._forecaster and cache and cache["forecaster"] != self._forecaster:
+            raise Refusal("Another forecaster chose this result's groups. Run it again first.")
 
     def _whole_reader(self, prefilled: Prefilled) -> _Reader:
         fold = self._fold

@@ -101,9 +101,15 @@ class Service:
         return self._submit(HeadsOverview(self.fold(prompt, settings)))
 
     def answer_attention(
-        self, prompt: object, settings: object, standard: object, grouped: object
+        self,
+        prompt: object,
+        settings: object,
+        standard: object,
+        grouped: object,
+        forecaster: object = None,
     ) -> Future[AnswerAttention]:
-        return self._submit(AnswersAttention(self.fold(prompt, settings), standard, grouped))
+        fold = self.fold(prompt, settings)
+        return self._submit(AnswersAttention(fold, standard, grouped, forecaster))
 
     def in_order(
         self, makers: Iterable[Callable[[], Job[T]]], at_once: int = limits.RUNNING_REQUESTS

@@ -66,7 +66,7 @@ export async function addAnswerAttention(store) {
   const answers = { standard: result.standard.token_ids, grouped: result.grouped.token_ids };
   await perform(store, "answerAttention", async (signal) => {
     try {
-      const body = { ...bodyAbout(result), ...answers };
+      const body = { ...bodyAbout(result), ...answers, forecaster: result.cache?.forecaster };
       const found = await operate("answer_attention", body, signal, (news) =>
         noteProgress(store, "answerAttention", news),
       );

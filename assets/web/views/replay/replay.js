@@ -10,6 +10,8 @@ import { momentOf, momentsOf } from "./frames.js";
 /** @import { Moment } from "./frames.js" */
 
 const LASTS_MS = { read: 220, fold: 1800, write: 420 };
+// A long answer is written faster, so that it takes about this long.
+const MOST_WRITING_MS = 30_000;
 
 /**
  * The tokens of the prompt and of the answers must be drawn by earlier watchers.
@@ -48,7 +50,7 @@ export function mountReplay(store) {
       const moment = momentOf(store.state);
       clearTimeout(timer);
       if (replay?.isPlaying && moment) {
-        timer = setTimeout(() => goTo(replay.frame + 1, true), LASTS_MS[moment.stage]);
+        timer = setTimeout(() => goTo(replay.frame + 1, true), lastsMs(moment, store.state));
       }
       const resting = isAtTheEnd(store.state) ? "Again" : "Play";
       say("replay-play", replay?.isPlaying ? "Pause" : resting);
@@ -67,6 +69,15 @@ export function mountReplay(store) {
       byId("start-replay").hidden = !isOffered;
     },
   );
+}
+
+/**
+ * @param {Moment} moment
+ * @param {State} state
+ */
+function lastsMs({ stage }, state) {
+  const steps = lastMoment(state)?.written ?? 1;
+  return stage === "write" ? Math.min(LASTS_MS.write, MOST_WRITING_MS / steps) : LASTS_MS[stage];
 }
 
 /** @param {State} state */
