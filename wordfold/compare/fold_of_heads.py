@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from wordfold.compare.explain.unfolding import Unfolder
-from wordfold.compare.fold import Cost, Fold, Rerun, Variant
+from wordfold.compare.fold import Cost, Fold, KeptAttention, Rerun, Variant
 from wordfold.compare.kept_document import KeptDocument
 from wordfold.compare.prefill import Prefilled, Prefix, prefill_after
 from wordfold.compare.reuse import Reuse
@@ -97,6 +97,13 @@ class FoldOfHeads(Fold):
             shown = replace(shown, repetition=repetition)
         forecaster = self._source.found(self.name) if self._source else None
         return choose_groups(shown, forecaster, self.settings, self._protected.places)
+
+    def kept_attention(self) -> KeptAttention | None:
+        if of_the_prompt := super().kept_attention():
+            return of_the_prompt
+        document = self.reuse.document(self._document_ids)
+        queries = self.reuse.queries(self._document_ids)
+        return KeptAttention(document.whole, queries) if document and queries else None
 
     def for_explaining(self) -> Self:
         holding = self.with_settings({})

@@ -67,7 +67,7 @@ class Reuse:
         self._grouped = LRUCache[Hashable, list[int]](_KEPT_ANSWER_STEPS, len)
         self._public: set[tuple[int, ...]] = set()
         self._owner: Hashable = "the only user"
-        self._keeps_every_prompt = False
+        self.keeps_every_prompt = False
         self._held_documents: dict[tuple[int, ...], KeptDocument] | None = None
         self._holds_for_questions = False
         self._stand_in: Hashable = None  # for an unknown owner, for as long as a view lasts
@@ -91,7 +91,7 @@ class Reuse:
         It keeps every prompt that it prefills, and not only the last, until the view is dropped.
         """
         own = self._holding_documents()
-        own._keeps_every_prompt = True
+        own.keeps_every_prompt = True
         own._prompts = LRUCache(math.inf)
         if last := _peek(self._prompts, self._owner):
             own._prompts[tuple(last.ids)] = last
@@ -247,7 +247,7 @@ class Reuse:
         return self._key(ids) if holds_typed_text else (_EVERYONE, tuple(ids))
 
     def _prompt_key(self, request: Request) -> Hashable:
-        return tuple(request.prompt.ids) if self._keeps_every_prompt else self._owner
+        return tuple(request.prompt.ids) if self.keeps_every_prompt else self._owner
 
     def _answer_key(self, request: Request) -> Hashable:
         """Gathers all that the standard answer depends on, if the decoder has said what it uses."""

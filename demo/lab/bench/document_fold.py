@@ -3,6 +3,7 @@
 import time
 from functools import partial
 from itertools import product
+from statistics import fmean
 from typing import NamedTuple
 
 from wordfold.compare.batch import Batch
@@ -33,7 +34,6 @@ _QUESTIONS = (
 )
 _FIRST_QUESTION, _SECOND_QUESTION = _QUESTIONS[:2]
 _PASSAGES = {200: 4, _TOKENS: 2}  # how many a file has, by their tokens
-_CLASS_STEPS = 16  # about the length of the opening example's answers
 _ASKING = ("What does the text say of", "Tell me about", "What do we know about")
 _SUBJECTS = (
     "lighthouse",
@@ -124,10 +124,15 @@ def files(service: Service, prompts: Prompts, race: Race) -> list[Figures]:
     return figures
 
 
-def opening_class(contestants: Contestants, server: Server, visitors: int, race: Race) -> Figures:
-    """Each visitor asks a question of their own about the text that the page opens on."""
+def opening_class(
+    contestants: Contestants, server: Server, visitors: int, steps: int | None, race: Race
+) -> Figures:
+    """Each visitor asks a question of their own about the text that the page opens on.
+
+    Without `steps` the answers end where the model ends them, so they are first made untimed.
+    """
     _, opening, own, _ = next(iter(EXAMPLES.values()))
-    settings = PAGE_DEFAULTS | own | {"expected": "", "max_new_tokens": _CLASS_STEPS}
+    settings = PAGE_DEFAULTS | own | {"expected": ""} | ({"max_new_tokens": steps} if steps else {})
     questions = [f"{start} the {subject}?" for subject, start in product(_SUBJECTS, _ASKING)]
     asked = [questions[number % len(questions)] for number in range(visitors)]
     server.stream_together("run", [opening], **settings)  # as the first visitor of the day does
@@ -135,13 +140,30 @@ def opening_class(contestants: Contestants, server: Server, visitors: int, race:
     def ours(_: int) -> float:
         return max(last for _, last in server.stream_together("run", asked, **settings))
 
-    pairs = [contestants.folded_pair(each, _CLASS_STEPS, _CLASS_STEPS, settings) for each in asked]
-    runners = {
-        "Wordfold": ours,
-        **dict([contestants.theirs(batched_cache, [pairs] * race.repeats)]),
+    lengths = [(steps, steps)] * visitors if steps else _lengths(contestants, asked, settings)
+    pairs = [
+        contestants.folded_pair(question, *own_lengths, settings)
+        for question, own_lengths in zip(asked, lengths, strict=True)
+    ]
+    name, theirs = contestants.theirs(batched_cache, [pairs] * race.repeats)
+    answers = f"{steps} steps" if steps else "whole answers"
+    work = f"{visitors} at once over HTTP: questions of the opening text, {answers}"
+    tokens = [length for pair in lengths for length in pair]
+    figures = race(work, "s", {"Wordfold": ours, name: theirs})
+    figures["counts"] = {
+        "tokens in an answer": f"{min(tokens)} to {max(tokens)}, mean {fmean(tokens):.0f}",
+        "peak": f"{server.peak_mb:,.0f} MB",
     }
-    work = f"{visitors} at once over HTTP: questions of the opening text, {_CLASS_STEPS} steps"
-    return race(work, "s", runners) | {"counts": {"peak": f"{server.peak_mb:,.0f} MB"}}
+    return figures
+
+
+def _lengths(
+    contestants: Contestants, questions: list[str], settings: dict[str, object]
+) -> list[tuple[int, int]]:
+    service = contestants.service.keeping_documents()
+    futures = [service.compare(question, settings) for question in questions]
+    results = [future.result() for future in futures]
+    return [(len(each["standard"]["steps"]), len(each["grouped"]["steps"])) for each in results]
 
 
 def _ask(service: Service, question: str, document: str) -> Wait:

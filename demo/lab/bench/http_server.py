@@ -20,8 +20,9 @@ from ...server.pool import VISITOR_HEADER, ModelPool
 
 
 class Server:
-    def __init__(self, options: ModelOptions) -> None:
-        command = [sys.executable, "-m", __name__, json.dumps(asdict(options))]
+    def __init__(self, options: ModelOptions, endless: bool = True) -> None:
+        """Unless it is told otherwise, its answers ignore the end token, and so are all as long."""
+        command = [sys.executable, "-m", __name__, json.dumps([asdict(options), endless])]
         self.child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.process, self.peak_mb = psutil.Process(self.child.pid), 0.0
         self._leaving = threading.Event()
@@ -89,7 +90,7 @@ class Server:
             self.peak_mb = max(self.peak_mb, self.resident_mb)
 
 
-def _serve(options: ModelOptions) -> None:
+def _serve(options: ModelOptions, endless: bool) -> None:
     from ...server.launch import launch
     from .workload import never_stop
 
@@ -97,11 +98,13 @@ def _serve(options: ModelOptions) -> None:
     page, url = launch(pool, "127.0.0.1", None)
     pool.load()
     assert pool.first.service
-    never_stop(pool.first.service.folding.model)
+    if endless:
+        never_stop(pool.first.service.folding.model)
     print(url, flush=True)
     sys.stdin.read()  # ends when the benchmark does, however that ends
     page.close(verbose=False)
 
 
 if __name__ == "__main__":
-    _serve(ModelOptions(**json.loads(sys.argv[1])))
+    given, is_endless = json.loads(sys.argv[1])
+    _serve(ModelOptions(**given), is_endless)

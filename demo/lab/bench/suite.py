@@ -32,6 +32,7 @@ from .workload import Plan, Prompts, endless
 _WARM_UP_TOKENS, _WARM_UP_STEPS = 20, 4
 _ONE_TOKENS, _ONE_STEPS = 200, 64  # a lone visitor's request
 _CLASS_TOKENS, _CLASS_STEPS = 60, 48  # each pupil's
+_OPENING_STEPS = 16  # about the length of the opening example's answers
 _TIMED_IN_SERIAL = 4  # of a class: serial time is a plain sum over equal prompts
 _FIRST_COMPRESSION, _REGROUPED = 1.25, 1.5
 _FEWEST_FOR_A_LONG_PROMPT = 2048  # positions
@@ -133,10 +134,12 @@ class Suite:
         return document_fold.files(self.service, self.prompts, self.race)
 
     def work_opening(self) -> list[Figures]:
-        with Server(self.options) as server:
-            return [
-                document_fold.opening_class(self.contestants, server, self.plan.visitors, self.race)
-            ]
+        figures = []
+        for steps in (None, _OPENING_STEPS):
+            with Server(self.options, endless=steps is not None) as server:
+                asked = self.contestants, server, self.plan.visitors, steps, self.race
+                figures.append(document_fold.opening_class(*asked))
+        return figures
 
     def work_features(self) -> list[Figures]:
         if not self._takes(_FEWEST_FOR_A_LONG_PROMPT):

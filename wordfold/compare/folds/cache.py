@@ -10,6 +10,8 @@ from wordfold.compare.timer import Timer
 from wordfold.engine.job import Routine
 from wordfold.schema.result import GroupsResult
 
+_LONGEST_SHORT_QUESTION = 48  # in tokens, with the end of the template
+
 
 class CacheFold(FoldOfHeads):
     name = "cache"
@@ -70,9 +72,10 @@ class CacheFold(FoldOfHeads):
             self.reuse.forget_prompt(self.request)
             capacity = capacity or self.capacity
             whole, queries = yield from self._read_after(prefix, len(self.ids), capacity)
-            self.reuse.keep_prompt(self.request, whole)
-            if queries:
-                self.reuse.keep_queries(self.ids, queries)
+            if self._is_worth_keeping:
+                self.reuse.keep_prompt(self.request, whole)
+                if queries:
+                    self.reuse.keep_queries(self.ids, queries)
         if self._holds_prompt:
             self._held = whole
         return whole
@@ -92,6 +95,12 @@ class CacheFold(FoldOfHeads):
         """Whether to read the document by itself first, so that other questions can start there."""
         has_document = bool(self.settings.document and self._document_ids)
         return has_document and self.reuse.shares_document(self._document_ids)
+
+    @property
+    def _is_worth_keeping(self) -> bool:
+        """A class's short questions on a shared document are quicker read again than all kept."""
+        is_short = len(self.ids) - len(self._document_ids) <= _LONGEST_SHORT_QUESTION
+        return self.reuse.keeps_every_prompt or not (self._shares_document and is_short)
 
     def _kept(self) -> Prefilled | None:
         return self._held or self.reuse.prompt(self.request)

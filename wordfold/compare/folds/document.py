@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, Self
 
-from wordfold.compare.fold import Cost, KeptAttention, Prefills, Variant
+from wordfold.compare.fold import Cost, Prefills, Variant
 from wordfold.compare.fold_of_heads import FoldOfHeads
 from wordfold.compare.kept_document import Folded, KeptDocument
 from wordfold.compare.prefill import Prefilled, prefill_after
@@ -92,11 +92,6 @@ class DocumentFold(FoldOfHeads):
     def read(self) -> Routine[Prefilled]:
         document, _ = yield from self._document()
         return document.whole
-
-    def kept_attention(self) -> KeptAttention | None:
-        document = self.reuse.document(self._document_ids)
-        queries = self.reuse.queries(self._document_ids)
-        return KeptAttention(document.whole, queries) if document and queries else None
 
     def with_settings(self, changes: dict[str, Any]) -> Self:
         other = super().with_settings(changes)
