@@ -141,18 +141,18 @@ BASE_EXAMPLES: Examples = {
 
 def record(model: str, examples: Examples, folder: Path) -> None:
     progress = ProgressLine()
-    service = Service(load_folding(ModelOptions(model), progress), threaded=False)
-    afresh = service.for_visitor(None, is_one_person=False)  # so that every time is measured
+    core = Service(load_folding(ModelOptions(model), progress), threaded=False)
     for fold in FOLDS:
         warming = {"document": "This text warms the model up.", "fold": fold, "max_new_tokens": 2}
-        service.compare("Is it warm?", warming).result()
+        core.compare("Is it warm?", warming).result()
     for old in folder.glob("*.json"):
         old.unlink()
     for number, (name, (title, prompt, given, fact)) in enumerate(examples.items(), 1):
         progress(f"Recording {name}")
+        service = core.for_visitor(name)  # a new one, so that every time is measured
         settings = Settings.parse(PAGE_DEFAULTS | given)
         if prompt == _WHO_MADE:  # explaining it would take many minutes
-            result = afresh.compare(prompt, settings.as_json()).result()
+            result = service.compare(prompt, settings.as_json()).result()
         else:
             result = service.explain(prompt, settings.as_json()).result()
         if title and prompt != _WHO_MADE:

@@ -38,6 +38,7 @@ class Peer:
 
 
 if __name__ == "__main__":
+    transformers.logging.disable_progress_bar()
     with torch.inference_mode():
         peer = Peer(*sys.argv[1:])
         for line in sys.stdin:
