@@ -1,5 +1,6 @@
 """The first screen opens on a success, its views answer each other, and it replays the run."""
 
+from itertools import groupby
 from xml.etree import ElementTree
 
 import pytest
@@ -139,6 +140,17 @@ def test_the_card_holds_the_whole_story(page):
         for part in (result["prompt"], *answers, "43%", result["model"]["name"], "input fold"):
             assert part in drawn
         assert (result["settings"]["document"] in drawn) == (name == "card")
+
+
+def test_no_line_of_the_card_ends_inside_a_word(page):
+    page.click("#wf-see-share")
+    card = ElementTree.fromstring(visitor.figure(page, "card.svg"))
+    starts = []
+    for text in card.iterfind(".//*[@class='boxes']"):
+        lines = groupby(text.iterfind("{*}text"), lambda token: token.get("y"))
+        starts += [next(tokens).text for _, tokens in lines][1:]
+    assert len(starts) > 3
+    assert [start for start in starts if not start.startswith(" ")] == []
 
 
 def test_it_can_be_read_and_pressed_before_gradio_has_loaded(browser, served):

@@ -71,6 +71,25 @@ function wrapped(items, widthOf, room) {
 }
 
 /**
+ * Joins the boxes of each word, so that no line ends inside one. A long run without spaces, as in
+ * Chinese, is cut at `widest`.
+ * @template {{text: string}} Box
+ * @param {Box[]} boxes
+ * @param {(word: Box[]) => number} widthOf
+ * @param {number} widest
+ */
+function inWords(boxes, widthOf, widest) {
+  /** @type {Box[][]} */
+  const words = [];
+  for (const box of boxes) {
+    const word = words.at(-1);
+    if (word && /^\S/.test(box.text) && widthOf([...word, box]) <= widest) word.push(box);
+    else words.push([box]);
+  }
+  return words;
+}
+
+/**
  * Boxes in lines, like text. One that is wider than a line goes on in the next.
  * @param {TextBox[][]} lines
  * @param {Direction} base
@@ -88,9 +107,12 @@ export function boxesPicture(lines, base, width, { padding, gap }) {
       return { ...box, part, textLength, boxWidth: textLength + 2 * padding };
     });
   };
-  const rows = lines.flatMap((line) =>
-    wrapped(line.flatMap(parts), ({ boxWidth }) => boxWidth + gap, room + gap),
-  );
+  /** @param {{boxWidth: number}[]} word */
+  const widthOf = (word) => word.reduce((sum, { boxWidth }) => sum + boxWidth + gap, 0);
+  const rows = lines.flatMap((line) => {
+    const words = inWords(line.flatMap(parts), widthOf, room / 3);
+    return wrapped(words, widthOf, room + gap).map((row) => row.flat());
+  });
   const shapes = [];
   for (const [number, row] of rows.entries()) {
     const y = number * LINE_HEIGHT + 2;
