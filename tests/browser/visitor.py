@@ -80,7 +80,8 @@ def unfold(page, name):
 
 
 def control(page, name):
-    if not page.locator(f"#wf-{name}").is_visible():
+    """Opens More settings, if the control is there and they are closed."""
+    if page.locator(f"body:not(:has(#wf-more[open])) #wf-settings #wf-{name}").count():
         page.click("#wf-more summary")
     return page.locator(f"#wf-{name}")
 
