@@ -52,7 +52,7 @@ def _cache(result: ComparisonResult, fact: str) -> str | None:
     alone = "".join(g["text"] if len(g["tokens"]) == 1 else "|" for g in result["groups"])
     if fact not in alone:
         return None
-    return "The model read the text and the question, then folded what it wouldn't need."
+    return "It folded what this question wouldn't need."
 
 
 def _document(result: ComparisonResult, fact: str) -> str | None:

@@ -343,15 +343,17 @@ def test_the_peak_of_memory_is_under_half_the_plain_models(monkeypatch):
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("most_joint_scores", [0, 10**9], ids=["by head", "jointly"])
-def test_steps_give_what_one_pass_gives(most_joint_scores, reference, monkeypatch):
+@pytest.mark.parametrize(
+    ("rows", "most_joint_scores"), [(2, 0), (1, 0), (1, 10**9)], ids=["a batch", "tiles", "jointly"]
+)
+def test_steps_give_what_one_pass_gives(rows, most_joint_scores, reference, monkeypatch):
     monkeypatch.setattr(slot_attention, "_MOST_JOINT_SCORES", most_joint_scores)
-    ids = IDS[0, :200].view(2, 100)
-    mask = torch.ones(2, 103, dtype=torch.long)
-    mask[1, :30] = 0
+    ids = IDS[0, : rows * 400].view(rows, 400)
+    mask = torch.ones(rows, 403, dtype=torch.long)
+    mask[-1, :30] = 0
     cache = new_cache(reference, 4)
-    reference(ids, mask[:, :100], cache=cache)
+    reference(ids, mask[:, :400], cache=cache)
     expected = reference(ids[:, :3], mask, cache=copy.deepcopy(cache)).logits
     for step in range(3):
-        logits = reference(ids[:, step, None], mask[:, : 101 + step], cache=cache).logits
+        logits = reference(ids[:, step, None], mask[:, : 401 + step], cache=cache).logits
         assert_close(logits[:, 0], expected[:, step])

@@ -86,7 +86,7 @@ function headLine(state) {
   const { result } = state.shown;
   const slots = groupsOnShow(state).length - uncoveredCount(result);
   return sentences(
-    `Boxes: what one head, or reader, folded (${headName(layerOnShow(state))}).`,
-    `It keeps ${count(slots, "slot")}, and the average head ${result.compression.groups}.`,
+    "Boxes: what one head, or reader, folded.",
+    slots > result.compression.groups && "Others fold more.",
   );
 }

@@ -12,7 +12,7 @@ import {
 } from "../../lib/result.js";
 import { roving } from "../../lib/roving.js";
 import { blameOnShow, tintsOf } from "../why/blame.js";
-import { groupsKey, groupsLead, reasonLine } from "./captions.js";
+import { groupsKey, groupsLead, groupsTitle, reasonLine } from "./captions.js";
 import { chipNodes } from "./chips.js";
 import { glowOf, greenestPlace } from "./glow.js";
 import { mountLighting } from "./lighting.js";
@@ -125,7 +125,7 @@ export function mountGroups(store, can) {
   store.watch(
     (state) => ({
       lead: groupsLead(state),
-      says: groupsKey(state),
+      says: `${groupsTitle(state)}. ${groupsKey(state)}`,
       notes: state.shown.result.notes,
     }),
     ({ lead, says, notes = [] }) => {

@@ -9,40 +9,22 @@ import torch.nn.functional as F
 from torch import Tensor
 from transformers.cache_utils import DynamicLayer
 
+from wordfold.fold.cache.in_transformers.tiles import Tiles
 from wordfold.model.cache import Slots
 from wordfold.schema.errors import Refusal
 
 
-class HeadSlots(NamedTuple):
-    """Views of one head's slots, in the shapes that a step multiplies."""
-
-    transposed_keys: Tensor  # [head_dim, slots]
-    values: Tensor  # [slots, head_dim]
-    biases: Tensor  # [slots]
-
-
 @dataclass(frozen=True, eq=False)
 class FoldedPrompt:
-    """One row of the batch, in one layer. It never changes, so copies of a cache share it."""
+    """One row of the batch, in one layer."""
 
     slots: Slots
     positions: Tensor | None  # of each slot's last token, if a sliding window needs them
-
-    def __deepcopy__(self, _: Any) -> "FoldedPrompt":
-        return self
 
     @property
     def nbytes(self) -> int:
         keys, values, biases, _ = self.slots
         return keys.nbytes + values.nbytes + (0 if biases is None else biases.nbytes)
-
-    @cached_property
-    def by_head(self) -> list[HeadSlots]:
-        keys, values, _, counts = self.slots
-        sizes = counts.tolist()
-        biases = biases_of(self.slots).to(keys.dtype)
-        parts = keys.T.split(sizes, 1), values.split(sizes), biases.split(sizes)
-        return list(map(HeadSlots, *parts))
 
     @cached_property
     def is_foreign(self) -> Tensor:
@@ -85,6 +67,34 @@ def biases_of(slots: Slots) -> Tensor:
     return slots.biases
 
 
+class FoldedBatch:
+    """Holds all rows' slots end to end. It never changes, so copies of a cache share it."""
+
+    def __init__(self, prompts: list[FoldedPrompt]) -> None:
+        self.prompts = prompts
+        self._keys = prompts[0].slots.keys
+        self._values = prompts[0].slots.values
+        if len(prompts) == 1:
+            return
+        self._keys = torch.cat([prompt.slots.keys for prompt in prompts])
+        self._values = torch.cat([prompt.slots.values for prompt in prompts])
+        sizes = [len(prompt.slots.keys) for prompt in prompts]
+        views = zip(prompts, self._keys.split(sizes), self._values.split(sizes), strict=True)
+        self.prompts = [
+            FoldedPrompt(prompt.slots._replace(keys=keys, values=values), prompt.positions)
+            for prompt, keys, values in views
+        ]
+
+    def __deepcopy__(self, _: Any) -> "FoldedBatch":
+        return self
+
+    @cached_property
+    def tiles(self) -> Tiles:
+        biases = torch.cat([biases_of(prompt.slots) for prompt in self.prompts])
+        counts = torch.cat([prompt.slots.counts for prompt in self.prompts])
+        return Tiles.of(self._keys, self._values, biases, counts)
+
+
 class Layout(NamedTuple):
     """Says where the positions up to the latest fold are held. It is the same in every layer.
 
@@ -115,17 +125,22 @@ class FoldedLayer(DynamicLayer):  # type: ignore[misc]
         rows, kv_heads, _, head_dim = self.keys.shape
         empty = self.keys.new_empty(0, head_dim)
         slots = Slots(empty, empty, None, torch.zeros(kv_heads, dtype=torch.long))
-        self.prompts = [FoldedPrompt(slots, None)] * rows
+        self.batch = FoldedBatch([FoldedPrompt(slots, None)] * rows)
         no_positions = self.keys.new_empty(rows, 0, dtype=torch.bool)
         self.layout = Layout(no_positions, no_positions[0])
         self._dropped = 0  # positions
 
+    @property
+    def prompts(self) -> list[FoldedPrompt]:
+        return self.batch.prompts
+
     def add_slots(self, new: dict[int, FoldedPrompt], layout: Layout, still_kept: Tensor) -> None:
         """Extends some rows' slots, and frees the tokens that are not `still_kept`."""
-        self.prompts = [
+        prompts = [
             prompt.followed_by(new[row]) if row in new else prompt
             for row, prompt in enumerate(self.prompts)
         ]
+        self.batch = FoldedBatch(prompts)
         self.keys = self.keys[:, :, still_kept]
         self.values = self.values[:, :, still_kept]
         self.layout = layout
@@ -145,7 +160,7 @@ class FoldedLayer(DynamicLayer):  # type: ignore[misc]
 
     def reorder_cache(self, rows: Any) -> None:
         order = torch.arange(len(self.prompts))[torch.as_tensor(rows).cpu()].tolist()
-        self.prompts = [self.prompts[row] for row in order]
+        self.batch = FoldedBatch([self.prompts[row] for row in order])
         self.layout = Layout(self.layout.in_slots[order], self.layout.kept)
         self.keys = self.keys[order]
         self.values = self.values[order]

@@ -13,9 +13,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from wordfold.fold.cache.in_transformers.attention import AttentionCall, CantFold
-from wordfold.fold.cache.in_transformers.layer import FoldedLayer, biases_of
+from wordfold.fold.cache.in_transformers.layer import FoldedLayer, FoldedPrompt, biases_of
+from wordfold.fold.cache.in_transformers.tiles import Tiles
 
-# Up to so many, a step's needless scores cost less than an operation for each head would.
+# Up to so many, a step's needless scores cost less than the tiles' further operations would.
 _MOST_JOINT_SCORES = 24_000
 
 
@@ -48,11 +49,15 @@ class Masks:
         return cls(visible, unfolded.to(call.keys.dtype), call.keys.shape[1])
 
     @cached_property
+    def by_head(self) -> Tensor:
+        """A step's `unfolded`, for each head of each row: [batch * kv_heads, 1, keys]."""
+        return self.unfolded.repeat_interleave(self.kv_heads, 0)
+
+    @cached_property
     def joint(self) -> Tensor:
-        """A step's `unfolded`, for all heads' keys end to end: [batch, kv_heads, 1, keys]."""
+        """A lone row's `unfolded`, for all heads' keys end to end: [kv_heads, 1, keys]."""
         is_own = torch.eye(self.kv_heads, dtype=torch.bool, device=self.unfolded.device)
-        by_head = self.unfolded[:, None].where(is_own[..., None], -torch.inf)
-        return by_head.flatten(2)[:, :, None]
+        return self.unfolded.where(is_own[..., None], -torch.inf).flatten(1)[:, None]
 
 
 def attend(layer: FoldedLayer, call: AttentionCall, masks: Masks) -> Tensor:
@@ -60,53 +65,33 @@ def attend(layer: FoldedLayer, call: AttentionCall, masks: Masks) -> Tensor:
     if call.wants_weights:
         raise CantFold("output_attentions wants a weight for each token, and they are merged")
     batch, heads, count, _ = call.queries.shape
-    is_plain = not (layer.window or call.options.get("softcap") or call.queries.requires_grad)
-    if count > 1 or not is_plain:
+    needs_gradient = any(part.requires_grad for part in (call.queries, call.keys, call.values))
+    if count > 1 or layer.window or call.options.get("softcap") or needs_gradient:
         return torch.stack([_attend_in_row(layer, call, masks, row) for row in range(batch)])
-    slots = max(len(prompt.slots.keys) for prompt in layer.prompts)
-    if heads * (slots + masks.kv_heads * call.keys.shape[2]) <= _MOST_JOINT_SCORES:
-        return torch.cat([_joint_step(layer, call, masks, row) for row in range(batch)])
-    return _step_by_head(layer, call, masks)
+    keys = len(layer.prompts[0].slots.keys) + masks.kv_heads * call.keys.shape[2]
+    if batch == 1 and heads * keys <= _MOST_JOINT_SCORES:
+        return _joint_step(layer.prompts[0], call, masks)
+    return _step_in_tiles(layer.batch.tiles, call, masks)
 
 
-def _joint_step(layer: FoldedLayer, call: AttentionCall, masks: Masks, row: int) -> Tensor:
-    """Attends once over the keys of all heads, of which each query sees only its own head's.
-
-    Returns [1, 1, heads, head_dim].
-    """
-    prompt = layer.prompts[row]
+def _joint_step(prompt: FoldedPrompt, call: AttentionCall, masks: Masks) -> Tensor:
+    """Attends once over the keys of all heads, of which each query sees only its own head's."""
     _, heads, _, head_dim = call.queries.shape
-    keys = torch.cat([prompt.slots.keys, call.keys[row].flatten(0, 1)])
-    values = torch.cat([prompt.slots.values, call.values[row].flatten(0, 1)])
+    keys = torch.cat([prompt.slots.keys, call.keys.flatten(0, 2)])
+    values = torch.cat([prompt.slots.values, call.values.flatten(0, 2)])
     slot_biases = biases_of(prompt.slots).masked_fill(prompt.is_foreign, -torch.inf)
-    biases = torch.cat([slot_biases.to(keys.dtype), masks.joint[row]], -1)
+    biases = torch.cat([slot_biases.to(keys.dtype), masks.joint], -1)
     biases = biases.expand(-1, heads // masks.kv_heads, -1).reshape(heads, -1)
-    queries = call.scaled_queries()[row].reshape(1, 1, heads, head_dim)
+    queries = call.scaled_queries().reshape(1, 1, heads, head_dim)
     return F.scaled_dot_product_attention(queries, keys[None, None], values[None, None], biases)
 
 
-def _step_by_head(layer: FoldedLayer, call: AttentionCall, masks: Masks) -> Tensor:
-    """Multiplies with each head's slots where they lie. Only their scores are padded."""
+def _step_in_tiles(tiles: Tiles, call: AttentionCall, masks: Masks) -> Tensor:
     batch, heads, _, head_dim = call.queries.shape
-    unfolded = call.keys.shape[2]
-    queries = call.scaled_queries().reshape(batch, masks.kv_heads, -1, head_dim) * head_dim**-0.5
-    unfolded_scores = (queries @ call.keys.mT).add_(masks.unfolded[:, None])
-
-    from_slots = []
-    unfolded_weights = []
-    for row, prompt in enumerate(layer.prompts):
-        counts = prompt.slots.counts.tolist()
-        scores = F.pad(unfolded_scores[row], (0, max(counts)), value=-torch.inf)
-        parts = [scores[head, :, unfolded : unfolded + count] for head, count in enumerate(counts)]
-        for own_queries, slots, part in zip(queries[row], prompt.by_head, parts, strict=True):
-            torch.addmm(slots.biases, own_queries, slots.transposed_keys, out=part)
-        weights = torch.softmax(scores, -1, out=scores)  # so the parts are now weights too
-        from_slots += [part @ own.values for part, own in zip(parts, prompt.by_head, strict=True)]
-        unfolded_weights.append(weights[..., :unfolded])
-
-    attended = torch.stack(from_slots)
-    attended.baddbmm_(torch.cat(unfolded_weights), call.values.flatten(0, 1))
-    return attended.view(batch, 1, heads, head_dim)
+    queries = call.scaled_queries().reshape(batch * masks.kv_heads, -1, head_dim)
+    keys = call.keys.flatten(0, 1)
+    values = call.values.flatten(0, 1)
+    return tiles.attend(queries, keys, values, masks.by_head).view(batch, 1, heads, head_dim)
 
 
 def _attend_in_row(layer: FoldedLayer, call: AttentionCall, masks: Masks, row: int) -> Tensor:
