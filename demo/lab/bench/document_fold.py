@@ -76,14 +76,20 @@ def first_and_second_question(service: Service, prompts: Prompts, repeats: int) 
 
 
 def five_questions(service: Service, prompts: Prompts, peer: Timed | None, race: Race) -> Figures:
-    """Both take the questions in turn. Wordfold writes two answers to each, and kvpress one."""
+    """kvpress is given all questions at once. It writes one answer to each, and Wordfold two."""
     documents = [prompts.make(_TOKENS) for _ in range(race.repeats)]
 
-    def ours(repeat: int) -> float:
+    def at_once(repeat: int) -> float:
+        rows = good_rows_from([{"prompt": question} for question in _QUESTIONS])
+        settings = _SETTINGS | {"document": documents[repeat]}
+        batch = Batch(service.for_visitor(object()), rows, settings)
+        return seconds(list, batch.results(range(len(rows))))
+
+    def in_turn(repeat: int) -> float:
         visitor = service.for_visitor(object())
         return sum(_ask(visitor, each, documents[repeat]).both_answers for each in _QUESTIONS)
 
-    runners: dict[str, Runner] = {"Wordfold": ours}
+    runners: dict[str, Runner] = {"Wordfold, given all": at_once, "Wordfold, in turn": in_turn}
     if peer:
         briefly = [f"\n\n{question} Answer briefly." for question in _QUESTIONS]
         steps = _SETTINGS["max_new_tokens"]
