@@ -228,6 +228,7 @@ class ModelPool:
             _share_examples(service)
             slot.service = service
             gc.freeze()  # or every full collection would walk all that the libraries imported
+            release_free_memory()
 
     def _make_room(self, coming: Slot) -> None:
         """A busy model finishes what it has been asked; later requests wait for it to load anew."""

@@ -134,6 +134,8 @@ class Engine:
         with self._changed:
             self._scheduler.remove(future)
         future.finished.set()
+        if self.running and not future.job.is_light:  # or a class's freed caches would pile up
+            release_free_memory()
 
 
 def run_alone(routine: Routine[T]) -> T:

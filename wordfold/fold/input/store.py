@@ -132,9 +132,12 @@ def _shrunk(adapter: Adapter2) -> dict[str, Tensor]:
     return {name: value.cpu() for name, value in tensors.items()}
 
 
-def _restored(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    names = [name for name in tensors if not name.endswith(".scale")]
-    return {name: tensors[name].float() * tensors.get(f"{name}.scale", 1) for name in names}
+def _restore(adapter: Adapter, tensors: dict[str, Tensor]) -> None:
+    """Scales the weights in place, since a second copy of them would be the peak of memory."""
+    weights = {name: value for name, value in tensors.items() if not name.endswith(".scale")}
+    adapter.load_state_dict(weights)
+    for name, value in adapter.state_dict().items():
+        value.mul_(tensors.get(f"{name}.scale", 1))
 
 
 def _read_weights(folder: Path, card: dict[str, Any]) -> bytes:
@@ -163,7 +166,7 @@ def _load(folder: Path, model: Model) -> StoredAdapter:
     build, sizes = _FORMATS[card["format"]]
     adapter = build(model.network.arch, **{name: card[name] for name in sizes})
     try:
-        adapter.load_state_dict(_restored(safetensors.torch.load(data)))
+        _restore(adapter, safetensors.torch.load(data))
     except Exception as error:
         raise Refusal(f"The adapter {folder} is damaged: {first_line(error)}") from error
     adapter.serve_on(model.network.kernel)
