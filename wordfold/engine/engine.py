@@ -2,6 +2,7 @@
 
 import atexit
 import threading
+import time
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
@@ -17,6 +18,7 @@ from wordfold.schema.errors import WordfoldError
 
 CROWD = 8  # jobs, from which two cores do more with a pass each than with one between them
 _IDLE_S = 1  # after which the thread ends; the next job starts it again
+_RELEASE_EVERY_S = 1
 
 
 class Engine:
@@ -30,6 +32,7 @@ class Engine:
     ) -> None:
         """Before each pass, `shrink_to` is told how much cache the running jobs leave spare."""
         self._threaded, self._two_cores, self._shrink_to = threaded, two_cores, shrink_to
+        self._next_release = 0.0
         self._scheduler = Scheduler()
         self.waiting, self.running = self._scheduler.waiting, self._scheduler.running
         self._changed = threading.Condition()  # guards the scheduler, and is never held for long
@@ -101,10 +104,17 @@ class Engine:
             abandoned = self._scheduler.abandoned()
         for future in abandoned:
             self._finish(future, WordfoldError("Stopped."))
+        self._release_in_a_crowd()
         with self._changed:
             self._scheduler.admit()
             self._shrink_to(self._scheduler.spare_bytes)
             return self._scheduler.next_pass(threads)
+
+    def _release_in_a_crowd(self) -> None:
+        """Hands freed caches back to the system now and then, or a class's would pile up."""
+        if len(self.running) >= CROWD and time.monotonic() >= self._next_release:
+            self._next_release = time.monotonic() + _RELEASE_EVERY_S
+            release_free_memory()
 
     def _give_way(self, served: set[Hashable]) -> None:
         """Groups follow typing even in the middle of a pass, once for each visitor."""
@@ -134,8 +144,6 @@ class Engine:
         with self._changed:
             self._scheduler.remove(future)
         future.finished.set()
-        if self.running and not future.job.is_light:  # or a class's freed caches would pile up
-            release_free_memory()
 
 
 def run_alone(routine: Routine[T]) -> T:

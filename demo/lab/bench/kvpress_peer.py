@@ -31,4 +31,5 @@ def kvpress(folder: Path, dtype: str) -> Iterator[Timed | None]:
                 raise WordfoldError("kvpress failed. Its error stands above.")
             return float(seconds)
 
+        timed("forget")  # so that it has loaded before anything is timed beside it
         yield timed

@@ -20,11 +20,14 @@ class Peer:
         self._pipeline: Any = transformers.pipeline(
             "kv-press-text-generation", folder, dtype=dtype, device="cpu"
         )
+        self.forget()
+
+    def forget(self) -> None:
         self._cache = transformers.DynamicCache()
 
     def read(self, ids: list[list[int]]) -> None:
         """Every press that evicts equally from all heads leaves a cache of this shape."""
-        self._cache = transformers.DynamicCache()
+        self.forget()
         model = self._pipeline.model
         with kvpress.KnormPress(_EVICTED)(model):
             model(torch.tensor(ids), past_key_values=self._cache, logits_to_keep=1)
