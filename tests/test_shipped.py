@@ -105,6 +105,12 @@ def test_the_docs_state_every_limit():
         assert stated[: len(names)] == [getattr(limits, name) for name in names], what
 
 
+def test_nothing_imports_demo_by_the_name_that_only_a_checkout_has():
+    sources = [*(ROOT / "demo").rglob("*.py"), *(ROOT / "wordfold").rglob("*.py")]
+    absolute = re.compile(r"^\s*(from|import) demo\b", re.MULTILINE)
+    assert [path for path in sources if absolute.search(path.read_text("utf-8"))] == []
+
+
 @pytest.mark.download
 def test_it_serves_when_installed_elsewhere_and_as_a_space(tiny_folder, tmp_path):
     def call(*command, **options):

@@ -1,6 +1,6 @@
 """Draws the README's chart from `eval --json` reports: right answers kept against cache saved.
 
-Usage: python -m demo.lab.chart REPORT… > assets/kept.svg
+Usage: python -m wordfold.demo.lab.chart REPORT… > assets/kept.svg
 """
 
 import json

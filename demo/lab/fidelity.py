@@ -1,4 +1,7 @@
-"""A model's logits and greedy text beside transformers': python -m demo.lab.fidelity MODEL."""
+"""A model's logits and greedy text beside transformers'.
+
+Usage: python -m wordfold.demo.lab.fidelity MODEL
+"""
 
 import argparse
 from collections.abc import Iterator, Sequence

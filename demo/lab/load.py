@@ -1,6 +1,6 @@
 """A class against a running server, of whom every third leaves midway.
 
-    python -m demo.lab.load http://127.0.0.1:7860
+    python -m wordfold.demo.lab.load http://127.0.0.1:7860
 
 Each visitor who stays must get what the same request gives alone afterwards.
 """

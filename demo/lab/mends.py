@@ -1,6 +1,6 @@
 """How often Mend repairs a broken answer, and with how many splits, beside random splits.
 
-python -m demo.lab.mends PROMPTS LOG [--compression 1.5 2] [--half report] [--answers 50]
+python -m wordfold.demo.lab.mends PROMPTS LOG [--compression 1.5 2] [--half report] [--answers 50]
 
 An answer is broken if it is right from tokens and wrong from groups. The same command resumes.
 """

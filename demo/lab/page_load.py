@@ -1,6 +1,6 @@
 """Measures the page: the bytes that it takes, and the time until its first example is drawn.
 
-Usage: python -m demo.lab.page_load URL. It needs the `test` extra, and Chrome or Chromium.
+Usage: python -m wordfold.demo.lab.page_load URL. It needs the `test` extra, and Chrome or Chromium.
 """
 
 import statistics

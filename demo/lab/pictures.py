@@ -1,6 +1,6 @@
 """Makes the README's animation and the link's preview, from the page itself.
 
-Usage: python -m demo.lab.pictures URL. It needs the `test` extra, and Chrome or Chromium.
+Usage: python -m wordfold.demo.lab.pictures URL. It needs the `test` extra, and Chrome or Chromium.
 """
 
 import sys

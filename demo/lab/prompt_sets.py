@@ -1,6 +1,6 @@
 """Makes the sets of prompts that the manual reports on.
 
-Usage: python -m demo.lab.prompt_sets KIND FILE… > prompts.jsonl
+Usage: python -m wordfold.demo.lab.prompt_sets KIND FILE… > prompts.jsonl
 
 `code` takes Python files. The other kinds take prompts that are a passage, a blank line and a
 question, as XQuAD's are.

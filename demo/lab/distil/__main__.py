@@ -1,4 +1,4 @@
-"""python -m demo.lab.distil OUT --passages FILE... --prompts FILE...
+"""python -m wordfold.demo.lab.distil OUT --passages FILE... --prompts FILE...
 
 It writes OUT/forecaster.safetensors as it goes. The answered documents are kept there too.
 """
@@ -12,8 +12,17 @@ from random import Random
 
 import torch
 
-from demo.lab.distil.documents import DocumentWriter
-from demo.lab.distil.lessons import (
+from wordfold.fold.cache import store
+from wordfold.fold.cache.forecaster import Forecaster2, Sizes
+from wordfold.io.prompts.reader import read_good_prompts
+from wordfold.io.storage import write_atomically
+from wordfold.model.loading import Model
+from wordfold.schema.options import DEFAULT_MODEL
+from wordfold.train.synthesis import passages_in
+
+from ..on_device import load_on_device
+from .documents import DocumentWriter
+from .lessons import (
     Answered,
     Exchange,
     Frame,
@@ -22,15 +31,7 @@ from demo.lab.distil.lessons import (
     batches_of,
     lessons_from,
 )
-from demo.lab.distil.training import Batch, Trainer, examine
-from demo.lab.on_device import load_on_device
-from wordfold.fold.cache import store
-from wordfold.fold.cache.forecaster import Forecaster2, Sizes
-from wordfold.io.prompts.reader import read_good_prompts
-from wordfold.io.storage import write_atomically
-from wordfold.model.loading import Model
-from wordfold.schema.options import DEFAULT_MODEL
-from wordfold.train.synthesis import passages_in
+from .training import Batch, Trainer, examine
 
 _LEARNING_RATE, _CORRECTIONS_RATE, _WEIGHT_DECAY = 0.002, 0.0005, 0.02
 _DROPOUT = 0.03

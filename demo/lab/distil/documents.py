@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from random import Random
 
-from demo.lab.distil.branches import complete
 from wordfold.model.loading import Model
 from wordfold.train.synthesis import ASKERS, ASKING, Material, sentences_of
+
+from .branches import complete
 
 QUESTIONS = 4  # of one document, at most
 _QUESTION_TOKENS = 20

@@ -13,9 +13,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from demo.lab.distil.branches import Caches
 from wordfold.fold.cache.groups import BIAS_BYTES, group_sums, merge, merge_weights, numbered
 from wordfold.kernels.compiled.ward import joins
+
+from .branches import Caches
 
 _BAND = 1.4  # the fine fold has so many times the budget, and the coarse one as many times less
 _WIDEST_GATE = 5.0  # in logits

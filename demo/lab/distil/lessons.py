@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
-from demo.lab.distil.branches import complete
-from demo.lab.distil.documents import QUESTIONS, Document
 from wordfold.model.loading import Model
 from wordfold.schema.conversation import Conversation
 from wordfold.schema.settings import Settings
 from wordfold.train.examples import SYSTEM_MESSAGES
 from wordfold.train.teacher import runs_within
+
+from .branches import complete
+from .documents import QUESTIONS, Document
 
 _ANSWER_TOKENS = 40
 _LONGEST_QUESTION, _LONGEST_TEXT = 120, 4000  # tokens

@@ -8,15 +8,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from demo.lab.distil.branches import PADDING, Branches, Caches, padded, prefill
-from demo.lab.distil.folding import BatchFold
-from demo.lab.distil.lessons import Lesson
 from wordfold.fold.cache.forecast.features import Features
 from wordfold.fold.cache.forecaster import Forecaster2
 from wordfold.fold.cache.observation import MOST_NEED
 from wordfold.fold.cache.prompt_cache import WINDOW, PromptCache
 from wordfold.model.measures import kl_bits
 from wordfold.model.network import Network
+
+from .branches import PADDING, Branches, Caches, padded, prefill
+from .folding import BatchFold
+from .lessons import Lesson
 
 _COMPRESSIONS = (4.0, 11.0)  # between which each lesson's is drawn
 _EXAMINED_COMPRESSIONS = (4, 8)

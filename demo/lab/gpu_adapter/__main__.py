@@ -1,4 +1,4 @@
-"""python -m demo.lab.gpu_adapter OUT --prompts FILE... --passages FILE... --references FILE...
+"""python -m wordfold.demo.lab.gpu_adapter OUT --prompts FILE… --passages FILE… --references FILE…
 
 It writes the adapter into the new folder OUT when it ends. A file named twice counts twice.
 """
@@ -10,10 +10,6 @@ from pathlib import Path
 
 import torch
 
-from demo.lab.gpu_adapter.corpus import write_examples
-from demo.lab.gpu_adapter.teacher import PackedTeacher
-from demo.lab.gpu_adapter.training import Trainer
-from demo.lab.on_device import load_on_device
 from wordfold.fold.input.store import save_adapter
 from wordfold.kernels.linear import Kernel, plain
 from wordfold.schema.errors import Refusal
@@ -21,6 +17,11 @@ from wordfold.schema.options import DEFAULT_MODEL
 from wordfold.train.kernels import compile_layers
 from wordfold.train.recipe import CPU_BATCH, Budget, Recipe
 from wordfold.train.sources import Sources
+
+from ..on_device import load_on_device
+from .corpus import write_examples
+from .teacher import PackedTeacher
+from .training import Trainer
 
 _GPU_BATCH = 16_384
 _RECOMPILATIONS = 64  # a layer is compiled with and without gradients, corrections and so on

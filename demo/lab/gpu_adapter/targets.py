@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from demo.lab.gpu_adapter.packed import forward_flash, packed_tokens
 from wordfold.kernels.device import send
 from wordfold.train.batches import Batch
 from wordfold.train.distillation import LOOKING_UP_FROM, Looks, TeacherOutput
+
+from .packed import forward_flash, packed_tokens
 
 _BAND_EDGES = (180, 450)  # tokens; looks are padded, so examples of like length go together
 

@@ -6,17 +6,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from demo.lab.gpu_adapter.packed import (
+from wordfold.kernels.device import send
+from wordfold.model.loading import Model
+from wordfold.model.network import Input, Integers, Network
+from wordfold.train.teacher import Teacher, runs_within
+
+from .packed import (
     Packing,
     as_cached,
     forward_flash,
     packed_attention,
     packed_tokens,
 )
-from wordfold.kernels.device import send
-from wordfold.model.loading import Model
-from wordfold.model.network import Input, Integers, Network
-from wordfold.train.teacher import Teacher, runs_within
 
 _BATCHES_CACHED = 30  # their cache takes about as much memory as training on one
 _FEWEST_SLOTS = 100  # counted for a prompt, since its logits take memory too

@@ -10,9 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from demo.lab.gpu_adapter.packed import forward_flash
-from demo.lab.gpu_adapter.targets import read_targets
-from demo.lab.gpu_adapter.workers import Drawn, Inherited, Workers
 from wordfold.fold.input.adapter import Adapter2
 from wordfold.fold.input.merge import merged_input
 from wordfold.kernels.device import send
@@ -29,6 +26,10 @@ from wordfold.train.scorer_fit import (
     reference_loss,
 )
 from wordfold.train.teacher import Teacher
+
+from .packed import forward_flash
+from .targets import read_targets
+from .workers import Drawn, Inherited, Workers
 
 _ROUND_BATCHES = 6
 _SCORER_PACE = 3  # times the adapter's learning rate
