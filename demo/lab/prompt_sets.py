@@ -6,10 +6,10 @@ Usage: python -m wordfold.demo.lab.prompt_sets KIND FILE… > prompts.jsonl
 question, as XQuAD's are.
 """
 
+import argparse
 import json
 import re
 import string
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -132,7 +132,10 @@ KINDS = {
 }
 
 if __name__ == "__main__":
-    kind, *names = sys.argv[1:]
-    paths = list(map(Path, names))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=[*KINDS, "code"])
+    parser.add_argument("files", nargs="+", type=Path)
+    arguments = parser.parse_args()
+    kind, paths = arguments.kind, arguments.files
     for line in code(paths) if kind == "code" else KINDS[kind](passages_in(paths)):
         print(json.dumps(line))
