@@ -171,16 +171,23 @@ def _rounds(
     """A few prompts go through every condition, so that they are read and answered only once."""
     fold = wanted[0].fold
     for some in _read_together(rows, requests, fold):
-        has_shared = len(by_document(_documents(some, fold))) < len(some)
-        own = reuse.keeping_documents() if has_shared else reuse
-        # A fold that sees the question keeps each prompt's whole cache, and not only a document's.
-        longest = max(len(requests[id(row)].prompt.ids) for row in some)
-        fitting = _TOKENS_AT_ONCE // longest if FOLDS[fold].sees_question else len(some)
-        at_once = max(1, min(_PROMPTS_AT_ONCE, fitting)) if has_shared else len(some)
+        own = reuse
+        at_once = len(some)
+        if len(by_document(_documents(some, fold))) < len(some):  # some share a document
+            own = reuse.keeping_documents()
+            at_once = _questions_at_once(some, requests, fold)
         for start in range(0, len(some), at_once):
             prompts = own.keeping_prompts()
             for condition in wanted:
                 yield some[start : start + at_once], condition, prompts
+
+
+def _questions_at_once(rows: list[Row], requests: dict[int, Request], fold: str) -> int:
+    """A fold that sees the question keeps each prompt's whole cache, and not only a document's."""
+    if not FOLDS[fold].sees_question:
+        return _PROMPTS_AT_ONCE
+    longest = max(len(requests[id(row)].prompt.ids) for row in rows)
+    return max(1, min(_PROMPTS_AT_ONCE, _TOKENS_AT_ONCE // longest))
 
 
 def _documents(rows: list[Row], fold: str) -> list[str | None]:

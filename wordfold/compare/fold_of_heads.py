@@ -16,7 +16,7 @@ from wordfold.compare.explain.unfolding import Unfolder
 from wordfold.compare.fold import Cost, Fold, KeptAttention, Rerun, Variant
 from wordfold.compare.kept_document import KeptDocument
 from wordfold.compare.prefill import Prefilled, Prefix, prefill_after
-from wordfold.compare.reuse import Reuse
+from wordfold.compare.reuse import KeptPrompt, Reuse
 from wordfold.decode.sequence import Answer
 from wordfold.engine.job import Routine
 from wordfold.fold.cache import summary
@@ -131,9 +131,14 @@ class FoldOfHeads(Fold):
         """A memory that retrieves by the whole prompt changes even the first tokens' cache."""
         return self.network.memory is None or self.network.memory.is_constant
 
-    def _kept_length(self, ids: list[int]) -> int:
-        """Counts the first of these tokens that need not be read again."""
-        return self.reuse.nearest(ids)[1] if self._can_reuse_a_start else 0
+    @property
+    def _unread(self) -> int:
+        """The number of covered tokens that no kept prompt or document begins with."""
+        _, kept = self._nearest(self.ids[: self.covered])
+        return self.covered - kept
+
+    def _nearest(self, ids: list[int]) -> tuple[KeptPrompt | None, int]:
+        return self.reuse.nearest(ids) if self._can_reuse_a_start else (None, 0)
 
     def _read_document(
         self, held: KeptDocument | None = None
@@ -154,7 +159,7 @@ class FoldOfHeads(Fold):
 
     def _longest_prefix(self, ids: list[int]) -> Routine[Prefix]:
         """Finds what needn't be read again, such as the text before an earlier question."""
-        nearest, length = self.reuse.nearest(ids) if self._can_reuse_a_start else (None, 0)
+        nearest, length = self._nearest(ids)
         opening = self.request.prompt.user.start
         if opening < len(ids) and length <= opening:
             return (yield from self.prefix())

@@ -52,11 +52,11 @@ def _import_map(entry: str) -> dict[str, dict[str, str]]:
 def scripts(entry: str, data: dict[str, Any]) -> str:
     """Returns tags that call the `start` which a module exports, as soon as they are parsed."""
     return _SCRIPTS.format(
-        import_map=inert_json(_import_map(entry)), data=inert_json(data), entry=entry
+        import_map=_inert_json(_import_map(entry)), data=_inert_json(data), entry=entry
     )
 
 
-def inert_json(value: Any) -> str:
+def _inert_json(value: Any) -> str:
     """JSON that can't end a script element or open a tag."""
     return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 

@@ -30,18 +30,18 @@ def _waits(visitor: Service, settings: dict[str, object]) -> dict[str, float]:
     """Asks as the page does, and in the order that a visitor might."""
     result = visitor.compare(_QUESTION, settings).result()
     asked = {"prompt": _QUESTION, "settings": settings}
-    answers = {
+    answers: dict[str, object] = {
         "standard": result["standard"]["token_ids"],
         "grouped": result["grouped"]["token_ids"],
     }
-    last_head = {"layer": visitor.folding.model.network.arch.layers - 1, "head": 0}
+    last_layer = visitor.folding.model.network.arch.layers - 1
 
     def operate(name: str, more: dict[str, object] | None = None) -> Callable[[], object]:
         return lambda: list(OPERATIONS[name](visitor, asked | (more or {})))
 
     features: dict[str, Callable[[], object]] = {
-        "where the answers look": operate("answer_attention", dict(answers)),
-        "a head of the last layer": operate("attention", dict(last_head)),
+        "where the answers look": operate("answer_attention", answers),
+        "a head of the last layer": operate("attention", {"layer": last_layer, "head": 0}),
         "every head": operate("overview"),
         "the offline page": partial(result_page, result),
         "explaining": operate("explain"),

@@ -87,10 +87,6 @@ class CacheFold(FoldOfHeads):
         return other
 
     @property
-    def _unread(self) -> int:
-        return len(self.ids) - self._kept_length(self.ids)
-
-    @property
     def _shares_document(self) -> bool:
         """Whether to read the document by itself first, so that other questions can start there."""
         has_document = bool(self.settings.document and self._document_ids)

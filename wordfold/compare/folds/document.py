@@ -53,8 +53,7 @@ class DocumentFold(FoldOfHeads):
 
     def grouping_cost(self) -> Cost:
         own_bytes = self.bytes_of(self.covered) + self._most_folded_bytes(0)
-        unread = self.covered - self._kept_length(self._document_ids)
-        return self._with_second_pass(Cost(own_bytes, unread))
+        return self._with_second_pass(Cost(own_bytes, self._unread))
 
     def comparison_cost(self) -> Cost:
         document = self.grouping_cost()

@@ -38,7 +38,7 @@ export class Controls {
   constructor(store, setup, recorded) {
     this.#store = store;
     this.#recorded = recorded;
-    this.#held = Object.fromEntries(setup.controls.map((name) => [name, readField(name)]));
+    this.#held = readFields(setup.controls);
     // A slider's number box follows it only once Gradio has handled the event.
     document.addEventListener("input", () => setTimeout(() => this.read()));
     store.watch(
@@ -48,7 +48,7 @@ export class Controls {
   }
 
   read() {
-    const values = this.#onPage();
+    const values = readFields(Object.keys(this.#held));
     const changes = this.#changesIn(values);
     this.#held = values;
     if (!Object.keys(changes).length) return;
@@ -83,11 +83,6 @@ export class Controls {
     return values;
   }
 
-  /** @returns {Settings} */
-  #onPage() {
-    return Object.fromEntries(Object.keys(this.#held).map((name) => [name, readField(name)]));
-  }
-
   /**
    * @param {Settings} values
    * @returns {Settings}
@@ -98,6 +93,14 @@ export class Controls {
     );
     return Object.fromEntries(changed.map((name) => [name, values[name]]));
   }
+}
+
+/**
+ * @param {string[]} names
+ * @returns {Settings}
+ */
+function readFields(names) {
+  return Object.fromEntries(names.map((name) => [name, readField(name)]));
 }
 
 /**
